@@ -1,0 +1,2 @@
+add_library(weft_arbiter_client INTERFACE)
+target_include_directories(weft_arbiter_client INTERFACE include)

@@ -1,0 +1,65 @@
+// What an application sees of whoever hands out cores.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace weft::arbiter {
+
+// Priorities run from 0, which is served first, to kPriorities - 1.
+inline constexpr int kPriorities = 8;
+
+// The priority of an application that names none.
+inline constexpr int kDefaultPriority = 4;
+
+// All that a process wants at present. A "core" is one hardware thread.
+struct CoreRequest {
+  std::array<std::uint32_t, kPriorities> coresByPriority{};
+  // Never share a physical core with another application.
+  bool noSharedCores = false;
+  // Keep all granted cores on one NUMA node.
+  bool singleNUMAOnly = false;
+
+  bool operator==(const CoreRequest&) const = default;
+};
+
+// A core that the calling kernel thread now runs on.
+struct Grant {
+  int cpu = -1;
+  // False if other processes may run there too.
+  bool exclusive = true;
+};
+
+// Hands cores to the kernel threads of one process. Every function is thread-safe.
+//
+// Each kernel thread that is to run on a core of its own repeats this:
+//
+//   while (source.blockUntilCoreAvailable()) {
+//     while (!source.mustReleaseCore()) work();
+//   }
+class CoreSource {
+ public:
+  virtual ~CoreSource() = default;
+
+  // The most cores that this process could ever hold.
+  virtual int maxCores() const = 0;
+
+  // Replaces the process's request, without waiting for the outcome. Asking for more than
+  // maxCores() is no error. A smaller request makes mustReleaseCore() true for the surplus.
+  virtual void setRequestedCores(const CoreRequest& request) = 0;
+
+  // Gives up the calling thread's core, if it has one, and sleeps until it is granted one.
+  // Returns nothing after shutdown(), with the thread back on the process's ordinary CPUs.
+  virtual std::optional<Grant> blockUntilCoreAvailable() = 0;
+
+  // True when the calling thread's core is wanted back, or is lost. It makes no system call and
+  // takes no lock, so it suits a polling loop.
+  virtual bool mustReleaseCore() const noexcept = 0;
+
+  // Ends all grants for good: mustReleaseCore() turns true and blocked threads return. Join them
+  // before destroying this object.
+  virtual void shutdown() noexcept = 0;
+};
+
+}  // namespace weft::arbiter

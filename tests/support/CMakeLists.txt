@@ -1,0 +1,1 @@
+weft_add_test(support_test SOURCES support_test.cc LIBRARIES weft_child_process)
