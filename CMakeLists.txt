@@ -12,6 +12,11 @@ include(cmake/settings.cmake)
 add_subdirectory(support)
 add_subdirectory(arbiter)
 
+if(WEFT_BUILD_TOOLS)
+  add_subdirectory(cli)
+  add_subdirectory(bench)
+endif()
+
 if(WEFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -25,3 +25,7 @@ function(weft_add_test name)
 endfunction()
 
 add_subdirectory(support)
+
+if(WEFT_BUILD_TOOLS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+namespace weft::bench {
+
+// Calls `measure` with each index below `cases` once per round, in a new random order each round,
+// so that drift in the machine favours no case. Shows progress, and stops when interrupted.
+void runShuffledRounds(int rounds, std::size_t cases,
+                       const std::function<void(std::size_t index)>& measure);
+
+// Replaces the progress line on standard error, if that is a terminal. Empty text erases it.
+void showProgress(const std::string& text);
+
+}  // namespace weft::bench

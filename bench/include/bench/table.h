@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace weft::bench {
+
+struct Column {
+  // The field's name in JSON: snake_case, ending in its unit.
+  std::string key;
+  std::string heading;
+  // Digits after the point in text. JSON is not rounded.
+  int decimals = 0;
+};
+
+// NaN means "no value": a dash in text, null in JSON.
+using Cell = std::variant<std::string, double>;
+
+struct Table {
+  // The table's name in JSON.
+  std::string key;
+  std::string title;
+  std::vector<Column> columns;
+  // Each has one cell per column.
+  std::vector<std::vector<Cell>> rows;
+};
+
+// `value` with `decimals` digits after the point and commas between the thousands.
+std::string formatNumber(double value, int decimals = 0);
+
+// The title, if any, and aligned columns: text to the left, numbers to the right.
+std::string formatTable(const Table& table);
+
+}  // namespace weft::bench

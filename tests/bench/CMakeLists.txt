@@ -1,0 +1,1 @@
+weft_add_test(bench_test SOURCES harness_test.cc LIBRARIES weft_bench_report)
