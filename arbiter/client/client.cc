@@ -1,0 +1,196 @@
+#include "weft/arbiter/client.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "client/session.h"
+#include "protocol/channel.h"
+
+namespace weft::arbiter {
+namespace {
+
+// What mustReleaseCore() reads. It is trivial and in static TLS, so no access calls anything.
+struct HeldCore {
+  const std::atomic<std::uint32_t>* word;  // Null if the thread has no core.
+  const std::atomic<bool>* revoked;
+  std::uint32_t state;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local HeldCore heldCore{};
+
+// The calling thread's slot in a session. It keeps alive what heldCore points to, and gives the
+// slot and any core back when the thread exits.
+struct Seat {
+  ~Seat() { leave(); }
+
+  void leave() {
+    heldCore = {};
+    if (session) session->returnSlot(slot);
+    session.reset();
+  }
+
+  std::shared_ptr<Session> session;
+  std::uint32_t slot = 0;
+};
+thread_local Seat seat;
+
+// Starts a thread that none of the host program's signals are delivered to.
+template <typename Function>
+std::thread startQuietThread(Function function) {
+  struct Mask {
+    Mask() {
+      sigset_t all;
+      ::sigfillset(&all);
+      ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    }
+    ~Mask() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+    sigset_t before;
+  } const mask;
+  return std::thread(function);
+}
+
+// Takes over `fd` if it is a live connection. A descriptor of another kind is left alone: the host
+// program has closed ours and reused the number.
+support::FileDescriptor adoptConnection(int fd) {
+  int type = 0;
+  socklen_t size = sizeof type;
+  if (::getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type != SOCK_SEQPACKET) return {};
+  support::FileDescriptor connection(fd);
+  if (waitForHangUp(fd, 0)) return {};
+  ::fcntl(fd, F_SETFD, FD_CLOEXEC);
+  connection.moveOutOfTheWay();
+  return connection;
+}
+
+class Client final : public CoreSource {
+ public:
+  explicit Client(const ClientOptions& options) : path_(options.socket) {
+    auto connection = adoptConnection(options.connection);
+    session_ = std::make_shared<Session>(connection ? std::move(connection) : connectTo(path_));
+    session_->sayHello(path_);
+    maxCores_ = session_->maxCores();
+    watcher_ = startQuietThread([this, first = session_.get()] { watch(first); });
+  }
+
+  ~Client() override {
+    shutdown();
+    watcher_.join();
+  }
+
+  int maxCores() const override { return maxCores_; }
+
+  void setRequestedCores(const CoreRequest& request) override {
+    // Sending under the lock keeps concurrent requests in the order that request_ saw.
+    const std::lock_guard lock(mutex_);
+    if (request == request_) return;
+    request_ = request;
+    if (session_) session_->send(makeRequestMessage(request));
+  }
+
+  std::optional<Grant> blockUntilCoreAvailable() override {
+    heldCore = {};
+    while (const auto session = awaitSession()) {
+      if (seat.session != session) {
+        seat.leave();
+        const auto slot = session->takeSlot();
+        if (!slot) continue;
+        seat.session = session;
+        seat.slot = *slot;
+      }
+      if (const auto tenure = session->block(seat.slot)) {
+        heldCore = {tenure->word, &session->revoked(), tenure->state};
+        return Grant{.cpu = tenure->cpu};
+      }
+    }
+    seat.leave();
+    return std::nullopt;
+  }
+
+  bool mustReleaseCore() const noexcept override {
+    // Relaxed: the answer guards no data, and a late one is caught by the next poll.
+    const HeldCore& held = heldCore;
+    return held.word == nullptr || held.word->load(std::memory_order_relaxed) != held.state ||
+           held.revoked->load(std::memory_order_relaxed);
+  }
+
+  void shutdown() noexcept override {
+    std::unique_lock lock(mutex_);
+    stopping_ = true;
+    const auto session = session_ ? session_ : candidate_;
+    changed_.notify_all();
+    lock.unlock();
+    if (session) session->sayGoodbye();
+  }
+
+ private:
+  // The live session, or null once shutdown is complete.
+  std::shared_ptr<Session> awaitSession() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return session_ || stopping_; });
+    return session_;
+  }
+
+  // The watcher thread. It alone replaces session_, so its plain pointer stays valid.
+  void watch(Session* session) {
+    ::pthread_setname_np(::pthread_self(), "weft-client");
+    for (; session != nullptr; session = reconnect()) {
+      session->waitForHangUp();
+      std::unique_lock lock(mutex_);
+      const auto lost = std::move(session_);
+      lock.unlock();
+      lost->end();
+    }
+  }
+
+  // Tries until an arbiter accepts us. Null after shutdown().
+  Session* reconnect() {
+    constexpr std::chrono::milliseconds kLongestPause(500);
+    for (std::chrono::milliseconds pause(10);; pause = std::min(pause * 2, kLongestPause)) {
+      std::unique_lock lock(mutex_);
+      candidate_.reset();
+      if (changed_.wait_for(lock, pause, [&] { return stopping_; })) return nullptr;
+      lock.unlock();
+      try {
+        const auto session = std::make_shared<Session>(connectTo(path_));
+        lock.lock();
+        if (stopping_) return nullptr;
+        candidate_ = session;
+        lock.unlock();
+        session->sayHello(path_);
+      } catch (const std::exception&) {
+        continue;
+      }
+      lock.lock();
+      session_ = std::move(candidate_);
+      session_->send(makeRequestMessage(request_));
+      changed_.notify_all();
+      return session_.get();
+    }
+  }
+
+  const std::string path_;
+  int maxCores_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  // Null while there is no arbiter.
+  std::shared_ptr<Session> session_;
+  // A session whose hello is under way, here so that shutdown() can cut that short.
+  std::shared_ptr<Session> candidate_;
+  CoreRequest request_;
+  bool stopping_ = false;
+
+  std::thread watcher_;
+};
+
+}  // namespace
+
+std::unique_ptr<CoreSource> connect(const ClientOptions& options) {
+  return std::make_unique<Client>(options);
+}
+
+}  // namespace weft::arbiter

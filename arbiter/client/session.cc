@@ -1,0 +1,127 @@
+#include "client/session.h"
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <stdexcept>
+#include <thread>
+
+#include "protocol/channel.h"
+#include "protocol/futex.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace weft::arbiter {
+
+Session::Session(support::FileDescriptor connection)
+    : connection_(std::move(connection)), process_(::getpid()) {}
+
+Session::~Session() {
+  if (!page_.empty()) ::munmap(const_cast<Slot*>(page_.data()), page_.size_bytes());
+}
+
+void Session::sayHello(const std::string& path) {
+  const std::shared_lock lock(connectionMutex_);
+  const Reply reply = ask(connection_.get(), MessageType::kHello, path);
+  Welcome welcome;
+  if (reply.body.size() >= sizeof welcome) std::memcpy(&welcome, reply.body.data(), sizeof welcome);
+  if (!reply.attachment || welcome.slots == 0 || welcome.slots > kMaxSlots) {
+    throw std::runtime_error("no shared page came from the arbiter at " + support::printable(path) +
+                             "; check this process's limit on open files");
+  }
+  void* page = ::mmap(nullptr, welcome.slots * sizeof(Slot), PROT_READ, MAP_SHARED | MAP_POPULATE,
+                      reply.attachment.get(), 0);
+  if (page == MAP_FAILED) support::throwErrno("cannot map the arbiter's shared page");
+  page_ = {static_cast<const Slot*>(page), welcome.slots};
+  slots_ = std::vector<LocalSlot>(welcome.slots);
+  maxCores_ = static_cast<int>(welcome.maxCores);
+}
+
+void Session::send(const Message& message) noexcept {
+  const std::shared_lock lock(connectionMutex_);
+  if (connection_ && !sendMessage(connection_.get(), message) && !revoked_) {
+    ::shutdown(connection_.get(), SHUT_RDWR);
+  }
+}
+
+void Session::waitForHangUp() noexcept {
+  const std::shared_lock lock(connectionMutex_);
+  if (connection_) arbiter::waitForHangUp(connection_.get(), -1);
+}
+
+std::optional<std::uint32_t> Session::takeSlot() {
+  for (std::unique_lock lock(slotsMutex_); !ended_; slotFreed_.wait(lock)) {
+    for (std::uint32_t slot = 0; slot < slots_.size(); ++slot) {
+      if (!std::exchange(slots_[slot].taken, true)) return slot;
+    }
+  }
+  return std::nullopt;
+}
+
+void Session::returnSlot(std::uint32_t slot) noexcept {
+  // A forked child gets here when it exits, and may have inherited the locks in any state.
+  if (::getpid() != process_) return;
+  send({.header = {.type = MessageType::kLeave}, .slot = slot});
+  const std::lock_guard lock(slotsMutex_);
+  slots_[slot].taken = false;
+  slotFreed_.notify_one();
+}
+
+std::optional<Session::Tenure> Session::block(std::uint32_t slot) {
+  LocalSlot& local = slots_[slot];
+  const Slot& shared = page_[slot];
+  while (!ended_) {
+    local.ticket = local.ticket % kMaxTicket + 1;
+    const std::uint32_t granted = grantedState(local.ticket);
+    send({.header = {.type = MessageType::kBlock},
+          .slot = slot,
+          .tid = ::gettid(),
+          .ticket = local.ticket});
+
+    local.sleeping = true;
+    std::uint32_t state = shared.state.load(std::memory_order_acquire);
+    while ((state & ~kReleaseWanted) != granted && !ended_) {
+      futexWait(shared.state, state);
+      state = shared.state.load(std::memory_order_acquire);
+    }
+    local.sleeping = false;
+
+    // A core that was wanted back before we woke may be another's by now: wait for the next.
+    if (state == granted && !revoked_) {
+      return Tenure{shared.cpu.load(std::memory_order_relaxed), &shared.state, granted};
+    }
+  }
+  return std::nullopt;
+}
+
+void Session::sayGoodbye() noexcept {
+  constexpr int kPatienceMs = 2000;
+  revoked_ = true;
+  const std::shared_lock lock(connectionMutex_);
+  if (!connection_) return;
+  // Unlike close(), this reaches the arbiter even if a forked child holds the socket too.
+  ::shutdown(connection_.get(), SHUT_WR);
+  arbiter::waitForHangUp(connection_.get(), kPatienceMs);
+  ::shutdown(connection_.get(), SHUT_RDWR);
+}
+
+void Session::end() noexcept {
+  revoked_ = true;
+  {
+    const std::lock_guard lock(slotsMutex_);
+    ended_ = true;
+    slotFreed_.notify_all();
+  }
+  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
+    while (slots_[slot].sleeping) {
+      futexWakeOne(page_[slot].state);
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+  }
+  const std::lock_guard lock(connectionMutex_);
+  connection_.reset();
+}
+
+}  // namespace weft::arbiter

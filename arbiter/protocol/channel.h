@@ -1,0 +1,34 @@
+// The client's end of the arbiter's socket.
+#pragma once
+
+#include <sys/un.h>
+
+#include <string>
+
+#include "protocol/messages.h"
+#include "support/file_descriptor.h"
+
+namespace weft::arbiter {
+
+// Throws std::runtime_error if `path` cannot name a socket.
+sockaddr_un socketAddress(const std::string& path);
+
+// Throws std::runtime_error with cause and remedy.
+support::FileDescriptor connectTo(const std::string& path);
+
+// False if the connection is gone, or the arbiter has read nothing for many seconds.
+bool sendMessage(int connection, const Message& message) noexcept;
+
+// Waits until the other end has closed. A negative timeout waits for ever.
+bool waitForHangUp(int connection, int timeoutMs) noexcept;
+
+struct Reply {
+  std::string body;
+  support::FileDescriptor attachment;
+};
+
+// Sends a connection's opening message and waits for the answer. Throws std::runtime_error if
+// there is none or it is a refusal; `path` is for that error's text.
+Reply ask(int connection, MessageType type, const std::string& path);
+
+}  // namespace weft::arbiter

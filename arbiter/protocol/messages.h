@@ -1,0 +1,95 @@
+// What passes between the arbiter and its clients. docs/protocol.md describes the exchange.
+//
+// These layouts are a compatibility promise: change kProtocolVersion with any of them.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "weft/arbiter/core_source.h"
+
+namespace weft::arbiter {
+
+inline constexpr std::uint32_t kMagic = 0x74666557;  // "Weft" on a little-endian machine
+inline constexpr std::uint16_t kProtocolVersion = 1;
+
+enum class MessageType : std::uint16_t {
+  // One of these opens a connection, and is answered.
+  kHello = 1,
+  kJoinUnmanaged = 2,
+  kQueryStatus = 3,
+  // These follow a hello, and are answered only through the shared page.
+  kRequest = 4,
+  kBlock = 5,
+  kLeave = 6,
+  // The arbiter's answers. A refusal carries its reason as text, in every version.
+  kAccepted = 128,
+  kRefused = 129,
+};
+
+// Starts every packet, in every version.
+struct Header {
+  std::uint32_t magic = kMagic;
+  std::uint16_t version = kProtocolVersion;
+  MessageType type{};
+};
+
+inline constexpr std::uint32_t kNoSharedCores = 1;
+inline constexpr std::uint32_t kSingleNumaOnly = 2;
+
+// One packet from a client. Fields that its type does not use are zero.
+struct Message {
+  Header header;
+  // kRequest.
+  std::array<std::uint32_t, kPriorities> coresByPriority{};
+  std::uint32_t flags = 0;
+  // kBlock and kLeave: the thread's index in the shared page, chosen by the client.
+  std::uint32_t slot = 0;
+  // kBlock: the thread's id in its own PID namespace.
+  std::int32_t tid = 0;
+  // kBlock: 1 to kMaxTicket, and not the slot's last ticket. The grant will repeat it.
+  std::uint32_t ticket = 0;
+};
+static_assert(sizeof(Message) == 56);
+
+inline constexpr std::uint32_t kMaxTicket = 0x7fffffff;
+inline constexpr std::uint32_t kMaxSlots = 1 << 14;
+
+// Follows the header of the answer to a hello, which also carries the shared page's descriptor.
+struct Welcome {
+  std::uint32_t maxCores = 0;
+  std::uint32_t slots = 0;
+};
+
+// The shared page is an array of these. Only the arbiter can write it, and it never reads it.
+struct Slot {
+  // grantedState() of the ticket last answered, plus kReleaseWanted. Stored with release order
+  // after `cpu`; the thread sleeps on it as a futex and loads it with acquire order.
+  std::atomic<std::uint32_t> state;
+  std::atomic<std::int32_t> cpu;
+};
+static_assert(sizeof(Slot) == 8);
+
+inline constexpr std::uint32_t kReleaseWanted = 1;
+constexpr std::uint32_t grantedState(std::uint32_t ticket) { return ticket << 1; }
+
+// No answer is longer.
+inline constexpr std::size_t kMaxReplyBytes = 128 * 1024;
+
+Message makeRequestMessage(const CoreRequest& request);
+CoreRequest requestOf(const Message& message);
+
+struct Decoded {
+  std::optional<Message> message;
+  // Why there is no message.
+  const char* error = nullptr;
+};
+
+// Accepts exactly the packets that a client of this version may send.
+Decoded decodeMessage(std::span<const std::byte> packet);
+
+}  // namespace weft::arbiter
