@@ -1,14 +1,19 @@
 find_package(nlohmann_json REQUIRED)
 
 # What every experiment needs: statistics, shuffled rounds, tables and a clean stop.
-add_library(weft_bench_harness STATIC harness/interruption.cc harness/rounds.cc
-                                      harness/statistics.cc harness/table.cc)
+add_library(weft_bench_harness STATIC harness/interruption.cc harness/placement.cc
+                                      harness/rounds.cc harness/statistics.cc harness/table.cc)
 target_include_directories(weft_bench_harness PUBLIC include)
 target_link_libraries(weft_bench_harness PUBLIC weft_support)
 
 add_library(weft_bench_report STATIC harness/report.cc)
 target_link_libraries(weft_bench_report PUBLIC weft_bench_harness
                       PRIVATE nlohmann_json::nlohmann_json)
+
+add_library(weft_load STATIC load/arrivals.cc load/checking_client.cc load/load_generator.cc
+                             load/loopback.cc load/memcached_protocol.cc)
+target_include_directories(weft_load PRIVATE .)
+target_link_libraries(weft_load PUBLIC weft_bench_harness)
 
 add_executable(weft-bench main.cc)
 target_link_libraries(weft-bench PRIVATE weft_bench_report weft_commands)

@@ -1,1 +1,2 @@
-weft_add_test(bench_test SOURCES harness_test.cc LIBRARIES weft_bench_report)
+weft_add_test(bench_test SOURCES harness_test.cc load_generator_test.cc
+              LIBRARIES weft_bench_report weft_load)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "support/file_descriptor.h"
+
+namespace weft::bench {
+
+// A blocking TCP connection to 127.0.0.1 with Nagle's algorithm off. Throws std::system_error.
+support::FileDescriptor connectToLoopback(int port);
+
+}  // namespace weft::bench

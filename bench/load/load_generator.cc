@@ -1,0 +1,146 @@
+#include "bench/load_generator.h"
+
+#include <sys/prctl.h>
+
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+#include "load/checking_client.h"
+#include "support/error.h"
+
+namespace weft::bench {
+namespace {
+
+// The longest sleep, and so the longest that a request to stop goes unnoticed.
+constexpr auto kLongestSleep = std::chrono::milliseconds(20);
+
+// A generator that has fallen behind still reads replies after this many sends.
+constexpr int kLongestBurst = 32;
+
+// Sets in flight during preload().
+constexpr std::size_t kPreloadWindow = 256;
+
+}  // namespace
+
+void LoadResult::add(const LoadResult& other) {
+  latenciesUs.insert(latenciesUs.end(), other.latenciesUs.begin(), other.latenciesUs.end());
+  wrong += other.wrong;
+  missing += other.missing;
+  if (firstProblem.empty()) firstProblem = other.firstProblem;
+}
+
+struct LoadGenerator::State {
+  State(int port, const Workload& load, const Placement& where)
+      : workload(load), placement(where), client(port, load) {}
+
+  void generate(const LoadProfile& profile);
+  void publish();
+
+  const Workload workload;
+  const Placement placement;
+  // These two belong to the generating thread while there is one.
+  CheckingClient client;
+  std::mt19937_64 random{std::random_device{}()};
+
+  std::mutex mutex;
+  // Guarded by `mutex`.
+  LoadResult published;
+  std::atomic<bool> stopping = false;
+  // Last, because its destructor waits for the thread.
+  std::future<void> generation;
+};
+
+void LoadGenerator::State::generate(const LoadProfile& profile) {
+  const ScopedPlacement placed(placement);
+  // An ordinary thread's timers are otherwise 50 µs late, which would count as latency.
+  ::prctl(PR_SET_TIMERSLACK, 1);
+  Arrivals arrivals(profile, random());
+  std::uniform_int_distribution<std::uint32_t> key(0, workload.keys - 1);
+  std::bernoulli_distribution isSet(workload.setFraction);
+
+  const auto start = Clock::now();
+  const auto end = start + durationOf(profile);
+  auto next = arrivals.next();
+  for (auto now = start; now < end + workload.patience; now = Clock::now()) {
+    if (stopping) return;
+    if (!next && now >= end && client.outstanding() == 0) break;
+    for (int burst = 0; burst < kLongestBurst && next && start + *next <= now; ++burst) {
+      client.send(isSet(random), key(random), start + *next);
+      next = arrivals.next();
+    }
+    auto wakeUp = now + kLongestSleep;
+    if (now < end) wakeUp = std::min(wakeUp, end);
+    if (next) wakeUp = std::min(wakeUp, start + *next);
+    client.receive(wakeUp);
+    publish();
+  }
+  client.giveUp();
+  for (; next; next = arrivals.next()) ++client.result().missing;
+}
+
+void LoadGenerator::State::publish() {
+  // Waiting for a reader that has been preempted would delay the load.
+  const std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) return;
+  auto& result = client.result();
+  published.add(result);
+  result.latenciesUs.clear();
+  result = {.latenciesUs = std::move(result.latenciesUs)};
+}
+
+LoadGenerator::LoadGenerator(int port, const Workload& workload, const Placement& placement)
+    : state_(std::make_unique<State>(port, workload, placement)) {}
+
+LoadGenerator::~LoadGenerator() { state_->stopping = true; }
+
+void LoadGenerator::preload() {
+  WEFT_CHECK(!state_->generation.valid(), "preload() during a load");
+  auto& client = state_->client;
+  const auto drainTo = [&](std::size_t level) {
+    const auto deadline = Clock::now() + state_->workload.patience;
+    while (client.outstanding() > level) {
+      throwIfInterrupted();
+      client.receive(Clock::now() + kLongestSleep);
+      if (Clock::now() > deadline) client.giveUp();
+    }
+  };
+  for (std::uint32_t key = 0; key < state_->workload.keys; ++key) {
+    client.send(true, key, Clock::now());
+    drainTo(kPreloadWindow);
+  }
+  drainTo(0);
+  const auto result = std::exchange(client.result(), {});
+  if (result.correct() != state_->workload.keys) {
+    throw std::runtime_error("cannot store the keys in memcached: " + result.firstProblem);
+  }
+}
+
+void LoadGenerator::start(const LoadProfile& profile) {
+  WEFT_CHECK(!state_->generation.valid(), "start() before the last load's finish()");
+  state_->generation = std::async(std::launch::async, &State::generate, state_.get(), profile);
+}
+
+bool LoadGenerator::done() const {
+  return !state_->generation.valid() ||
+         state_->generation.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+LoadResult LoadGenerator::take() {
+  const std::lock_guard lock(state_->mutex);
+  return std::exchange(state_->published, {});
+}
+
+LoadResult LoadGenerator::finish() {
+  WEFT_CHECK(state_->generation.valid(), "finish() without start()");
+  while (state_->generation.wait_for(kLongestSleep) != std::future_status::ready) {
+    throwIfInterrupted();
+  }
+  state_->generation.get();
+  state_->publish();
+  return take();
+}
+
+}  // namespace weft::bench

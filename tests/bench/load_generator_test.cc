@@ -1,0 +1,146 @@
+#include "bench/load_generator.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <utility>
+
+#include "helpers/conditions.h"
+#include "mock_memcached.h"
+
+namespace weft::bench {
+namespace {
+
+using namespace std::chrono_literals;
+using test::MockMemcached;
+
+// About 400 requests; fewer than 200 would be ten standard deviations off.
+const LoadProfile kShortLoad = {{2000, 200ms}};
+
+const Workload kGets = {.connections = 1, .keys = 10};
+const Workload kMixed = {.connections = 1, .keys = 10, .setFraction = 0.5};
+
+TEST(Arrivals, FollowTheProfileWithExponentialGaps) {
+  Arrivals arrivals({{10'000, 1s}, {0, 1s}, {50'000, 1s}}, 1);
+  int perSecond[3] = {};
+  int longGaps = 0;
+  std::chrono::nanoseconds last{};
+  while (const auto time = arrivals.next()) {
+    ASSERT_TRUE(*time >= last && *time < 3s);
+    ++perSecond[*time / 1s];
+    if (*time < 1s && *time - last > 100us) ++longGaps;
+    last = *time;
+  }
+  EXPECT_NEAR(perSecond[0], 10'000, 400);
+  EXPECT_EQ(perSecond[1], 0);
+  EXPECT_NEAR(perSecond[2], 50'000, 900);
+  EXPECT_NEAR(longGaps, 10'000 / std::exp(1), 250);
+}
+
+TEST(LoadGenerator, AcceptsRightHitsMissesAndStores) {
+  const MockMemcached server;
+  const auto result = LoadGenerator(server.port(), kMixed).run(kShortLoad);
+  EXPECT_GT(result.correct(), 200);
+  EXPECT_EQ(result.correct(), server.requests());
+  EXPECT_EQ(result.wrong + result.missing, 0) << result.firstProblem;
+}
+
+TEST(LoadGenerator, HandlesValuesLargerThanTheSocketBuffers) {
+  const MockMemcached server;
+  LoadGenerator generator(server.port(), {.connections = 1, .keys = 4, .valueBytes = 8'000'000});
+  generator.preload();
+  EXPECT_EQ(server.requests(), 4);
+}
+
+TEST(LoadGenerator, CountsEachKindOfWrongReplyAndCarriesOn) {
+  const MockMemcached server([](int number, std::string reply) {
+    if (number == 20) reply[reply.size() - 10] ^= 1;
+    if (number == 30) reply = "END\r\n";
+    if (number == 40) reply = "SERVER_ERROR\r\n";
+    if (number == 50) reply = "VALUE key:1 0 2\r\nab\r\nEND\r\n";
+    return reply;
+  });
+  LoadGenerator generator(server.port(), kGets);
+  generator.preload();
+  const auto result = generator.run(kShortLoad);
+  EXPECT_EQ(result.wrong, 4);
+  EXPECT_EQ(result.missing, 0);
+  EXPECT_EQ(result.correct(), server.requests() - kGets.keys - 4);
+}
+
+TEST(LoadGenerator, NoticesAStaleValue) {
+  std::string first;
+  const MockMemcached server([&](int, const std::string& reply) {
+    if (!reply.starts_with("VALUE")) return reply;
+    if (first.empty()) first = reply;
+    return first;
+  });
+  LoadGenerator generator(server.port(), {.connections = 1, .keys = 1, .setFraction = 0.5});
+  EXPECT_GT(generator.run(kShortLoad).wrong, 0);
+}
+
+TEST(LoadGenerator, NoticesAReplyThatNothingAskedFor) {
+  const MockMemcached server([](int, const std::string& reply) { return reply + "\033[2J\r\n"; });
+  const auto result = LoadGenerator(server.port(), kGets).run(kShortLoad);
+  EXPECT_GT(result.wrong, 0);
+  EXPECT_NE(result.firstProblem.find("\\x1b[2J"), std::string::npos) << result.firstProblem;
+}
+
+TEST(LoadGenerator, KeepsSendingToASilentServerAndCountsWhatIsMissing) {
+  const MockMemcached server([](int, const std::string&) { return ""; });
+  LoadGenerator generator(server.port(), {.connections = 1, .patience = 2s});
+  const auto result = generator.run(kShortLoad);
+  EXPECT_GT(result.missing, 200);
+  EXPECT_TRUE(test::eventually([&] { return std::cmp_equal(server.requests(), result.missing); }));
+  EXPECT_EQ(result.correct() + result.wrong, 0);
+}
+
+TEST(LoadGenerator, CountsRequestsAfterAHangUpAsMissing) {
+  const MockMemcached server([](int, const std::string&) { return std::nullopt; });
+  const auto result = LoadGenerator(server.port(), kGets).run(kShortLoad);
+  EXPECT_GT(result.missing, 200);
+  EXPECT_EQ(result.firstProblem, "the server closed a connection");
+}
+
+TEST(LoadGenerator, ChargesAStallToEveryRequestThatItDelays) {
+  const MockMemcached server([](int number, const std::string& reply) {
+    if (number == 1) std::this_thread::sleep_for(500ms);
+    return reply;
+  });
+  const auto result = LoadGenerator(server.port(), kGets).run(kShortLoad);
+  EXPECT_GE(percentile(result.latenciesUs, 0), 300'000);
+}
+
+TEST(LoadGenerator, MeasuresFromThePlannedTimeWhenItFallsBehind) {
+  // All are planned within 1 µs, so each waits for the sending of those before it.
+  const MockMemcached server;
+  const auto result = LoadGenerator(server.port(), kGets).run({{5e9, 1us}});
+  ASSERT_GT(result.correct(), 4000);
+  double longest = 0;
+  for (const double latency : result.latenciesUs) {
+    ASSERT_GE(latency, longest - 1);
+    longest = std::max(longest, latency);
+  }
+}
+
+TEST(LoadGenerator, HandsOutEachResultOnceWhileRunning) {
+  const MockMemcached server;
+  LoadGenerator generator(server.port(), kGets);
+  generator.start(kShortLoad);
+  LoadResult total;
+  ASSERT_TRUE(test::eventually([&] {
+    total.add(generator.take());
+    return generator.done();
+  }));
+  EXPECT_GT(total.correct(), 0);
+  total.add(generator.finish());
+  EXPECT_EQ(total.correct(), server.requests());
+}
+
+TEST(LoadGenerator, PreloadFailsIfTheServerRefuses) {
+  const MockMemcached server([](int, const std::string&) { return "NOT_STORED\r\n"; });
+  EXPECT_THROW(LoadGenerator(server.port(), kGets).preload(), std::runtime_error);
+}
+
+}  // namespace
+}  // namespace weft::bench
