@@ -17,3 +17,5 @@ target_link_libraries(weft_load PUBLIC weft_bench_harness)
 
 add_executable(weft-bench main.cc)
 target_link_libraries(weft-bench PRIVATE weft_bench_report weft_commands)
+
+add_subdirectory(peers)

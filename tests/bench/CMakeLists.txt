@@ -1,2 +1,8 @@
 weft_add_test(bench_test SOURCES harness_test.cc load_generator_test.cc
               LIBRARIES weft_bench_report weft_load)
+
+if(TARGET weft-peer-cpp)
+  target_sources(bench_test PRIVATE peers_test.cc)
+  target_link_libraries(bench_test PRIVATE weft_child_process)
+  add_dependencies(bench_test weft-peer-cpp)
+endif()
