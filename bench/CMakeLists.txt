@@ -15,7 +15,22 @@ add_library(weft_load STATIC load/arrivals.cc load/checking_client.cc load/load_
 target_include_directories(weft_load PRIVATE .)
 target_link_libraries(weft_load PUBLIC weft_bench_harness)
 
+# The processes that the demo, the experiments and the end-to-end tests start.
+add_library(weft_fixtures STATIC fixtures/batch_job.cc fixtures/memcached.cc fixtures/programs.cc
+                                 fixtures/scoped_arbiter.cc fixtures/temporary_directory.cc
+                                 fixtures/testbed.cc)
+target_include_directories(weft_fixtures PRIVATE .)
+target_link_libraries(weft_fixtures PUBLIC weft_child_process weft_load
+                      PRIVATE weft_arbiter_control)
+
+add_executable(weft-matrix-job fixtures/matrix_job.cc)
+target_include_directories(weft-matrix-job PRIVATE .)
+target_link_libraries(weft-matrix-job PRIVATE weft_support)
+
 add_executable(weft-bench main.cc)
-target_link_libraries(weft-bench PRIVATE weft_bench_report weft_commands)
+target_include_directories(weft-bench PRIVATE .)
+target_sources(weft-bench PRIVATE colocation/colocation.cc colocation/core_cycle.cc)
+target_link_libraries(weft-bench PRIVATE weft_bench_report weft_commands weft_fixtures)
+add_dependencies(weft-bench weft_cli)
 
 add_subdirectory(peers)

@@ -17,6 +17,7 @@ namespace {
 
 std::vector<Experiment> experiments() {
   std::vector<Experiment> all;
+  all.push_back(colocationExperiment());
   return all;
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <mutex>
@@ -13,6 +14,8 @@
 
 namespace weft::bench {
 namespace {
+
+constexpr auto kNever = Clock::time_point::max();
 
 // The longest sleep, and so the longest that a request to stop goes unnoticed.
 constexpr auto kLongestSleep = std::chrono::milliseconds(20);
@@ -49,6 +52,7 @@ struct LoadGenerator::State {
   // Guarded by `mutex`.
   LoadResult published;
   std::atomic<bool> stopping = false;
+  std::atomic<bool> abandoned = false;
   // Last, because its destructor waits for the thread.
   std::future<void> generation;
 };
@@ -62,23 +66,28 @@ void LoadGenerator::State::generate(const LoadProfile& profile) {
   std::bernoulli_distribution isSet(workload.setFraction);
 
   const auto start = Clock::now();
-  const auto end = start + durationOf(profile);
-  auto next = arrivals.next();
+  auto end = start + durationOf(profile);
+  const auto planNext = [&] {
+    const auto offset = arrivals.next();
+    return offset ? start + *offset : kNever;
+  };
+  auto next = planNext();
   for (auto now = start; now < end + workload.patience; now = Clock::now()) {
-    if (stopping) return;
-    if (!next && now >= end && client.outstanding() == 0) break;
-    for (int burst = 0; burst < kLongestBurst && next && start + *next <= now; ++burst) {
-      client.send(isSet(random), key(random), start + *next);
-      next = arrivals.next();
+    if (abandoned) return;
+    if (stopping) {
+      next = kNever;
+      end = std::min(end, now);
     }
-    auto wakeUp = now + kLongestSleep;
-    if (now < end) wakeUp = std::min(wakeUp, end);
-    if (next) wakeUp = std::min(wakeUp, start + *next);
-    client.receive(wakeUp);
+    if (next == kNever && now >= end && client.outstanding() == 0) break;
+    for (int burst = 0; burst < kLongestBurst && next <= now; ++burst) {
+      client.send(isSet(random), key(random), next);
+      next = planNext();
+    }
+    client.receive(std::min({next, now < end ? end : kNever, now + kLongestSleep}));
     publish();
   }
   client.giveUp();
-  for (; next; next = arrivals.next()) ++client.result().missing;
+  for (; next != kNever; next = planNext()) ++client.result().missing;
 }
 
 void LoadGenerator::State::publish() {
@@ -94,7 +103,7 @@ void LoadGenerator::State::publish() {
 LoadGenerator::LoadGenerator(int port, const Workload& workload, const Placement& placement)
     : state_(std::make_unique<State>(port, workload, placement)) {}
 
-LoadGenerator::~LoadGenerator() { state_->stopping = true; }
+LoadGenerator::~LoadGenerator() { state_->abandoned = true; }
 
 void LoadGenerator::preload() {
   WEFT_CHECK(!state_->generation.valid(), "preload() during a load");
@@ -120,6 +129,7 @@ void LoadGenerator::preload() {
 
 void LoadGenerator::start(const LoadProfile& profile) {
   WEFT_CHECK(!state_->generation.valid(), "start() before the last load's finish()");
+  state_->stopping = false;
   state_->generation = std::async(std::launch::async, &State::generate, state_.get(), profile);
 }
 
@@ -141,6 +151,11 @@ LoadResult LoadGenerator::finish() {
   state_->generation.get();
   state_->publish();
   return take();
+}
+
+LoadResult LoadGenerator::stop() {
+  state_->stopping = true;
+  return finish();
 }
 
 }  // namespace weft::bench

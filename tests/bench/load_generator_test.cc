@@ -137,6 +137,16 @@ TEST(LoadGenerator, HandsOutEachResultOnceWhileRunning) {
   EXPECT_EQ(total.correct(), server.requests());
 }
 
+TEST(LoadGenerator, StopsEarlyWithoutLosingAReply) {
+  const MockMemcached server;
+  LoadGenerator generator(server.port(), kMixed);
+  generator.start({{2000, 1000s}});
+  ASSERT_TRUE(test::eventually([&] { return server.requests() > 50; }));
+  const auto result = generator.stop();
+  EXPECT_EQ(result.correct(), server.requests());
+  EXPECT_EQ(result.missing, 0);
+}
+
 TEST(LoadGenerator, PreloadFailsIfTheServerRefuses) {
   const MockMemcached server([](int, const std::string&) { return "NOT_STORED\r\n"; });
   EXPECT_THROW(LoadGenerator(server.port(), kGets).preload(), std::runtime_error);

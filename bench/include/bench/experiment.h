@@ -21,4 +21,6 @@ struct Experiment {
   std::function<Report(int rounds)> run;
 };
 
+Experiment colocationExperiment();
+
 }  // namespace weft::bench

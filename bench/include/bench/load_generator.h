@@ -59,6 +59,8 @@ class LoadGenerator {
   LoadResult take();
   // Waits until done(), and takes the rest. Throws when interrupted.
   LoadResult finish();
+  // Drops what is left of the profile, then finishes.
+  LoadResult stop();
 
   LoadResult run(const LoadProfile& profile) {
     start(profile);

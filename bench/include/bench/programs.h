@@ -1,0 +1,24 @@
+// Finding and starting the programs that an experiment consists of.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/child_process.h"
+
+namespace weft::bench {
+
+using CommandLine = std::vector<std::string>;
+
+CommandLine operator+(CommandLine first, const CommandLine& second);
+
+// The path of `name` relative to the folder of the running executable.
+std::string besideThisProgram(const std::string& name);
+
+// Waits until `ready` holds. Throws, naming `what` and quoting its last words, if `process` fails
+// first or takes too long. Exit status 0 is no failure, because a daemon detaches that way.
+void awaitStart(support::ChildProcess& process, const std::string& what,
+                const std::function<bool()>& ready);
+
+}  // namespace weft::bench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "bench/programs.h"
+#include "bench/temporary_directory.h"
+#include "support/child_process.h"
+#include "support/cpu_list.h"
+
+namespace weft::bench {
+
+// A running weft-arbiter with a scope and a socket of its own.
+class ScopedArbiter {
+ public:
+  // Returns once it answers. Throws its complaint if it cannot start.
+  ScopedArbiter();
+
+  // "weft-PID-N".
+  const std::string& scope() const { return scope_; }
+  const std::string& socket() const { return socket_; }
+  support::ChildProcess& process() { return process_; }
+
+  // `weft SUBCOMMAND --socket=...`, for this arbiter.
+  CommandLine command(const std::string& subcommand) const;
+
+  // The cores that the arbiter has granted to process `pid`.
+  support::CpuList coresOf(pid_t pid) const;
+
+ private:
+  TemporaryDirectory directory_;
+  std::string scope_;
+  std::string socket_;
+  support::ChildProcess process_;
+};
+
+}  // namespace weft::bench

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "cli/commands.h"
+
+namespace weft::cli {
+
+// A command that this process is going to become. Failures carry a shell's exit statuses: 127 if
+// the command does not exist, 126 if it cannot be run.
+class Executable {
+ public:
+  // Looks the command up on PATH, so that a typing mistake is reported before anything is done.
+  explicit Executable(Arguments command);
+
+  [[noreturn]] void exec();
+
+ private:
+  [[noreturn]] void fail(int cause) const;
+
+  Arguments command_;
+  std::string path_;
+};
+
+}  // namespace weft::cli

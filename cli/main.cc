@@ -1,0 +1,10 @@
+#include "subcommands.h"
+
+int main(int argc, char** argv) {
+  using namespace weft::cli;
+  return dispatch({.name = "weft",
+                   .summary = "Runs servers on dedicated cores, and batch jobs on the rest.",
+                   .noun = "command",
+                   .commands = {runCommand(), batchCommand(), statusCommand(), demoCommand()}},
+                  argc, argv);
+}

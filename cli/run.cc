@@ -1,0 +1,92 @@
+// weft run: becomes a server, with the host library preloaded.
+
+#include <fcntl.h>
+#include <gflags/gflags.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "arbiter/control.h"
+#include "bench/programs.h"
+#include "executable.h"
+#include "socket_choice.h"
+#include "subcommands.h"
+#include "support/cpu_list.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "weft/arbiter/core_source.h"
+
+DEFINE_int32(min_cores, 0, "cores to hold even when idle (default: 0)");
+DEFINE_int32(max_cores, 0, "the most cores to ask for (default: no limit)");
+DEFINE_int32(priority, weft::arbiter::kDefaultPriority, "0, served first, to 7 (default: 4)");
+
+namespace weft::cli {
+namespace {
+
+void setVariable(const char* name, const std::string& value) {
+  if (::setenv(name, value.c_str(), 1) != 0) support::throwErrno(std::string("cannot set ") + name);
+}
+
+void passOn(const char* flag, int value, int highest, const char* variable) {
+  if (!isGiven(flag)) return;
+  requireRange(flag, value, 0, highest);
+  setVariable(variable, std::to_string(value));
+}
+
+void passOnSettings() {
+  passOn("min_cores", FLAGS_min_cores, support::kCpuNumberLimit, "WEFT_MIN_CORES");
+  passOn("max_cores", FLAGS_max_cores, support::kCpuNumberLimit, "WEFT_MAX_CORES");
+  passOn("priority", FLAGS_priority, arbiter::kPriorities - 1, "WEFT_PRIORITY");
+  if (isGiven("max_cores") && FLAGS_min_cores > FLAGS_max_cores) {
+    throw UsageError("--min_cores is above --max_cores; lower the one or raise the other");
+  }
+}
+
+// The dynamic loader only warns about a library that it cannot preload, so check here.
+void preloadHostLibrary() {
+  auto libraries = bench::besideThisProgram("../lib/libweft-host.so");
+  if (::access(libraries.c_str(), R_OK) != 0) {
+    throw std::runtime_error("cannot read " + support::printable(libraries) +
+                             "; build it (target weft_host) or reinstall Weft");
+  }
+  if (libraries.find_first_of(" :") != std::string::npos) {
+    throw std::runtime_error("cannot preload '" + support::printable(libraries) +
+                             "'; move Weft to a path without spaces and colons");
+  }
+  const char* others = std::getenv("LD_PRELOAD");
+  if (others != nullptr && *others != '\0') libraries.append(":").append(others);
+  setVariable("LD_PRELOAD", libraries);
+}
+
+// Connecting here gives the server the rights of whoever started it, even after it drops its own.
+void passOnConnection(const std::string& socket) {
+  auto connection = arbiter::openConnection(socket);
+  connection.moveOutOfTheWay();
+  if (::fcntl(connection.get(), F_SETFD, 0) != 0) {
+    support::throwErrno("cannot pass on the connection to the arbiter");
+  }
+  setVariable("WEFT_CONNECTION_FD", std::to_string(connection.release()));
+}
+
+int run(const Arguments& operands) {
+  passOnSettings();
+  Executable server(operands);
+  preloadHostLibrary();
+  const auto socket = chosenSocketOrNone("the cores are not exclusive");
+  setVariable("WEFT_SOCKET", socket);
+  ::unsetenv("WEFT_CONNECTION_FD");
+  if (socket != kNoSocket) passOnConnection(socket);
+  server.exec();
+}
+
+}  // namespace
+
+Command runCommand() {
+  return {.name = "run",
+          .summary = "Run memcached on the runtime, with cores that follow its load",
+          .flags = {"socket", "min_cores", "max_cores", "priority"},
+          .operands = "memcached [ARGS...]",
+          .run = run};
+}
+
+}  // namespace weft::cli
