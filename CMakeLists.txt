@@ -15,6 +15,7 @@ add_subdirectory(arbiter)
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(cli)
   add_subdirectory(bench)
+  add_subdirectory(examples)
 endif()
 
 if(WEFT_BUILD_TESTS)

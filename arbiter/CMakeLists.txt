@@ -10,3 +10,28 @@ endif()
 add_library(weft_arbiter_control STATIC control/control.cc control/status_text.cc)
 target_include_directories(weft_arbiter_control PUBLIC control/include PRIVATE .)
 target_link_libraries(weft_arbiter_control PUBLIC weft_arbiter_client weft_support)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(daemon_libraries REQUIRED IMPORTED_TARGET gflags libacl libcgroup libsystemd)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+# The parts that decide. They need no privilege, so tests and benchmarks link them.
+add_library(weft_arbiter_policy STATIC daemon/allocator.cc daemon/broker.cc daemon/config.cc
+                                       daemon/topology.cc)
+target_include_directories(weft_arbiter_policy PUBLIC .)
+target_link_libraries(weft_arbiter_policy PUBLIC weft_arbiter_control
+                      PRIVATE PkgConfig::hwloc tomlplusplus::tomlplusplus)
+
+add_executable(weft-arbiter
+  daemon/affinities.cc daemon/application.cc daemon/cpus_file.cc daemon/cpusets.cc daemon/events.cc
+  daemon/fences.cc daemon/hierarchy.cc daemon/interrupts.cc daemon/journal.cc daemon/listener.cc
+  daemon/log.cc daemon/main.cc daemon/process.cc daemon/restore.cc daemon/server.cc
+  daemon/service.cc daemon/socket_io.cc daemon/transient_scope.cc)
+target_compile_definitions(weft-arbiter PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(weft-arbiter PRIVATE weft_arbiter_policy PkgConfig::daemon_libraries
+                                           nlohmann_json::nlohmann_json)
+# It runs as root and reads what other users send.
+target_compile_options(weft-arbiter PRIVATE -fstack-protector-strong)
+target_link_options(weft-arbiter PRIVATE LINKER:-z,relro,-z,now)

@@ -1,0 +1,226 @@
+#include "daemon/application.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+#include "daemon/log.h"
+#include "protocol/futex.h"
+#include "support/error.h"
+
+namespace weft::arbiter {
+namespace {
+
+// Beyond one thread for each CPU: for those that were preempted, or are on their way out.
+constexpr std::uint32_t kSpareSlots = 16;
+
+}  // namespace
+
+class Application::Thread final : public Broker::Thread {
+ public:
+  Thread(Application& app, std::uint32_t slot, pid_t tid, pid_t ownTid)
+      : app_(app),
+        slot_(app.page_[slot]),
+        tid_(tid),
+        ownTid_(ownTid),
+        cpuset_(app.cpusets_.addThread(app.group_ + "/t" + std::to_string(slot + 1))) {}
+  ~Thread() override { app_.cpusets_.removeThread(cpuset_); }
+
+  pid_t tid() const { return tid_; }
+  pid_t ownTid() const { return ownTid_; }
+  void setTicket(std::uint32_t ticket) { ticket_ = ticket; }
+  bool running() const { return cpuset_.role != Cpuset::Role::kParked; }
+
+  bool attach() const {
+    return app_.process_.hasThread(tid_) && hierarchy().moveThread(tid_, cpuset_.file.group());
+  }
+
+  // Moves every task in the cpuset, but for `keep`, to the application's ordinary threads.
+  void sweep(pid_t keep) const {
+    for (const pid_t tid : hierarchy().threads(cpuset_.file.group())) {
+      if (tid != keep) hierarchy().moveThread(tid, app_.group_ + "/rest");
+    }
+  }
+
+  bool grant(int cpu) override {
+    cpu_ = cpu;
+    cpuset_.role = Cpuset::Role::kGranted;
+    cpuset_.file.set(std::to_string(cpu));
+    // Never name a core to a thread that is not confined to it.
+    if (!isConfined() && !reconfine()) {
+      if (!std::exchange(complained_, true)) logWarning(describeLoss());
+      park();
+      return false;
+    }
+    slot_.cpu.store(cpu, std::memory_order_relaxed);
+    publish(0);
+    futexWakeOne(slot_.state);
+    return true;
+  }
+
+  void askToRelease() override { publish(kReleaseWanted); }
+  void park() override { app_.cpusets_.assign(cpuset_, Cpuset::Role::kParked); }
+  void preempt() override { app_.cpusets_.assign(cpuset_, Cpuset::Role::kUnmanaged); }
+
+  void audit(Findings& findings) {
+    if (cpuset_.role != Cpuset::Role::kGranted || isConfined()) return;
+    if (reconfine()) {
+      findings.repairs.push_back("another writer moved a thread of " + app_.process_.name());
+    } else if (app_.process_.hasThread(tid_)) {
+      findings.losses.push_back(describeLoss());
+    }
+  }
+
+ private:
+  const Hierarchy& hierarchy() const { return app_.cpusets_.hierarchy(); }
+  void publish(std::uint32_t flags) {
+    slot_.state.store(grantedState(ticket_) | flags, std::memory_order_release);
+  }
+  bool isConfined() const { return support::getAffinity(tid_) == CpuList{cpu_}; }
+  bool reconfine() {
+    cpuset_.file.repair();
+    return attach() && isConfined();
+  }
+  std::string describeLoss() const {
+    return "cannot confine thread " + std::to_string(tid_) + " of " + app_.process_.name() +
+           " to CPU " + std::to_string(cpu_);
+  }
+
+  Application& app_;
+  Slot& slot_;
+  const pid_t tid_;
+  const pid_t ownTid_;  // In the application's PID namespace.
+  Cpuset& cpuset_;
+  std::uint32_t ticket_ = 0;
+  int cpu_ = -1;
+  bool complained_ = false;
+};
+
+void Application::Unmap::operator()(Slot* page) const { ::munmap(page, bytes); }
+
+Application::Application(Process process, const std::string& origin, uid_t user,
+                         const Rights& rights, Broker& broker, Cpusets& cpusets)
+    : process_(std::move(process)),
+      broker_(broker),
+      cpusets_(cpusets),
+      slots_(std::min<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF) + kSpareSlots, kMaxSlots)),
+      pageFile_(::memfd_create("weft-arbiter", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
+      page_(nullptr, Unmap{slots_ * sizeof(Slot)}) {
+  const std::size_t bytes = page_.get_deleter().bytes;
+  if (!pageFile_ || ::ftruncate(pageFile_.get(), static_cast<off_t>(bytes)) != 0) {
+    support::throwErrno("cannot create a shared page");
+  }
+  void* page =
+      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, pageFile_.get(), 0);
+  if (page == MAP_FAILED) support::throwErrno("cannot map a shared page");
+  page_.reset(static_cast<Slot*>(page));
+  // From here on, our mapping is the only way to write the page.
+  if (::fcntl(pageFile_.get(), F_ADD_SEALS,
+              F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    support::throwErrno("cannot seal a shared page");
+  }
+
+  group_ = cpusets_.addApp(process_.pid(), origin);
+  account_.user = user;
+  account_.rights = rights;
+  broker_.addApp(account_);
+}
+
+Application::~Application() {
+  const TimePoint now = Clock::now();
+  for (const auto& [slot, thread] : threads_) {
+    if (thread->running()) thread->askToRelease();
+    broker_.removeThread(*thread, now);
+  }
+  broker_.removeApp(account_);
+  broker_.settle(now);
+  threads_.clear();
+  cpusets_.removeApp(group_);
+}
+
+Welcome Application::welcome() const {
+  const int most = std::min(broker_.grantableCores(), account_.rights.maxCores);
+  return {.maxCores = static_cast<std::uint32_t>(most), .slots = slots_};
+}
+
+void Application::setRights(const Rights& rights) {
+  account_.rights = rights;
+  broker_.demandsChanged();
+}
+
+bool Application::isSlow(const Message& message) const {
+  return message.header.type == MessageType::kLeave ||
+         (message.header.type == MessageType::kBlock && !threads_.contains(message.slot));
+}
+
+void Application::handle(const Message& message, TimePoint now) {
+  if (message.header.type == MessageType::kRequest) {
+    account_.request = requestOf(message);
+    return broker_.demandsChanged();
+  }
+  if (message.header.type == MessageType::kLeave) return removeThread(message.slot, now);
+  if (message.header.type != MessageType::kBlock) throw std::runtime_error("it said hello twice");
+  if (message.slot >= slots_) throw std::runtime_error("it named a slot outside its page");
+
+  auto entry = threads_.find(message.slot);
+  if (entry == threads_.end()) {
+    const auto tid = process_.findThread(message.tid);
+    if (!tid) throw std::runtime_error("it named a thread that is not its own");
+    for (const auto& [slot, other] : threads_) {
+      if (other->tid() == *tid) throw std::runtime_error("it put one thread in two slots");
+    }
+    auto thread = std::make_unique<Thread>(*this, message.slot, *tid, message.tid);
+    if (!thread->attach()) support::throwErrno("cannot move its thread");
+    entry = threads_.emplace(message.slot, std::move(thread)).first;
+  }
+  Thread& thread = *entry->second;
+  if (thread.ownTid() != message.tid) throw std::runtime_error("it put two threads in one slot");
+  if (thread.running()) released_.push_back(message.slot);
+  broker_.threadBlocked(account_, thread, now);
+  thread.setTicket(message.ticket);
+}
+
+void Application::removeThread(std::uint32_t slot, TimePoint now) {
+  const auto entry = threads_.extract(slot);
+  if (!entry) return;
+  broker_.removeThread(*entry.mapped(), now);
+  broker_.settle(now);
+  entry.mapped()->sweep(/*keep=*/0);
+}
+
+void Application::sweepReleased() {
+  for (const std::uint32_t slot : released_) {
+    const auto entry = threads_.find(slot);
+    if (entry != threads_.end()) entry->second->sweep(entry->second->tid());
+  }
+  released_.clear();
+}
+
+void Application::audit(Findings& findings) {
+  std::vector<std::uint32_t> gone;
+  for (const auto& [slot, thread] : threads_) {
+    if (!thread->running()) continue;
+    thread->sweep(thread->tid());
+    thread->audit(findings);
+    // A thread can end without a word, by the bare system call.
+    if (!process_.hasThread(thread->tid())) gone.push_back(slot);
+  }
+  for (const std::uint32_t slot : gone) removeThread(slot, Clock::now());
+}
+
+AppStatus Application::status() const {
+  const auto& asked = account_.request.coresByPriority;
+  const std::int64_t total = std::accumulate(asked.begin(), asked.end(), std::int64_t{0});
+  return {.pid = process_.pid(),
+          .name = process_.name(),
+          .cpus = broker_.coresOf(account_),
+          .requestedCores =
+              static_cast<int>(std::min<std::int64_t>(total, std::numeric_limits<int>::max())),
+          .uid = account_.user};
+}
+
+}  // namespace weft::arbiter

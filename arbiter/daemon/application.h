@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+
+#include "arbiter/control.h"
+#include "daemon/broker.h"
+#include "daemon/cpusets.h"
+#include "daemon/process.h"
+#include "protocol/messages.h"
+
+namespace weft::arbiter {
+
+// A registered process: its shared page, its cpusets and its place with the broker.
+class Application {
+ public:
+  // Moves the process to its own cpusets. Throws std::runtime_error.
+  Application(Process process, const std::string& origin, uid_t user, const Rights& rights,
+              Broker& broker, Cpusets& cpusets);
+  Application(const Application&) = delete;
+  Application& operator=(const Application&) = delete;
+  // Hands its cores on, then sends what is left of the process back where it came from.
+  ~Application();
+
+  const Process& process() const { return process_; }
+  Welcome welcome() const;
+  // The descriptor of the shared page, once.
+  support::FileDescriptor takePage() { return std::move(pageFile_); }
+
+  void setRights(const Rights& rights);
+
+  // True if handling `message` would make or remove a cpuset, which can take milliseconds.
+  bool isSlow(const Message& message) const;
+  // Throws std::runtime_error if the client has broken the rules or cannot be served.
+  void handle(const Message& message, TimePoint now);
+
+  // Moves out of the threads' cpusets the tasks that were born there: of those that have given up
+  // a core since the last call.
+  void sweepReleased();
+  // The same for those that hold a core, and checks that they are still on it.
+  void audit(Findings& findings);
+
+  AppStatus status() const;
+
+ private:
+  class Thread;
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(Slot* page) const;
+  };
+
+  void removeThread(std::uint32_t slot, TimePoint now);
+
+  Process process_;
+  Broker& broker_;
+  Cpusets& cpusets_;
+  std::uint32_t slots_;
+  support::FileDescriptor pageFile_;
+  std::unique_ptr<Slot[], Unmap> page_;
+  std::string group_;
+  Broker::App account_;
+  std::map<std::uint32_t, std::unique_ptr<Thread>> threads_;  // By slot.
+  std::vector<std::uint32_t> released_;
+};
+
+}  // namespace weft::arbiter

@@ -1,0 +1,231 @@
+#include "daemon/broker.h"
+
+#include <map>
+#include <utility>
+
+#include "support/error.h"
+
+namespace weft::arbiter {
+namespace {
+
+constexpr std::chrono::milliseconds kRetryPause(250);
+
+// `request` with no priority better than `bestPriority`, and no more than `most` cores.
+CoreRequest limited(CoreRequest request, int bestPriority, std::uint32_t most) {
+  const auto asked = std::exchange(request.coresByPriority, {});
+  for (int priority = 0; priority < kPriorities; ++priority) {
+    const std::uint32_t cores = std::min(asked[priority], most);
+    request.coresByPriority[std::max(priority, bestPriority)] += cores;
+    most -= cores;
+  }
+  return request;
+}
+
+}  // namespace
+
+Broker::Broker(std::function<void(const CpuList&)> setUnmanaged)
+    : setUnmanaged_(std::move(setUnmanaged)) {}
+
+void Broker::setMachine(const Topology& topology, const CpuList& usable, const CpuList& reserved) {
+  const CpuList grantable = without(usable, reserved);
+  WEFT_CHECK(grantable.size() < usable.size(), "one core must stay unmanaged");
+  allocator_.emplace(topology, grantable);
+  usable_ = usable;
+  grantable_ = static_cast<int>(grantable.size());
+
+  std::map<int, CpuList> physicalCores;
+  for (const Cpu& cpu : topology) physicalCores[cpu.core].push_back(cpu.id);
+  cores_.resize(std::max<std::size_t>(cores_.size(), usable.back() + 1));
+  for (const Cpu& cpu : topology) {
+    cores_.resize(std::max<std::size_t>(cores_.size(), cpu.id + 1));
+    cores_[cpu.id].siblings = physicalCores[cpu.core];
+  }
+
+  unmanaged_.clear();
+  std::vector<Thread*> displaced;
+  for (int cpu = 0; cpu < std::ssize(cores_); ++cpu) {
+    Core& core = cores_[cpu];
+    if (!contains(grantable, cpu)) {
+      if (core.holder != nullptr) {
+        displaced.push_back(core.holder);
+        vacate(core, TimePoint{});
+      }
+      core.managed = false;
+      core.deadline = kNever;
+    }
+    if (contains(usable, cpu) && !core.managed) unmanaged_.push_back(cpu);
+  }
+  setUnmanaged_(unmanaged_);
+  for (Thread* thread : displaced) {
+    thread->askToRelease();
+    thread->preempt();
+  }
+  stale_ = true;
+}
+
+void Broker::addApp(App& app) {
+  // Accounts are numbered after the first application of each user.
+  apps_.push_back(&app);
+  const auto first = std::find_if(apps_.begin(), apps_.end(),
+                                  [&](const App* other) { return other->user == app.user; });
+  app.account_ = static_cast<int>(first - apps_.begin());
+  stale_ = true;
+}
+
+void Broker::removeApp(App& app) {
+  WEFT_CHECK(app.holding_ == 0 && app.waiting_.empty(), "an application left threads behind");
+  const auto index = std::find(apps_.begin(), apps_.end(), &app) - apps_.begin();
+  for (Assignment& assignment : plan_) {
+    if (assignment.app == index) assignment = {};
+    if (assignment.app > index) --assignment.app;
+  }
+  for (App* other : std::exchange(apps_, {})) {
+    if (other != &app) addApp(*other);
+  }
+  stale_ = true;
+}
+
+void Broker::threadBlocked(App& app, Thread& thread, TimePoint now) {
+  // Giving up a core leaves the number of usable threads, and so the plan, as it is.
+  const bool stale = stale_ || thread.cpu_ < 0;
+  removeThread(thread, now);
+  stale_ = stale;
+  thread.app_ = &app;
+  app.waiting_.push_back(&thread);
+}
+
+void Broker::removeThread(Thread& thread, TimePoint now) {
+  if (thread.cpu_ >= 0) vacate(cores_[thread.cpu_], now);
+  if (thread.app_ != nullptr) std::erase(thread.app_->waiting_, &thread);
+  std::erase(failed_, &thread);
+  thread.park();
+  stale_ = true;
+}
+
+void Broker::vacate(Core& core, TimePoint now) {
+  Thread& thread = *std::exchange(core.holder, nullptr);
+  thread.cpu_ = -1;
+  --thread.app_->holding_;
+  if (core.deadline != kNever) --thread.app_->releasing_;
+  core.deadline = now + timeouts_.giveBack;
+}
+
+TimePoint Broker::settle(TimePoint now) {
+  if (now >= retryAt_) {
+    for (Thread* thread : std::exchange(failed_, {})) thread->app_->waiting_.push_back(thread);
+    retryAt_ = kNever;
+    stale_ = true;
+  }
+  // A preemption or a failed grant takes a thread out of use, which changes the plan.
+  do {
+    if (std::exchange(stale_, false)) reallocate();
+    reclaim(now);
+    if (stale_) continue;
+    updateUnmanaged(now);
+    handOut(now);
+  } while (stale_);
+
+  TimePoint next = retryAt_;
+  for (const Core& core : cores_) next = std::min(next, core.deadline);
+  return next;
+}
+
+void Broker::reallocate() {
+  demands_.clear();
+  for (const App* app : apps_) {
+    // A core for which there is no thread would only stand empty.
+    const auto threads = static_cast<std::uint32_t>(app->waiting_.size() + app->holding_);
+    demands_.push_back({limited(app->request, app->rights.bestPriority, threads), app->account_,
+                        app->rights.maxCores});
+  }
+  allocator_->allocate(demands_, plan_);
+  plan_.resize(cores_.size());
+}
+
+void Broker::reclaim(TimePoint now) {
+  for (std::size_t cpu = 0; cpu < cores_.size(); ++cpu) {
+    Core& core = cores_[cpu];
+    if (core.holder == nullptr) continue;
+    Thread& thread = *core.holder;
+    const Assignment& planned = plan_[cpu];
+    if (now >= core.deadline) {
+      // It is granted nothing more until it blocks, so it is never on a core unawares.
+      vacate(core, now);
+      thread.preempt();
+      ++forcedReleases_;
+      stale_ = true;
+    } else if (core.deadline == kNever && (planned.app == Assignment::kNobody || planned.idle ||
+                                           apps_[planned.app] != thread.app_)) {
+      thread.askToRelease();
+      ++thread.app_->releasing_;
+      core.deadline = now + timeouts_.release;
+    }
+  }
+}
+
+void Broker::updateUnmanaged(TimePoint now) {
+  bool changed = false;
+  for (const int cpu : usable_) {
+    Core& core = cores_[cpu];
+    if (core.holder != nullptr) continue;
+    if (plan_[cpu].app != Assignment::kNobody) {
+      changed |= !std::exchange(core.managed, true);
+      core.deadline = kNever;
+    } else if (core.managed) {
+      if (core.deadline == kNever) core.deadline = now + timeouts_.giveBack;
+      if (now < core.deadline) continue;
+      core.managed = false;
+      core.deadline = kNever;
+      changed = true;
+    }
+  }
+  if (!changed) return;
+  unmanaged_.clear();
+  for (const int cpu : usable_) {
+    if (!cores_[cpu].managed) unmanaged_.push_back(cpu);
+  }
+  setUnmanaged_(unmanaged_);
+}
+
+// The plan meets every constraint, but so must the states on the way to it.
+bool Broker::mayRunOn(const App& app, const Core& core) const {
+  if (app.releasing_ > 0 && app.request.singleNUMAOnly) return false;
+  return std::none_of(core.siblings.begin(), core.siblings.end(), [&](int sibling) {
+    const Thread* other = cores_[sibling].holder;
+    return other != nullptr && other->app_ != &app &&
+           (app.request.noSharedCores || other->app_->request.noSharedCores);
+  });
+}
+
+void Broker::handOut(TimePoint now) {
+  for (const int cpu : usable_) {
+    Core& core = cores_[cpu];
+    const Assignment& planned = plan_[cpu];
+    if (core.holder != nullptr || planned.app == Assignment::kNobody || planned.idle) continue;
+    App& app = *apps_[planned.app];
+    if (app.waiting_.empty() || !mayRunOn(app, core)) continue;
+    // The thread that slept last has the warmest cache.
+    Thread& thread = *app.waiting_.back();
+    app.waiting_.pop_back();
+    if (thread.grant(cpu)) {
+      core.holder = &thread;
+      thread.cpu_ = cpu;
+      ++app.holding_;
+      ++grants_;
+    } else {
+      failed_.push_back(&thread);
+      retryAt_ = now + kRetryPause;
+      stale_ = true;
+    }
+  }
+}
+
+CpuList Broker::coresOf(const App& app) const {
+  CpuList cpus;
+  for (const int cpu : usable_) {
+    if (cores_[cpu].holder != nullptr && cores_[cpu].holder->app_ == &app) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,134 @@
+// Carries out the allocator's decisions over time: asks for cores back, takes them when the answer
+// is late, and hands them on. It makes no system call, and is told the time.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "daemon/allocator.h"
+#include "daemon/clock.h"
+#include "daemon/cpu_math.h"
+
+namespace weft::arbiter {
+
+// What a user may ask for.
+struct Rights {
+  // A request for a better (lower) priority is served at this one.
+  int bestPriority = 0;
+  // Over all of the user's processes.
+  int maxCores = std::numeric_limits<int>::max();
+
+  bool operator==(const Rights&) const = default;
+};
+
+class Broker {
+ public:
+  struct App;
+
+  // A kernel thread that cores can be granted to.
+  class Thread {
+   public:
+    virtual ~Thread() = default;
+    // Confines the thread to `cpu` and wakes it. False, with the thread asleep, if that fails.
+    virtual bool grant(int cpu) = 0;
+    virtual void askToRelease() = 0;
+    // Takes the thread, which has gone to sleep, off its core.
+    virtual void park() = 0;
+    // Takes the thread off its core, to run on among the unmanaged ones.
+    virtual void preempt() = 0;
+
+   private:
+    friend class Broker;
+    App* app_ = nullptr;
+    int cpu_ = -1;
+  };
+
+  // Its owner sets the first three fields, and calls demandsChanged() after any later change.
+  struct App {
+    uid_t user = 0;
+    Rights rights;
+    CoreRequest request;
+
+   private:
+    friend class Broker;
+    std::vector<Thread*> waiting_;
+    int holding_ = 0;
+    int releasing_ = 0;
+    int account_ = 0;
+  };
+
+  struct Timeouts {
+    // How long a thread has to give its core up.
+    Duration release = std::chrono::milliseconds(10);
+    // How long a freed core stays empty in case it is wanted again.
+    Duration giveBack = std::chrono::milliseconds(5);
+  };
+
+  // `setUnmanaged` must move all other work to the given CPUs before it returns.
+  explicit Broker(std::function<void(const CpuList&)> setUnmanaged);
+
+  // `reserved` is a part of `usable`, and not empty. Threads lose other CPUs at once.
+  void setMachine(const Topology& topology, const CpuList& usable, const CpuList& reserved);
+  void setTimeouts(const Timeouts& timeouts) { timeouts_ = timeouts; }
+
+  // The broker points to an application until it is removed, which its threads must be first.
+  void addApp(App& app);
+  void removeApp(App& app);
+  void demandsChanged() { stale_ = true; }
+
+  // The thread, new or not, gives up any core and waits for one.
+  void threadBlocked(App& app, Thread& thread, TimePoint now);
+  void removeThread(Thread& thread, TimePoint now);
+
+  // Does all that is due. Call it after any of the above, and at the time that it returns.
+  TimePoint settle(TimePoint now);
+
+  const CpuList& unmanaged() const { return unmanaged_; }
+  bool managesAnyCore() const { return unmanaged_.size() < usable_.size(); }
+  int grantableCores() const { return grantable_; }
+  CpuList coresOf(const App& app) const;
+  std::uint64_t grants() const { return grants_; }
+  std::uint64_t forcedReleases() const { return forcedReleases_; }
+
+ private:
+  struct Core {
+    Thread* holder = nullptr;
+    // Out of the unmanaged set.
+    bool managed = false;
+    // With a holder, when it is preempted. Without, when the core rejoins the unmanaged set.
+    TimePoint deadline = kNever;
+    CpuList siblings;
+  };
+
+  void vacate(Core& core, TimePoint now);
+  void reallocate();
+  void reclaim(TimePoint now);
+  void updateUnmanaged(TimePoint now);
+  void handOut(TimePoint now);
+  bool mayRunOn(const App& app, const Core& core) const;
+
+  std::function<void(const CpuList&)> setUnmanaged_;
+  Timeouts timeouts_;
+  std::optional<Allocator> allocator_;
+  CpuList usable_;
+  CpuList unmanaged_;
+  int grantable_ = 0;
+  std::vector<Core> cores_;  // Indexed by CPU number.
+
+  std::vector<App*> apps_;  // In order of arrival, which is the order of demands_ and plan_.
+  std::vector<Demand> demands_;
+  Allocation plan_;
+  bool stale_ = false;
+
+  // Threads that could not be put on a core. They wait again from retryAt_.
+  std::vector<Thread*> failed_;
+  TimePoint retryAt_ = kNever;
+
+  std::uint64_t grants_ = 0;
+  std::uint64_t forcedReleases_ = 0;
+};
+
+}  // namespace weft::arbiter

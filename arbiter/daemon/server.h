@@ -1,0 +1,88 @@
+// The clients' connections: who may have one, and how much of the daemon each may use.
+#pragma once
+
+#include <functional>
+#include <future>
+#include <list>
+#include <map>
+#include <memory>
+
+#include "daemon/application.h"
+#include "daemon/listener.h"
+#include "daemon/poller.h"
+#include "daemon/socket_io.h"
+
+namespace weft::arbiter {
+
+class Server {
+ public:
+  // Poller tokens from here up are the server's.
+  static constexpr std::uint64_t kFirstToken = 16;
+
+  // `describe` gives the status of everything but the applications.
+  Server(Listener& listener, Poller& poller, Broker& broker, Cpusets& cpusets, Journal& journal,
+         std::function<Status()> describe);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  ~Server();
+
+  // Applies to present clients too. Nobody can connect before the first call.
+  void setConfig(const Config& config);
+
+  // Takes one connection or one message, so that no client can starve another.
+  void handle(std::uint64_t token, TimePoint now);
+
+  // Does what is due, or was put off until the broker had settled. Returns when to call again.
+  TimePoint catchUp(TimePoint now);
+
+  void audit(Findings& findings);
+
+ private:
+  struct Connection;
+  // Ends when systemd has made a scope for a connection's process.
+  struct ScopeJob {
+    std::uint64_t token;
+    std::future<void> done;
+  };
+
+  // Charges a user for the time that it is in scope.
+  struct SlowWork {
+    SlowWork(Server& owner, uid_t payer) : server(owner), user(payer) {}
+    ~SlowWork();
+
+    Server& server;
+    uid_t user;
+    TimePoint start = Clock::now();
+  };
+
+  void accept(TimePoint now);
+  bool makeRoomFor(uid_t user);
+  void recallCredentials(Peer& peer);
+  void read(Connection& connection, TimePoint now);
+  void open(Connection& connection, const Received& received, TimePoint now);
+  void greet(Connection& connection, Process process);
+  void enrol(Connection& connection);
+  void finishScopeJobs();
+  TimePoint slowWorkReadyAt(uid_t user) const;
+  void pause(std::uint64_t token, int fd, TimePoint until);
+  void reject(Connection& connection, const std::string& reason);
+  void close(Connection& connection);
+
+  Listener& listener_;
+  Poller& poller_;
+  Broker& broker_;
+  Cpusets& cpusets_;
+  Journal& journal_;
+  std::function<Status()> describe_;
+  Config config_;
+
+  // By token, so the oldest comes first. A token is never used twice.
+  std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;
+  std::uint64_t nextToken_;
+  std::map<std::uint64_t, TimePoint> pausedUntil_;
+  std::map<uid_t, Budget> slowWork_;
+  std::list<ScopeJob> scopeJobs_;
+  std::vector<std::uint64_t> toSweep_;
+};
+
+}  // namespace weft::arbiter

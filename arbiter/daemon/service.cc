@@ -1,0 +1,276 @@
+#include "daemon/service.h"
+
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <stdexcept>
+#include <utility>
+
+#include "daemon/events.h"
+#include "daemon/interrupts.h"
+#include "daemon/log.h"
+#include "daemon/restore.h"
+#include "daemon/server.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace weft::arbiter {
+namespace {
+
+using namespace std::chrono_literals;
+using support::formatCpuList;
+
+// While any core is managed. With none, nothing is at stake and the daemon sleeps.
+constexpr Duration kAuditPeriod = 100ms;
+// Lets a burst of changes by others, such as a daemon-reload, be dealt with at once.
+constexpr Duration kAuditDelay = 2ms;
+// Before Linux 6.10 the cpusets catch up with a hot-plug event a little after it.
+constexpr Duration kHotplugSettling = 500ms;
+constexpr std::size_t kMostWarnings = 16;
+
+enum Token : std::uint64_t { kSignals, kHotplug, kCgroupChanges };
+
+void tuneOwnProcess() {
+  // Each registered thread costs a descriptor.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  // The daemon shares its CPUs with the batch work that it has crowded onto them.
+  ::setpriority(PRIO_PROCESS, 0, -20);
+}
+
+// Reserving only CPUs that are not there is a mistake, and ignoring it would hide that.
+void checkAgainstMachine(const Config& config, const ServiceOptions& options,
+                         const Hierarchy& hierarchy) {
+  const CpuList usable = hierarchy.effectiveCpus("");
+  if (config.reservedCpus.empty() || !common(config.reservedCpus, usable).empty()) return;
+  throw std::runtime_error(support::printable(options.configFile) + ":" +
+                           std::to_string(config.reservedCpusLine) +
+                           ": reserved_cpus names none of the CPUs " + formatCpuList(usable));
+}
+
+class Service {
+ public:
+  Service(const ServiceOptions& options, Config config, const Hierarchy& hierarchy,
+          Journal& journal, Listener& listener, Signals& signals)
+      : options_(options),
+        hierarchy_(hierarchy),
+        journal_(journal),
+        signals_(signals),
+        cpusets_(hierarchy, journal, options.scope),
+        broker_([this](const CpuList& unmanaged) { cpusets_.setUnmanaged(unmanaged); }),
+        server_(listener, poller_, broker_, cpusets_, journal, [this] { return describe(); }) {
+    poller_.add(signals_.fd(), kSignals);
+    if (hotplug_.fd() >= 0) poller_.add(hotplug_.fd(), kHotplug);
+    if (cpusets_.changes() >= 0) poller_.add(cpusets_.changes(), kCgroupChanges);
+    if (std::uint64_t micros = 0; sd_watchdog_enabled(0, &micros) > 0) {
+      watchdogPeriod_ = std::chrono::microseconds(micros / 2);
+      watchdogAt_ = Clock::now();
+    }
+    adopt(std::move(config));
+  }
+
+  void run() {
+    logInfo("governing " + (options_.scope.empty() ? "the machine" : "scope " + options_.scope) +
+            " on cgroup v" + std::to_string(hierarchy_.version()) + ": CPUs " +
+            formatCpuList(usable_) + ", of which " + formatCpuList(reserved_) + " reserved");
+    sd_notify(0, "READY=1");
+    while (!stopping_) {
+      for (const epoll_event& event : poller_.wait(doWhatIsDue())) {
+        handle(event.data.u64);
+        // Before the next event, which may be slow.
+        broker_.settle(Clock::now());
+      }
+    }
+    sd_notify(0, "STOPPING=1");
+  }
+
+ private:
+  void handle(std::uint64_t token) {
+    const TimePoint now = Clock::now();
+    if (token >= Server::kFirstToken) {
+      server_.handle(token, now);
+    } else if (token == kSignals) {
+      const int number = signals_.next();
+      if (number == SIGHUP) reload();
+      if (number == SIGTERM || number == SIGINT) stopping_ = true;
+    } else if (token == kCgroupChanges) {
+      // The audit empties the queue.
+      poller_.pause(cpusets_.changes(), kCgroupChanges);
+      changesPaused_ = true;
+      auditAt_ = std::min(auditAt_, now + kAuditDelay);
+    } else if (hotplug_.takeCpuEvent()) {
+      auditAt_ = now;
+      unsettledUntil_ = now + kHotplugSettling;
+    }
+  }
+
+  TimePoint doWhatIsDue() {
+    const TimePoint now = Clock::now();
+    if (now >= watchdogAt_) {
+      sd_notify(0, "WATCHDOG=1");
+      watchdogAt_ = now + watchdogPeriod_;
+    }
+    if (now >= auditAt_) audit(now < unsettledUntil_);
+    const TimePoint serverDue = server_.catchUp(now);
+    const TimePoint brokerDue = broker_.settle(Clock::now());
+    if (auditAt_ == kNever &&
+        (broker_.managesAnyCore() || cpusets_.hasLeftovers() || now < unsettledUntil_)) {
+      auditAt_ = Clock::now() + kAuditPeriod;
+    }
+    return std::min({serverDue, brokerDue, auditAt_, watchdogAt_});
+  }
+
+  void adopt(Config config) {
+    config_ = std::move(config);
+    broker_.setTimeouts(config_.timeouts);
+    server_.setConfig(config_);
+    readMachine();
+    audit(/*thorough=*/true);
+  }
+
+  void reload() {
+    try {
+      Config config = readConfig(options_);
+      checkAgainstMachine(config, options_, hierarchy_);
+      adopt(std::move(config));
+      logInfo("reloaded the configuration");
+    } catch (const std::exception& error) {
+      logError(std::string(error.what()) + "; the running configuration stays in force");
+    }
+  }
+
+  CpuList usableCpus() const {
+    const auto online =
+        support::parseCpuList(support::readFile("/sys/devices/system/cpu/online").value_or(""));
+    const CpuList allowed = hierarchy_.effectiveCpus("");
+    return online && !online->empty() ? common(*online, allowed) : allowed;
+  }
+
+  void readMachine() {
+    const CpuList usable = usableCpus();
+    const Topology topology = loadTopology();
+    CpuList known;
+    for (const Cpu& cpu : topology) known.push_back(cpu.id);
+    std::sort(known.begin(), known.end());
+    // If a CPU came or went between the two readings, the next audit reads again.
+    known = common(known, usable);
+    if (known.empty()) throw std::runtime_error("hwloc finds no usable CPU; check /sys");
+
+    usable_ = std::move(known);
+    reserved_ = chooseReserved(usable_, config_.reservedCpus);
+    cpusets_.setMachine(usable_, reserved_);
+    broker_.setMachine(topology, usable_, reserved_);
+    support::setAffinity(reserved_);
+  }
+
+  void audit(bool thorough) {
+    auditAt_ = kNever;
+    Findings findings;
+    try {
+      if (usableCpus() != usable_) {
+        readMachine();
+        logInfo("the usable CPUs are now " + formatCpuList(usable_));
+        thorough = true;
+      }
+      cpusets_.audit(thorough, findings);
+      server_.audit(findings);
+      updateInterrupts();
+    } catch (const std::exception& error) {
+      findings.losses.emplace_back(error.what());
+    }
+    if (std::exchange(changesPaused_, false)) poller_.resume(cpusets_.changes(), kCgroupChanges);
+
+    repairs_ += findings.repairs.size();
+    for (const std::string& repair : findings.repairs) logWarning(repair + "; repaired");
+    findings.losses.resize(std::min(findings.losses.size(), kMostWarnings));
+    for (const std::string& loss : findings.losses) {
+      if (std::find(losses_.begin(), losses_.end(), loss) != losses_.end()) continue;
+      logWarning("granted cores are not exclusive: " + loss);
+    }
+    losses_ = std::move(findings.losses);
+  }
+
+  // Rewriting every interrupt takes too long for the path of a grant, so it follows at the audit.
+  void updateInterrupts() {
+    const CpuList avoid = config_.steerInterrupts && options_.scope.empty()
+                              ? without(usable_, broker_.unmanaged())
+                              : CpuList{};
+    if (avoid == avoidedByInterrupts_) return;
+    steerInterrupts(broker_.unmanaged(), avoid, journal_);
+    avoidedByInterrupts_ = avoid;
+  }
+
+  Status describe() const {
+    return {.unmanagedCpus = broker_.unmanaged(),
+            .reservedCpus = reserved_,
+            .scope = options_.scope,
+            .cgroupVersion = hierarchy_.version(),
+            .grants = broker_.grants(),
+            .forcedReleases = broker_.forcedReleases(),
+            .repairs = repairs_,
+            .warnings = losses_};
+  }
+
+  const ServiceOptions& options_;
+  const Hierarchy& hierarchy_;
+  Journal& journal_;
+  Signals& signals_;
+  HotplugEvents hotplug_;
+  Poller poller_;
+  Cpusets cpusets_;
+  Broker broker_;
+  Server server_;
+
+  Config config_;
+  CpuList usable_;
+  CpuList reserved_;
+  CpuList avoidedByInterrupts_;
+  std::uint64_t repairs_ = 0;
+  std::vector<std::string> losses_;
+
+  TimePoint auditAt_ = kNever;
+  TimePoint unsettledUntil_;
+  TimePoint watchdogAt_ = kNever;
+  Duration watchdogPeriod_{};
+  bool changesPaused_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace
+
+Config readConfig(const ServiceOptions& options) {
+  const bool absent = options.configFile.empty() ||
+                      (options.configIsOptional && ::access(options.configFile.c_str(), F_OK) != 0);
+  return absent ? defaultConfig() : loadConfig(options.configFile);
+}
+
+bool runService(const ServiceOptions& options) {
+  Signals signals;
+  Config config = readConfig(options);
+  const Hierarchy hierarchy;
+  checkAgainstMachine(config, options, hierarchy);
+  Journal journal(options.scope);
+  restore(hierarchy, journal);
+  tuneOwnProcess();
+  try {
+    // Connections queue until the loop runs, so the socket answers only once all is ready.
+    Listener listener(options.socket);
+    Service(options, std::move(config), hierarchy, journal, listener, signals).run();
+  } catch (...) {
+    restore(hierarchy, journal);
+    throw;
+  }
+  return restore(hierarchy, journal);
+}
+
+bool restoreOnly(const ServiceOptions& options) {
+  const Hierarchy hierarchy;
+  Journal journal(options.scope);
+  return restore(hierarchy, journal);
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,64 @@
+#include "daemon/socket_io.h"
+
+#include <cerrno>
+#include <cstring>
+
+namespace weft::arbiter {
+
+std::optional<Peer> peerOf(int connection) {
+  ucred basic{};
+  socklen_t size = sizeof basic;
+  if (::getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &basic, &size) != 0) return std::nullopt;
+  // The first call only asks how many there are.
+  size = 0;
+  ::getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  std::vector<gid_t> groups(size / sizeof(gid_t));
+  if (::getsockopt(connection, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) {
+    return std::nullopt;
+  }
+  groups.push_back(basic.gid);
+  return Peer{basic.pid, {basic.uid, std::move(groups)}};
+}
+
+Received receive(int connection) {
+  // One byte more than a message, to tell one from a longer packet.
+  std::byte bytes[sizeof(Message) + 1];
+  iovec part{bytes, sizeof bytes};
+  // Room for the credentials only, so that no descriptor is ever installed.
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
+  msghdr packet{
+      .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  const ssize_t length = ::recvmsg(connection, &packet, MSG_DONTWAIT);
+  if (length < 0 && (errno == EAGAIN || errno == EINTR)) return {};
+  if (length <= 0) return {.kind = Received::Kind::kClosed};
+
+  Received received{Received::Kind::kPacket, decodeMessage(std::span(bytes).first(length))};
+  const cmsghdr* header = CMSG_FIRSTHDR(&packet);
+  if (header == nullptr || header->cmsg_type != SCM_CREDENTIALS ||
+      (packet.msg_flags & MSG_CTRUNC) != 0) {
+    received.decoded = {.error = "the message carries descriptors"};
+  } else {
+    std::memcpy(&received.sender, CMSG_DATA(header), sizeof received.sender);
+  }
+  return received;
+}
+
+void sendReply(int connection, MessageType type, std::string_view body, int attachment) {
+  Header header{.type = type};
+  iovec parts[] = {{&header, sizeof header},
+                   {const_cast<char*>(body.data()), std::min(body.size(), kMaxReplyBytes)}};
+  msghdr packet{.msg_iov = parts, .msg_iovlen = std::size(parts)};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof attachment)] = {};
+  if (attachment >= 0) {
+    packet.msg_control = control;
+    packet.msg_controllen = sizeof control;
+    cmsghdr* rights = CMSG_FIRSTHDR(&packet);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    rights->cmsg_len = CMSG_LEN(sizeof attachment);
+    std::memcpy(CMSG_DATA(rights), &attachment, sizeof attachment);
+  }
+  ::sendmsg(connection, &packet, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,35 @@
+// The daemon's end of one connection. Nothing here waits for the client.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <optional>
+#include <string_view>
+
+#include "daemon/config.h"
+#include "protocol/messages.h"
+
+namespace weft::arbiter {
+
+// Who connected, as they were at that moment.
+struct Peer {
+  pid_t pid = 0;
+  Credentials credentials;
+};
+
+std::optional<Peer> peerOf(int connection);
+
+struct Received {
+  enum class Kind { kNothing, kClosed, kPacket };
+  Kind kind = Kind::kNothing;
+  Decoded decoded;
+  // Of the process that sent this packet, which need not be the one that connected.
+  ucred sender{};
+};
+
+Received receive(int connection);
+
+// A client that has no room for the answer does not get it. `attachment` is a descriptor, or -1.
+void sendReply(int connection, MessageType type, std::string_view body, int attachment = -1);
+
+}  // namespace weft::arbiter

@@ -1,0 +1,29 @@
+// Which CPUs share a physical core, a NUMA node or a socket.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/cpu_list.h"
+
+namespace weft::arbiter {
+
+// One hardware thread. `id` is the kernel's number; the others are labels, unique in the machine,
+// that mean nothing but equality.
+struct Cpu {
+  int id = 0;
+  int core = 0;
+  int node = 0;
+  int package = 0;
+};
+
+using Topology = std::vector<Cpu>;
+
+// The online CPUs of this machine, or those of an hwloc synthetic description such as
+// "package:2 numa:1 core:4 pu:2". Throws std::runtime_error.
+Topology loadTopology(const std::string& synthetic = "");
+
+// The CPUs that stay unmanaged: those `configured` that are `usable`, or else the lowest usable.
+support::CpuList chooseReserved(const support::CpuList& usable, const support::CpuList& configured);
+
+}  // namespace weft::arbiter

@@ -1,0 +1,2 @@
+add_executable(dedicated_cores dedicated_cores.cc)
+target_link_libraries(dedicated_cores PRIVATE weft_arbiter_client)
