@@ -131,9 +131,8 @@ Server chooseServer() {
     return Server::kWeft;
   } catch (const std::runtime_error& error) {
     throwIfInterrupted();
-    say(std::string(
-            "\nThe cores are not exclusive in this run: that takes root and cpusets, and ") +
-        error.what());
+    say("\nThe cores are not exclusive in this run, because that takes root and cpusets:");
+    say(std::string("  ") + error.what());
     return Server::kWeftWithoutArbiter;
   }
 }
