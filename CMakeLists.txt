@@ -11,8 +11,11 @@ include(cmake/settings.cmake)
 
 add_subdirectory(support)
 add_subdirectory(arbiter)
+add_subdirectory(runtime)
+add_subdirectory(policies)
 
 if(WEFT_BUILD_TOOLS)
+  add_subdirectory(integrations/host)
   add_subdirectory(cli)
   add_subdirectory(bench)
   add_subdirectory(examples)

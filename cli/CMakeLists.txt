@@ -14,4 +14,4 @@ set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_cli PRIVATE weft_arbiter_control weft_commands weft_fixtures
                                        nlohmann_json::nlohmann_json)
 # What it starts or preloads.
-add_dependencies(weft_cli weft-arbiter weft-matrix-job)
+add_dependencies(weft_cli weft-arbiter weft-matrix-job weft_host)

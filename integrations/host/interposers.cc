@@ -1,0 +1,190 @@
+// The C library functions that a hosted server reaches through this library first.
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+#include <memory>
+#include <new>
+#include <string_view>
+
+#include "hosted_runtime.h"
+#include "machine.h"
+#include "support/error.h"
+#include "worker.h"
+
+namespace {
+
+using weft::host::Worker;
+
+void* findNext(const char* name) {
+  // Older C libraries answer an unversioned lookup of the condition functions with obsolete ones.
+  const bool condition = std::string_view(name).starts_with("pthread_cond_");
+  void* function = condition ? ::dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : nullptr;
+  if (function == nullptr) function = ::dlsym(RTLD_NEXT, name);
+  WEFT_CHECK(function != nullptr, "the C library lacks a function that the host library wraps");
+  return function;
+}
+
+void goHome() {
+  if (Worker* worker = Worker::away()) worker->goHome();
+}
+
+struct StartRoutine {
+  void* (*function)(void*);
+  void* argument;
+};
+
+void* runWorker(void* start) {
+  const StartRoutine routine = *std::unique_ptr<StartRoutine>(static_cast<StartRoutine*>(start));
+  Worker worker;
+  return routine.function(routine.argument);
+}
+
+// Tries for a few microseconds, which outlasts most holders that are running, before going home.
+template <typename Lock>
+int lockOrGoHome(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*)) {
+  constexpr int kAttempts = 100;
+  if (Worker* worker = Worker::away()) {
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      if (const int result = tryLock(lock); result != EBUSY) return result;
+      weft::detail::relax();
+      weft::detail::relax();
+    }
+    worker->goHome();
+  }
+  return waitForLock(lock);
+}
+
+}  // namespace
+
+// The C library's own `name`. Threads that race here all store the same pointer.
+#define WEFT_NEXT(name)                                          \
+  ([] {                                                          \
+    static std::atomic<void*> cached{nullptr};                   \
+    void* found = cached.load(std::memory_order_relaxed);        \
+    if (found == nullptr) cached.store(found = findNext(#name)); \
+    return reinterpret_cast<decltype(&(name))>(found);           \
+  }())
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration.
+#define WEFT_AT_HOME(Result, name, parameters, arguments) \
+  Result name parameters {                                \
+    goHome();                                             \
+    return WEFT_NEXT(name) arguments;                     \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int epoll_wait(int epoll, epoll_event* events, int capacity, int timeout) {
+  if (Worker* worker = Worker::current()) {
+    // A thread that only ever polls is not worth adopting.
+    if (timeout != 0 || Worker::away() != nullptr) {
+      if (const auto count = worker->wait(epoll, events, capacity, timeout)) return *count;
+    }
+  }
+  return WEFT_NEXT(epoll_wait)(epoll, events, capacity, timeout);
+}
+
+int epoll_pwait(int epoll, epoll_event* events, int capacity, int timeout, const sigset_t* mask) {
+  if (mask == nullptr) return epoll_wait(epoll, events, capacity, timeout);
+  goHome();
+  return WEFT_NEXT(epoll_pwait)(epoll, events, capacity, timeout, mask);
+}
+
+int epoll_create(int size) noexcept {
+  const int fd = WEFT_NEXT(epoll_create)(size);
+  if (fd >= 0) Worker::forgetDescriptor(fd);
+  return fd;
+}
+
+int epoll_create1(int flags) noexcept {
+  const int fd = WEFT_NEXT(epoll_create1)(flags);
+  if (fd >= 0) Worker::forgetDescriptor(fd);
+  return fd;
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
+                   void* argument) noexcept {
+  const auto create = WEFT_NEXT(pthread_create);
+  if (weft::host::isStartingRuntime()) return create(thread, attributes, function, argument);
+  goHome();
+  auto* const start = new (std::nothrow) StartRoutine{function, argument};
+  const int result = start != nullptr ? create(thread, attributes, runWorker, start) : EAGAIN;
+  if (result != 0) delete start;
+  return result;
+}
+
+int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  return lockOrGoHome(mutex, pthread_mutex_trylock, WEFT_NEXT(pthread_mutex_lock));
+}
+int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
+  return lockOrGoHome(lock, pthread_rwlock_tryrdlock, WEFT_NEXT(pthread_rwlock_rdlock));
+}
+int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
+  return lockOrGoHome(lock, pthread_rwlock_trywrlock, WEFT_NEXT(pthread_rwlock_wrlock));
+}
+
+int poll(pollfd* fds, nfds_t count, int timeout) {
+  if (timeout != 0) goHome();
+  return WEFT_NEXT(poll)(fds, count, timeout);
+}
+
+void pthread_exit(void* result) {
+  goHome();
+  WEFT_NEXT(pthread_exit)(result);
+  __builtin_unreachable();
+}
+
+void exit(int status) noexcept {
+  goHome();
+  WEFT_NEXT(exit)(status);
+  __builtin_unreachable();
+}
+
+// clang-format off
+
+// Calls that wait.
+WEFT_AT_HOME(int, pthread_cond_wait, (pthread_cond_t* c, pthread_mutex_t* m), (c, m))
+WEFT_AT_HOME(int, pthread_cond_timedwait,
+             (pthread_cond_t* c, pthread_mutex_t* m, const timespec* t), (c, m, t))
+WEFT_AT_HOME(int, pthread_cond_clockwait,
+             (pthread_cond_t* c, pthread_mutex_t* m, clockid_t k, const timespec* t), (c, m, k, t))
+WEFT_AT_HOME(int, pthread_mutex_timedlock, (pthread_mutex_t* m, const timespec* t) noexcept, (m, t))
+WEFT_AT_HOME(int, pthread_barrier_wait, (pthread_barrier_t* b) noexcept, (b))
+WEFT_AT_HOME(int, pthread_join, (pthread_t t, void** result), (t, result))
+WEFT_AT_HOME(int, sem_wait, (sem_t* s), (s))
+WEFT_AT_HOME(int, sem_timedwait, (sem_t* s, const timespec* t), (s, t))
+WEFT_AT_HOME(unsigned, sleep, (unsigned seconds), (seconds))
+WEFT_AT_HOME(int, usleep, (useconds_t micros), (micros))
+WEFT_AT_HOME(int, nanosleep, (const timespec* t, timespec* left), (t, left))
+WEFT_AT_HOME(int, clock_nanosleep,
+             (clockid_t k, int flags, const timespec* t, timespec* left), (k, flags, t, left))
+WEFT_AT_HOME(int, select, (int n, fd_set* r, fd_set* w, fd_set* e, timeval* t), (n, r, w, e, t))
+WEFT_AT_HOME(pid_t, waitpid, (pid_t pid, int* status, int options), (pid, status, options))
+
+// Calls that act on the calling kernel thread, or pass its CPUs and signal mask on.
+WEFT_AT_HOME(int, raise, (int number) noexcept, (number))
+WEFT_AT_HOME(int, pthread_kill, (pthread_t t, int number) noexcept, (t, number))
+WEFT_AT_HOME(int, pthread_sigmask, (int how, const sigset_t* s, sigset_t* o) noexcept, (how, s, o))
+WEFT_AT_HOME(int, sigprocmask, (int how, const sigset_t* s, sigset_t* o) noexcept, (how, s, o))
+WEFT_AT_HOME(int, sched_setaffinity, (pid_t p, size_t n, const cpu_set_t* s) noexcept, (p, n, s))
+WEFT_AT_HOME(pid_t, fork, () noexcept, ())
+WEFT_AT_HOME(int, system, (const char* command), (command))
+
+// clang-format on
+
+}  // extern "C"
+#pragma GCC visibility pop

@@ -1,0 +1,48 @@
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.74 REQUIRED COMPONENTS context)
+
+# The public headers alone, which is all that a policy may use.
+add_library(weft_runtime_headers INTERFACE)
+target_include_directories(weft_runtime_headers INTERFACE include ../arbiter/include)
+target_compile_features(weft_runtime_headers INTERFACE cxx_std_20)
+
+# The private ones too, for the host library and the tests.
+add_library(weft_runtime_internals INTERFACE)
+target_include_directories(weft_runtime_internals INTERFACE src)
+target_link_libraries(weft_runtime_internals INTERFACE weft_runtime_headers weft_support
+                                                       Boost::context)
+
+add_library(weft_runtime OBJECT
+  src/blocking_calls.cc
+  src/c_api.cc
+  src/conditions.cc
+  src/core.cc
+  src/core_chores.cc
+  src/core_manager.cc
+  src/core_meter.cc
+  src/dispatch_lock.cc
+  src/embedded_allocator.cc
+  src/guest.cc
+  src/locks.cc
+  src/monitor.cc
+  src/overflow_handler.cc
+  src/poller.cc
+  src/runtime.cc
+  src/scheduler.cc
+  src/scheduler_ref.cc
+  src/settings.cc
+  src/stack_arena.cc
+  src/statistics.cc
+  src/thread.cc
+  src/thread_local.cc
+  src/thread_pool.cc
+  src/thread_record.cc
+  src/wait_queue.cc
+  src/waiting.cc)
+target_link_libraries(weft_runtime PRIVATE weft_runtime_internals)
+
+# What applications link: the runtime, with the stock policies.
+add_library(weft STATIC)
+add_library(Weft::weft ALIAS weft)
+target_link_libraries(weft PUBLIC weft_runtime_headers
+                           PRIVATE weft_runtime weft_policies weft_arbiter_client Boost::context)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <string>
+
+#include "weft/arbiter/core_source.h"
+
+namespace weft {
+
+class CorePolicy;
+
+// A user thread that has kept its core for long, computing or blocked in the kernel.
+struct Stall {
+  // As given to setThreadName(), with unprintable bytes escaped; else "unnamed-" and an address.
+  std::string thread;
+  // How long it had run when it was reported.
+  std::chrono::nanoseconds duration{};
+  // Other threads on its core at that time.
+  int threadsBehind = 0;
+};
+
+// The runtime's settings, each with the environment variable that fromEnvironment() reads.
+struct Config {
+  // The defaults below, overridden by the environment. Throws std::invalid_argument, naming the
+  // variable, if one is malformed.
+  static Config fromEnvironment();
+
+  // WEFT_SOCKET. The arbiter's socket, which must then answer. Empty: the system's arbiter if it
+  // is there and accepts this process, else the embedded allocator. "none": the embedded allocator.
+  std::string socket;
+
+  // WEFT_MIN_CORES and WEFT_MAX_CORES. Bounds on the cores that are asked for. Both are cut down
+  // to what the process could be given.
+  int minCores = 0;
+  int maxCores = std::numeric_limits<int>::max();
+
+  // WEFT_PRIORITY. From 0, which the arbiter serves first, to 7.
+  int priority = arbiter::kDefaultPriority;
+
+  // WEFT_STACK_SIZE, in bytes, from 16 KiB to 1 GiB. Only the pages that a thread touches take
+  // memory.
+  std::size_t stackSize = std::size_t{256} * 1024;
+
+  // WEFT_STALL_THRESHOLD_MS. Report each run of a thread that lasts this long; zero for no
+  // reports. It is checked every 5 ms.
+  std::chrono::milliseconds stallThreshold{0};
+
+  // WEFT_MAX_BLOCKING_CALLS. How many runBlocking() calls may be under way at once.
+  int maxBlockingCalls = 64;
+
+  // Takes the stall reports instead of standard error. It is called on a plain kernel thread of
+  // the runtime's, and must neither wait for long nor throw.
+  std::function<void(const Stall&)> onStall;
+
+  // Replaces the default policy. See core_policy.h.
+  std::shared_ptr<CorePolicy> policy;
+
+  // Supplies the cores instead of `socket`. The runtime shuts it down when it stops.
+  std::shared_ptr<arbiter::CoreSource> coreSource;
+};
+
+}  // namespace weft

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <atomic>
+
+namespace weft {
+
+// A lock for a few instructions' work. A waiter spins, and yields now and then so that a holder
+// on its own core can finish. It is not recursive and not fair.
+class SpinLock {
+ public:
+  void lock() noexcept {
+    if (!try_lock()) lockContended();
+  }
+  bool try_lock() noexcept { return !locked_.exchange(true, std::memory_order_acquire); }
+  void unlock() noexcept { locked_.store(false, std::memory_order_release); }
+
+ private:
+  void lockContended() noexcept;
+
+  std::atomic<bool> locked_{false};
+};
+
+}  // namespace weft

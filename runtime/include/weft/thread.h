@@ -1,0 +1,101 @@
+// User threads. They are scheduled cooperatively: one keeps its core until it yields, waits or
+// ends, and after any such call it may be on another kernel thread.
+//
+// Plain kernel threads may call everything here too. Nothing here may be called from a signal
+// handler.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "weft/deadline.h"
+#include "weft/detail/closure.h"
+
+namespace weft {
+
+namespace detail {
+struct Thread;
+struct ThreadIdAccess;
+}  // namespace detail
+
+// Names a thread. It owns nothing, may be copied or dropped freely, and stays safe to use after
+// its thread has ended.
+class ThreadId {
+ public:
+  // Names no thread.
+  constexpr ThreadId() = default;
+
+  explicit operator bool() const { return thread_ != nullptr; }
+  bool operator==(const ThreadId&) const = default;
+
+ private:
+  friend struct detail::ThreadIdAccess;
+  detail::Thread* thread_ = nullptr;
+  std::uint64_t generation_ = 0;
+};
+
+// The core policy maps each class to the cores that its threads run on.
+using ThreadClass = int;
+inline constexpr ThreadClass kDefaultClass = 0;
+inline constexpr ThreadClass kThreadClasses = 64;
+
+namespace detail {
+ThreadId create(ThreadClass threadClass, const Closure& closure);
+ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline);
+}  // namespace detail
+
+// Starts `function` on the less loaded of two cores picked at random for `threadClass`.
+//
+// Returns a false id if those cores all have 56 active threads, or no stack can be had. Throws
+// std::logic_error if no runtime is running or the class is out of range. An rvalue `function` is
+// consumed in every case.
+//
+// A function of up to 48 bytes with a noexcept move constructor (which must not wait) reaches its
+// core in one cache line; any other goes through the heap. It is destroyed on its thread, before
+// join() returns. An exception that escapes it ends the process; see async() for the alternative.
+template <typename Function>
+[[nodiscard]] ThreadId createThreadWithClass(ThreadClass threadClass, Function&& function) {
+  auto packed = detail::pack(std::forward<Function>(function));
+  return detail::create(threadClass, detail::describe(packed));
+}
+
+template <typename Function>
+[[nodiscard]] ThreadId createThread(Function&& function) {
+  return createThreadWithClass(kDefaultClass, std::forward<Function>(function));
+}
+
+// Like createThreadWithClass(), but waits for room. The id is false only after the deadline.
+template <typename Function>
+ThreadId createThreadOrWait(Function&& function, ThreadClass threadClass = kDefaultClass,
+                            Deadline deadline = {}) {
+  auto packed = detail::pack(std::forward<Function>(function));
+  return detail::createOrWait(threadClass, detail::describe(packed), deadline);
+}
+
+// Waits for `thread` to end; false at the deadline. Any number of threads may join it, or none.
+// A false id counts as ended. Throws std::logic_error if the thread is the caller, or was left
+// behind by fork().
+bool join(ThreadId thread, Deadline deadline = {});
+
+// The caller's own id.
+ThreadId thisThread();
+
+// Lets the other runnable threads of this core have a turn.
+void yield() noexcept;
+
+// Waits for a signal(); false at the deadline. A signal is kept until its thread next blocks,
+// across any other wait. Several that arrive meanwhile count as one. It never returns without one.
+bool block(Deadline deadline = {}) noexcept;
+
+// Ends `thread`'s current or next block(), which then sees all that the caller wrote before.
+// Does nothing if the thread has ended.
+void signal(ThreadId thread) noexcept;
+
+// Returns no sooner than `deadline`, whatever signals arrive.
+void sleep(Deadline deadline) noexcept;
+
+// Names the caller in stall and stack overflow reports. The first 31 bytes are kept.
+void setThreadName(std::string_view name) noexcept;
+
+}  // namespace weft

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace weft {
+
+namespace detail {
+std::uint64_t newLocalKey() noexcept;
+// The calling thread's value for `key`, or null.
+void* findLocal(std::uint64_t key) noexcept;
+// Replaces that value without destroying it. `destroy` may be null.
+void storeLocal(std::uint64_t key, void* value, void (*destroy)(void*));
+}  // namespace detail
+
+// One Value for each thread, user or plain. Use it instead of thread_local, which belongs to the
+// kernel thread and so changes under a user thread whenever that yields or waits.
+//
+// A thread's value is value-initialised at its first use there. It is destroyed on that thread,
+// newest first, before join() returns, even if this object is gone by then. A lookup takes time
+// in proportion to the number of values that the thread has.
+template <typename Value>
+class ThreadLocal {
+ public:
+  ThreadLocal() = default;
+  ThreadLocal(const ThreadLocal&) = delete;
+  ThreadLocal& operator=(const ThreadLocal&) = delete;
+
+  Value& operator*() const {
+    if (void* found = detail::findLocal(key_)) return *static_cast<Value*>(found);
+    auto value = std::make_unique<Value>();
+    detail::storeLocal(key_, value.get(), [](void* stored) { delete static_cast<Value*>(stored); });
+    return *value.release();
+  }
+  Value* operator->() const { return std::addressof(**this); }
+
+ private:
+  const std::uint64_t key_ = detail::newLocalKey();
+};
+
+}  // namespace weft

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "weft/wait_group.h"
+
+namespace weft::detail {
+
+// The helper threads behind runBlocking(). Each is started by another helper, never by a user
+// thread, whose dedicated core it would inherit.
+class BlockingCalls {
+ public:
+  explicit BlockingCalls(int maxHelpers);
+  ~BlockingCalls();
+
+  // Returns when a helper has made the call.
+  void run(void (*function)(void*), void* argument);
+
+ private:
+  struct Call {
+    void (*function)(void*);
+    void* argument;
+    WaitGroup done{1};
+  };
+
+  void serve();
+
+  const std::size_t maxHelpers_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Call*> calls_;
+  std::vector<std::thread> helpers_;
+  // Helpers that are in a call.
+  std::size_t busy_ = 0;
+  bool stopping_ = false;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,179 @@
+#include "core.h"
+
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "scheduler.h"
+
+namespace weft::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+[[gnu::tls_model("initial-exec")]] thread_local Core* currentCore = nullptr;
+
+// A tick costs about 40 ns. Ticks spread out while they come closer together than kShortTick, and
+// fall back to every turn when one comes later than kLongTick.
+constexpr auto kShortTick = 2us;
+constexpr auto kLongTick = 8us;
+constexpr int kMostTurnsPerTick = 64;
+
+// An idle core looks at this many mailboxes between ticks, which takes about a microsecond. When
+// there is I/O to poll, which takes half of that, it gives the two about equal time.
+constexpr int kLooksPerTick = 768;
+constexpr int kLooksPerTickWithIo = 64;
+
+}  // namespace
+
+Core::Core(Scheduler& scheduler, CoreId id)
+    : hardwareCapabilities2_(::getauxval(AT_HWCAP2)), scheduler_(scheduler), id_(id) {
+  chooser_.random = reinterpret_cast<std::uintptr_t>(this);
+}
+
+[[gnu::noinline]] Core* Core::current() noexcept {
+  asm volatile("");
+  return currentCore;
+}
+
+void Core::forgetAfterFork() noexcept { currentCore = nullptr; }
+
+void Core::open() {
+  meter_.beginHolding(Clock::now());
+  slots_.open();
+}
+
+void Core::serve(const arbiter::CoreSource* source) {
+  source_ = source;
+  ambient_ = AmbientState::ofThisKernelThread();
+  threadPointer_ = threadPointer();
+  base_.bindToKernelThread();
+  now_ = Clock::now();
+  currentCore = this;
+  for (int slot = kChores; slot != kChores || doChores();) {
+    slot = slot == kChores ? poll() : runFromBase(slot);
+  }
+  currentCore = nullptr;
+}
+
+void Core::threadMain(Context::Transfer transfer) {
+  Context::finishFirstSwitch(transfer);
+  resetFloatingPointControl();
+  Core* core = current();
+  Thread& self = core->running();
+  for (;;) {
+    core->lock_.unlock();
+    self.entry(self.closure);
+
+    core = self.core;
+    // The only thread of a forked child has ended.
+    if (core == nullptr) std::exit(EXIT_SUCCESS);
+    // Another core may have each of the three lines that come next. Fetch them side by side.
+    prefetchForWrite(&self.word);
+    core->slots_.prefetchState();
+    core->slots_.prefetchAfter(core->slot_);
+    const Word vacant = retire(self);
+    resetFloatingPointControl();
+
+    core = self.core;
+    core->lock();
+    core->slots_.vacate(core->slot_, vacant);
+    core->meter_.completed.add();
+    // Returns when a new thread has been created in this record.
+    core = &core->dispatch();
+  }
+}
+
+// Returns whether there are chores.
+bool Core::tick(bool idle) {
+  now_ = Clock::now();
+  const Nanoseconds busy = meter_.tick(now_, idle);
+  if (busy > kLongTick) {
+    turnsPerTick_ = 1;
+  } else if (busy < kShortTick && !idle) {
+    turnsPerTick_ = std::min(2 * turnsPerTick_, kMostTurnsPerTick);
+  }
+  turnsUntilTick_ = turnsPerTick_;
+  slotsTaken_ = slots_.refresh();
+  slots_.expire(now_);
+  return hasChores();
+}
+
+// pick() for when a tick has just been taken.
+int Core::poll() {
+  if (!meter_.isIdle()) {
+    const int slot = slots_.findRunnable(slot_);
+    if (slot != SlotTable::kNone) return slot;
+    if (tick(true)) return kChores;
+  }
+  for (;;) {
+    const int looks = scheduler_.poller().isWatching() ? kLooksPerTickWithIo : kLooksPerTick;
+    const int passes = isShared() ? 1 : looks / (slotsTaken_ + 1);
+    const Time start = now_;
+    for (int pass = 0; pass < passes; ++pass) {
+      const int slot = slots_.findRunnable(slot_);
+      if (slot != SlotTable::kNone) {
+        // Reckoned, because reading the clock here would delay the thread.
+        meter_.endIdle(start + Nanoseconds(pass * idlePassTime_ >> 4));
+        return slot;
+      }
+    }
+    const bool chores = tick(true);
+    // Anything longer was an interruption.
+    if (now_ - start < kLongTick) idlePassTime_ = ((now_ - start).count() << 4) / passes;
+    if (chores) return kChores;
+  }
+}
+
+// Runs threads, starting with `slot`, until the base is needed again. Returns what for.
+int Core::runFromBase(int slot) {
+  if (!settleHandoff(slots_, slot)) return pick();
+  Thread& thread = beginTurn(slot);
+  if (thread.threadPointer != nullptr) {
+    runGuest(thread);
+    return pick();
+  }
+  base_.switchTo(thread.context, ambient_);
+  return slotForBase_;
+}
+
+// A guest has a slot for one turn only, so no user thread ever switches to one directly.
+void Core::runGuest(Thread& guest) {
+  setThreadPointer(guest.threadPointer, hardwareCapabilities2_);
+  base_.jumpTo(guest.context);
+  setThreadPointer(threadPointer_, hardwareCapabilities2_);
+
+  const Evicted evicted = slots_.evict(slot_);
+  if (auto* arrival = std::exchange(guestArrival_, nullptr)) {
+    arrival->store(1, std::memory_order_release);
+    futexWake(arrival);
+    meter_.completed.add();
+  } else {
+    scheduler_.relocate(evicted);
+  }
+}
+
+void Core::suspendGuest(Word seen, Time deadline) {
+  Thread& self = running();
+  lock();
+  slots_.markWaiting(slot_, seen, deadline);
+  self.context.jumpTo(base_);
+  self.core->resumeGuest();
+}
+
+void Core::resumeGuest() {
+  Thread& self = running();
+  lock_.unlock();
+  if (self.timerArmed) cancelTimer(self);
+}
+
+void Core::dismissGuest(std::atomic<std::uint32_t>* arrival) {
+  lock();
+  guestArrival_ = arrival;
+  running().context.jumpTo(base_);
+}
+
+void Core::cancelTimer(Thread& self) { scheduler_.timers().cancel(self); }
+
+}  // namespace weft::detail

@@ -1,0 +1,201 @@
+// The dispatcher of one kernel thread.
+//
+// A user thread that yields, waits or ends looks for the next thread itself, on its own stack, and
+// switches straight to it; with nothing to run it polls there, so it can also find itself and go
+// on without a switch. Every few turns the core takes a *tick*: it reads the clock and checks for
+// *chores*, which is all that needs a system call or moves a thread. Those are done on the kernel
+// thread's own stack, the *base*, while every user thread of the core is suspended.
+#pragma once
+
+#include <atomic>
+
+#include "context.h"
+#include "core_chooser.h"
+#include "core_meter.h"
+#include "dispatch_lock.h"
+#include "slot_table.h"
+#include "thread_record.h"
+#include "weft/arbiter/core_source.h"
+
+namespace weft::detail {
+
+class Scheduler;
+
+class Core {
+ public:
+  Core(Scheduler& scheduler, CoreId id);
+
+  // The core that the caller is a user thread (or the base) of, or null. Call it again after each
+  // switch. It is opaque to the optimiser, which would keep a thread-local's address across one.
+  static Core* current() noexcept;
+
+  // In a forked child, makes the caller a plain kernel thread.
+  static void forgetAfterFork() noexcept;
+
+  // Where the context of every pooled record starts.
+  [[noreturn]] static void threadMain(Context::Transfer transfer);
+
+  CoreId id() const { return id_; }
+  bool isShared() const { return id_ == kSharedCore; }
+  Scheduler& scheduler() const { return scheduler_; }
+
+  // ---- For the core's kernel thread ----
+
+  // Starts to accept threads.
+  void open();
+  // Runs threads until `source` wants the core back; for the shared core, until stop().
+  void serve(const arbiter::CoreSource* source);
+  // Stops accepting threads and sends those that it has elsewhere. It needs no slot or stack.
+  void close();
+
+  // ---- For the running user thread, which may be on another core when these return ----
+
+  Thread& running() const { return *running_.load(std::memory_order_relaxed); }
+
+  [[gnu::always_inline]] void yield() {
+    lock();
+    slots_.markYielded(slot_);
+    dispatch().lock_.unlock();
+  }
+
+  // Step W2.
+  [[gnu::always_inline]] void suspend(Word seen, Time deadline) {
+    lock();
+    slots_.markWaiting(slot_, seen, deadline);
+    Thread& self = running();
+    Core& core = dispatch();
+    core.slots_.endWait(core.slot_);
+    core.lock_.unlock();
+    if (self.timerArmed) [[unlikely]] {
+      core.cancelTimer(self);
+    }
+  }
+
+  // The same for a Guest, for which kRunnable is a yield.
+  void suspendGuest(Word seen, Time deadline);
+  // A Guest's first call on the core that it has just been switched to.
+  void resumeGuest();
+  // Takes the running Guest off the core, then sets `*arrival` to 1 and wakes its futex.
+  void dismissGuest(std::atomic<std::uint32_t>* arrival);
+
+  // ---- For any thread ----
+
+  void stop() { stopped_.store(true); }
+
+  // Whether the policy has been told that the core is available.
+  bool isListed() const { return listed_.load(std::memory_order_acquire); }
+  void setListed(bool listed) { listed_.store(listed, std::memory_order_release); }
+
+  // Of these, other threads may use only what each class allows them.
+  SlotTable& slots() { return slots_; }
+  DispatchLock& dispatchLock() { return lock_; }
+  CoreMeter& meter() { return meter_; }
+  CoreChooser& chooser() { return chooser_; }
+
+  // The thread whose turn it is or last was, if any; it may have ended.
+  const Thread* lastRun() const { return running_.load(std::memory_order_relaxed); }
+
+  // For an idle core's base: moves the threads that are stuck on `victim` behind the run that
+  // `seenActivity` belongs to.
+  void takeOverFrom(Core& victim, std::uint64_t seenActivity);
+
+ private:
+  // Returned in place of a slot: go to the base.
+  static constexpr int kChores = SlotTable::kNone;
+
+  [[gnu::always_inline]] void lock() {
+    if (lock_.lock()) [[unlikely]] {
+      turnsUntilTick_ = 0;
+    }
+  }
+
+  // The next slot to run, or kChores. Waits until there is one or the other.
+  [[gnu::always_inline]] int pick() {
+    if (--turnsUntilTick_ <= 0 && tick(false)) [[unlikely]] {
+      return kChores;
+    }
+    const int slot = slots_.findRunnable(slot_);
+    if (slot != SlotTable::kNone) return slot;
+    return tick(true) ? kChores : poll();
+  }
+
+  [[gnu::always_inline]] Thread& beginTurn(int slot) {
+    meter_.countTurn(slot <= slot_);
+    slot_ = slot;
+    Thread& thread = slots_.thread(slot);
+    thread.core = this;
+    running_.store(&thread, std::memory_order_relaxed);
+    return thread;
+  }
+
+  // Suspends the running thread until its next turn. Returns its core then, which is locked.
+  [[gnu::always_inline]] Core& dispatch() {
+    Thread& self = running();
+    const int slot = pick();
+    Context* next = &base_;
+    if (slot == kChores || (slots_.word(slot) & kHandoff) != 0) [[unlikely]] {
+      slotForBase_ = slot;
+    } else {
+      Thread& thread = beginTurn(slot);
+      if (&thread == &self) return *this;
+      next = &thread.context;
+    }
+    self.context.switchTo(*next, ambient_);
+    return *self.core;
+  }
+
+  bool tick(bool idle);
+  int poll();
+  int runFromBase(int slot);
+  void runGuest(Thread& guest);
+  void cancelTimer(Thread& self);
+
+  // In core_chores.cc.
+  bool hasChores() const;
+  bool mustLeave() const;
+  bool isCrowded() const;
+  bool isPollDue() const;
+  bool doChores();
+  void review();
+  void serveBacklog();
+  void sleep();
+  void moveOut(SlotMask slots);
+  bool settleHandoff(SlotTable& table, int slot);
+
+  SlotTable slots_;
+
+  // Touched at every turn.
+  alignas(kCacheLinePair) DispatchLock lock_;
+  // The slot whose turn it is or last was.
+  int slot_ = 0;
+  int turnsUntilTick_ = 0;
+  std::atomic<Thread*> running_{nullptr};
+  AmbientState ambient_;
+  CoreMeter meter_;
+  CoreChooser chooser_;
+
+  // As of the last tick.
+  Time now_;
+  int slotsTaken_ = 0;
+  int turnsPerTick_ = 1;
+  // The duration of an idle pass, in sixteenths of a nanosecond.
+  std::int64_t idlePassTime_ = 0;
+  Time nextReview_;
+  Time nextPoll_;
+
+  Context base_;
+  // What the user thread that switched to the base had picked.
+  int slotForBase_ = kChores;
+  std::atomic<std::uint32_t>* guestArrival_ = nullptr;
+  const arbiter::CoreSource* source_ = nullptr;
+  void* threadPointer_ = nullptr;
+  const unsigned long hardwareCapabilities2_;
+  std::atomic<bool> stopped_{false};
+  std::atomic<bool> listed_{false};
+
+  // Read by other cores at each placement, so kept apart from all that changes.
+  alignas(kCacheLinePair) Scheduler& scheduler_;
+  const CoreId id_;
+};
+
+}  // namespace weft::detail

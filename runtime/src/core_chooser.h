@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "weft/thread.h"
+
+namespace weft::detail {
+
+class Core;
+
+// What one kernel thread remembers from one placement to the next.
+struct CoreChooser {
+  // Two different indexes below `size`, which is at least 2.
+  std::pair<std::size_t, std::size_t> pickTwo(std::size_t size) {
+    // A 64-bit linear congruential generator; only its high bits are used.
+    random = random * 6364136223846793005 + 1442695040888963407;
+    const std::size_t first = (random >> 44) * size >> 20;
+    const std::size_t offset = 1 + ((random >> 24 & 0xfffff) * (size - 1) >> 20);
+    return {first, first + offset < size ? first + offset : first + offset - size};
+  }
+
+  std::uint64_t random = 0;
+
+  // A core that the last placement found idle. If it still is, the next thread goes in slot 0, so
+  // that mailbox is fetched together with the MaskAndCount instead of after it.
+  const Core* lastIdle = nullptr;
+
+  // When the caller's own core wins against a busy one, it takes this many more threads of that
+  // class without a comparison, as long as its load does not grow. Looking at a busy core costs a
+  // cache miss on both.
+  int localPlacements = 0;
+  int localLoad = 0;
+  ThreadClass localClass = kDefaultClass;
+};
+
+}  // namespace weft::detail

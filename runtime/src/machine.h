@@ -1,0 +1,121 @@
+// All that the runtime needs to know about the processor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#if !defined(__x86_64__) && !defined(__aarch64__)
+#error "Weft runs on x86-64 and aarch64"
+#endif
+
+namespace weft::detail {
+
+inline constexpr std::size_t kCacheLine = 64;
+
+// Processors fetch lines in aligned pairs, so data that different cores write is kept this far
+// apart.
+inline constexpr std::size_t kCacheLinePair = 128;
+
+// Fetches a line for writing. A load followed by a write would cross between cores twice.
+inline void prefetchForWrite(const void* address) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+// Tells the processor that this is a spin loop.
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+// A system call that leaves errno, and all other thread-local storage, alone. A failure is
+// returned as minus the error number.
+inline long rawSyscall(long number, long a, long b, long c, long d = 0, long e = 0, long f = 0) {
+#if defined(__x86_64__)
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  register long r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+#else
+  register long x8 asm("x8") = number;
+  register long x0 asm("x0") = a;
+  register long x1 asm("x1") = b;
+  register long x2 asm("x2") = c;
+  register long x3 asm("x3") = d;
+  register long x4 asm("x4") = e;
+  register long x5 asm("x5") = f;
+  asm volatile("svc 0"
+               : "+r"(x0)
+               : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+               : "memory");
+  return x0;
+#endif
+}
+
+#if defined(__aarch64__)
+inline std::uint64_t floatingPointControl() {
+  std::uint64_t value;
+  asm volatile("mrs %0, fpcr" : "=r"(value));
+  return value;
+}
+
+inline void setFloatingPointControl(std::uint64_t value) {
+  if (value != floatingPointControl()) asm volatile("msr fpcr, %0" : : "r"(value));
+}
+#endif
+
+// Restores the rounding mode and the other floating-point controls that a process starts with.
+inline void resetFloatingPointControl() {
+#if defined(__x86_64__)
+  constexpr std::uint32_t kSseDefault = 0x1f80;
+  constexpr std::uint32_t kSseStatusFlags = 0x3f;
+  constexpr std::uint16_t kX87Default = 0x37f;
+  if ((__builtin_ia32_stmxcsr() & ~kSseStatusFlags) != kSseDefault) {
+    __builtin_ia32_ldmxcsr(kSseDefault);
+  }
+  std::uint16_t x87;
+  asm volatile("fnstcw %0" : "=m"(x87));
+  if (x87 != kX87Default) asm volatile("fldcw %0" : : "m"(kX87Default));
+#else
+  setFloatingPointControl(0);
+#endif
+}
+
+// The register through which a kernel thread finds its thread-local storage.
+inline void* threadPointer() {
+  void* pointer;
+#if defined(__x86_64__)
+  asm volatile("mov %%fs:0, %0" : "=r"(pointer));
+#else
+  asm volatile("mrs %0, tpidr_el0" : "=r"(pointer));
+#endif
+  return pointer;
+}
+
+// `hardwareCapabilities2` is getauxval(AT_HWCAP2).
+inline void setThreadPointer(void* pointer, [[maybe_unused]] unsigned long hardwareCapabilities2) {
+#if defined(__x86_64__)
+  constexpr unsigned long kFsGsBase = 2;
+  constexpr long kArchPrctl = 158;
+  constexpr long kArchSetFs = 0x1002;
+  if ((hardwareCapabilities2 & kFsGsBase) != 0) {
+    asm volatile("wrfsbase %0" : : "r"(pointer) : "memory");
+  } else {
+    rawSyscall(kArchPrctl, kArchSetFs, reinterpret_cast<long>(pointer), 0);
+  }
+#else
+  asm volatile("msr tpidr_el0, %0" : : "r"(pointer) : "memory");
+#endif
+}
+
+}  // namespace weft::detail

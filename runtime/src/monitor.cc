@@ -1,0 +1,81 @@
+#include "monitor.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace weft::detail {
+namespace {
+
+void printStall(const Stall& stall) {
+  std::fprintf(stderr,
+               "weft: thread \"%s\" has kept its core for %.0f ms, with %d behind it; make it "
+               "yield, or move what blocks into runBlocking()\n",
+               stall.thread.c_str(),
+               std::chrono::duration<double, std::milli>(stall.duration).count(),
+               stall.threadsBehind);
+}
+
+}  // namespace
+
+Monitor::Monitor(Scheduler& scheduler, CoreManager& manager, const Config& config)
+    : scheduler_(scheduler),
+      manager_(manager),
+      stallThreshold_(config.stallThreshold),
+      onStall_(config.onStall ? config.onStall : printStall),
+      sightings_(scheduler.cores().size()),
+      thread_(&Monitor::run, this) {}
+
+Monitor::~Monitor() {
+  stop_.store(1);
+  futexWake(&stop_);
+  scheduler_.noteActivity();
+  thread_.join();
+}
+
+void Monitor::run() {
+  ::pthread_setname_np(::pthread_self(), "weft-monitor");
+  for (Time last = Clock::now(); stop_.load() == 0;) {
+    const Time due = last + CorePolicy::kTickInterval;
+    futexWait(&stop_, 0, due);
+    const Time now = Clock::now();
+    if (now < due) continue;
+
+    for (const auto& core : scheduler_.cores()) watch(*core, now, now - last);
+    const bool asking = manager_.tickPolicy();
+    const bool trimming = scheduler_.pool().trim(now);
+    if (!asking && !trimming) scheduler_.awaitActivity(stop_);
+    last = Clock::now();
+  }
+}
+
+void Monitor::watch(Core& core, Time now, Nanoseconds interval) {
+  if (core.slots().state().count() == 0) return;
+  // The core counts turns between its ticks, and its turns may have just become long.
+  core.dispatchLock().requestTick();
+
+  Sighting& seen = sightings_[core.id()];
+  const std::uint64_t activity = core.dispatchLock().activity();
+  const int behind = std::max(core.slots().state().count() - 1, 0);
+  const std::int64_t passes = core.meter().read(now).passes;
+  if (std::exchange(seen.passes, passes) == passes && DispatchLock::isUserCode(activity)) {
+    core.meter().addStalledLoad(behind, interval);
+  }
+
+  if (std::exchange(seen.activity, activity) != activity) {
+    seen.activitySince = now;
+    seen.reported = false;
+  }
+  const Nanoseconds duration = now - seen.activitySince;
+  if (stallThreshold_.count() == 0 || duration < stallThreshold_ || seen.reported ||
+      !DispatchLock::isUserCode(activity)) {
+    return;
+  }
+  const Stall stall{describeThread(*core.lastRun()).data(), duration, behind};
+  // Otherwise the name may be the next thread's.
+  seen.reported = core.dispatchLock().activity() == activity;
+  if (seen.reported) onStall_(stall);
+}
+
+}  // namespace weft::detail

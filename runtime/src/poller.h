@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+
+#include "kernel_wait.h"
+#include "support/file_descriptor.h"
+#include "thread_record.h"
+
+namespace weft::detail {
+
+// The descriptors that threads wait on. All cores poll the one set between passes, so no core is
+// spent on I/O, and none takes any I/O with it when it stalls or leaves. Thread-safe.
+class Poller {
+ public:
+  // Throws std::system_error.
+  Poller();
+
+  // From now on, each time that `fd` becomes readable, sets kReady in the thread's word. False,
+  // with errno set, if the kernel refuses; EEXIST if `fd` is being watched.
+  bool watch(int fd, Thread& thread);
+
+  // Ends a watch, even if `fd` has been closed; -1 stands for a number that has been reused since.
+  // One more kReady may still arrive.
+  void unwatch(int fd);
+
+  bool isWatching() const { return watches_.load(std::memory_order_relaxed) != 0; }
+
+  // Wakes the threads whose descriptors are ready, without waiting.
+  void poll();
+
+  // For the shared core. Sleeps until interrupt(), the deadline or, if `orReadiness`, until poll()
+  // has something to do. May return early.
+  void sleep(Time deadline, bool orReadiness);
+
+  // Ends the current sleep(), or else the next.
+  void interrupt();
+
+ private:
+  support::FileDescriptor epoll_;
+  support::FileDescriptor interrupts_;
+  std::atomic<int> watches_{0};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,82 @@
+#include "weft/runtime.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "blocking_calls.h"
+#include "core_manager.h"
+#include "monitor.h"
+#include "overflow_handler.h"
+#include "scheduler_ref.h"
+#include "settings.h"
+#include "waiting.h"
+
+namespace weft {
+namespace {
+
+std::atomic<bool> runtimeExists{false};
+
+// The parent's runtime is abandoned in the child as it stands: its threads are gone, and any of
+// its locks may be held.
+void abandonRuntimeAfterFork() {
+  detail::forgetRecordsAfterFork();
+  detail::keepCallerAfterFork();
+  detail::Core::forgetAfterFork();
+  detail::SchedulerRef::forgetAfterFork();
+  runtimeExists.store(false);
+}
+
+// The process's right to one runtime.
+class SoleRuntime {
+ public:
+  SoleRuntime() {
+    if (runtimeExists.exchange(true)) {
+      throw std::logic_error("a Weft runtime is already running in this process; use that one");
+    }
+    [[maybe_unused]] static const int registered =
+        ::pthread_atfork(nullptr, nullptr, abandonRuntimeAfterFork);
+  }
+  ~SoleRuntime() { runtimeExists.store(false); }
+};
+
+}  // namespace
+
+// In the order in which they start.
+struct Runtime::Parts {
+  explicit Parts(const Config& config)
+      : policy(config.policy ? config.policy : makeDefaultPolicy()),
+        source(detail::openCoreSource(config)),
+        blockingCalls(config.maxBlockingCalls),
+        scheduler(*policy, std::min(config.maxCores, source->maxCores()), config.stackSize,
+                  blockingCalls),
+        manager(scheduler, *policy, *source, config),
+        monitor(scheduler, manager, config) {}
+
+  const SoleRuntime sole;
+  const unsigned epoch = detail::processEpoch.load();
+  const detail::OverflowHandler overflowHandler;
+  const std::shared_ptr<CorePolicy> policy;
+  const std::shared_ptr<arbiter::CoreSource> source;
+  detail::BlockingCalls blockingCalls;
+  detail::Scheduler scheduler;
+  detail::CoreManager manager;
+  detail::Monitor monitor;
+};
+
+Runtime::Runtime(const Config& config) {
+  detail::validate(config);
+  parts_ = std::make_unique<Parts>(config);
+  detail::SchedulerRef::publish(parts_->scheduler);
+}
+
+Runtime::~Runtime() {
+  if (parts_->epoch != detail::processEpoch.load() || detail::Core::current() != nullptr) {
+    [[maybe_unused]] const Parts* abandoned = parts_.release();
+    return;
+  }
+  detail::SchedulerRef::withdraw(parts_->scheduler);
+}
+
+}  // namespace weft

@@ -1,0 +1,245 @@
+#include "scheduler.h"
+
+#include <mutex>
+
+#include "support/error.h"
+
+namespace weft::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// See CoreChooser::localPlacements. An idle core is noticed within this many creations.
+constexpr int kLocalPlacements = 16;
+
+// A run that spans two looks this far apart counts as a stall. It is a little under the interval
+// of reviews, from which the looks are made.
+constexpr auto kRescueInterval = 400us;
+
+[[gnu::tls_model("initial-exec")]] thread_local CoreChooser outsideChooser;
+
+[[gnu::noinline]] CoreChooser& chooserOfPlainThread() {
+  asm volatile("");
+  if (outsideChooser.random == 0) {
+    outsideChooser.random = reinterpret_cast<std::uintptr_t>(&outsideChooser);
+  }
+  return outsideChooser;
+}
+
+// Starts a thread in a vacant record, whose word is `vacant`.
+ThreadId fill(Thread& thread, Word vacant, ThreadClass threadClass, const Closure& closure) {
+  closure.moveTo(thread.closure, closure.source);
+  thread.entry = closure.entry;
+  thread.word.store(liveWord(vacant, threadClass), std::memory_order_release);
+  return ThreadIdAccess::make(&thread, generationOf(vacant));
+}
+
+}  // namespace
+
+Scheduler::Scheduler(CorePolicy& policy, int maxCores, std::size_t stackSize,
+                     BlockingCalls& blockingCalls)
+    : policy_(policy),
+      blockingCalls_(blockingCalls),
+      canSeize_(DispatchLock::enableSeizing()),
+      pool_(stackSize),
+      seenActivity_(maxCores + 1) {
+  for (CoreId id = 0; id <= maxCores; ++id) cores_.push_back(std::make_unique<Core>(*this, id));
+}
+
+inline Core& Scheduler::listed(const CoreList& list, std::size_t index) const {
+  const auto id = static_cast<std::size_t>(list[index]);
+  WEFT_CHECK(id < cores_.size(), "the core policy listed a core that does not exist");
+  return *cores_[id];
+}
+
+inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
+  const MaskAndCount before = core.slots().claim();
+  return {before.hasRoom() ? &core : nullptr, before};
+}
+
+[[gnu::always_inline]] inline Core& Scheduler::chooseCore(Core* local, ThreadClass threadClass,
+                                                          const CoreList& list) {
+  const std::size_t size = list.size();
+  if (size == 0) return sharedCore();
+  CoreChooser& chooser = local != nullptr ? local->chooser() : chooserOfPlainThread();
+  if (chooser.localPlacements > 0) {
+    --chooser.localPlacements;
+    if (chooser.localClass == threadClass && local->slots().state().load() <= chooser.localLoad) {
+      return *local;
+    }
+    chooser.localPlacements = 0;
+  }
+
+  const auto [firstIndex, secondIndex] =
+      size == 1 ? std::pair<std::size_t, std::size_t>() : chooser.pickTwo(size);
+  Core* first = &listed(list, firstIndex);
+  Core* second = &listed(list, secondIndex);
+  if (second == local) std::swap(first, second);
+  for (Core* core : {second, first}) {
+    if (core == local) continue;
+    core->slots().prefetchState();
+    if (core == chooser.lastIdle) prefetchForWrite(&core->slots().mailbox(0));
+  }
+
+  const int firstLoad = first->slots().state().load();
+  const int secondLoad = second->slots().state().load();
+  Core* const chosen = secondLoad < firstLoad ? second : first;
+  chooser.lastIdle = std::min(firstLoad, secondLoad) == 0 ? chosen : nullptr;
+  if (chosen == local && size > 1 && secondLoad != 0) {
+    chooser.localPlacements = kLocalPlacements;
+    chooser.localLoad = firstLoad;
+    chooser.localClass = threadClass;
+  }
+  return *chosen;
+}
+
+[[gnu::always_inline]] inline Scheduler::Claim Scheduler::claim(Core* local,
+                                                                ThreadClass threadClass) {
+  const Claim claim = tryClaim(chooseCore(local, threadClass, policy_.getCores(threadClass)));
+  return claim.core != nullptr ? claim : claimAnywhere(threadClass);
+}
+
+// The chosen core was full or has left.
+Scheduler::Claim Scheduler::claimAnywhere(ThreadClass threadClass) {
+  const CoreList& list = policy_.getCores(threadClass);
+  bool anyOpen = false;
+  for (std::size_t index = 0, size = list.size(); index < size; ++index) {
+    const Claim claim = tryClaim(listed(list, index));
+    if (claim.core != nullptr) return claim;
+    anyOpen = anyOpen || !claim.before.isClosed();
+  }
+  return anyOpen ? Claim{} : tryClaim(sharedCore());
+}
+
+void Scheduler::handOff(const Claim& claim, Thread* thread) {
+  claim.core->slots().handOff(claim.before.lowestFreeSlot(), thread);
+  if (claim.before.isAsleep()) poller_.interrupt();
+}
+
+ThreadId Scheduler::create(Core* local, ThreadClass threadClass, const Closure& closure) noexcept {
+  // Threads that exist come first.
+  if (backlog_.holds(threadClass)) return {};
+  const Claim claim = this->claim(local, threadClass);
+  if (claim.core == nullptr) return {};
+
+  Mailbox& mailbox = claim.core->slots().mailbox(claim.before.lowestFreeSlot());
+  prefetchForWrite(&mailbox);
+  const Word word = mailbox.word.load(std::memory_order_relaxed);
+  const bool bare = (word & kBare) != 0;
+  Thread* const thread = bare ? pool_.take(&Core::threadMain) : static_cast<Thread*>(&mailbox);
+  if (thread == nullptr) [[unlikely]] {
+    handOff(claim, nullptr);
+    return {};
+  }
+
+  if (local != nullptr) {
+    local->meter().created.add();
+  } else {
+    countOutsideCreation();
+  }
+  if (bare) [[unlikely]] {
+    const ThreadId id = fill(*thread, thread->word.load(), threadClass, closure);
+    handOff(claim, thread);
+    return id;
+  }
+  const ThreadId id = fill(*thread, word, threadClass, closure);
+  if (claim.before.isAsleep()) poller_.interrupt();
+  return id;
+}
+
+void Scheduler::place(Thread& thread, Core* preferred) noexcept {
+  const ThreadClass threadClass = classOf(thread.word.load(std::memory_order_relaxed));
+  Claim claim;
+  if (preferred != nullptr && policy_.getCores(threadClass).contains(preferred->id())) {
+    claim = tryClaim(*preferred);
+  }
+  if (claim.core == nullptr && !backlog_.holds(threadClass)) {
+    claim = this->claim(Core::current(), threadClass);
+  }
+  if (claim.core != nullptr) return handOff(claim, &thread);
+
+  backlog_.push(thread, threadClass);
+  if (sharedCore().slots().state(std::memory_order_seq_cst).isAsleep() &&
+      !hasCoresFor(threadClass)) {
+    poller_.interrupt();
+  }
+}
+
+void Scheduler::relocate(const Evicted& evicted, Core* preferred) noexcept {
+  Thread& thread = *evicted.thread;
+  const bool parked =
+      evicted.suspendedOn != kRunnable &&
+      (evicted.deadline == kNever ? tryPark(thread, evicted.suspendedOn)
+                                  : timers_.park(thread, evicted.suspendedOn, evicted.deadline));
+  if (!parked) place(thread, preferred);
+}
+
+void Scheduler::drainBacklog() noexcept {
+  backlog_.drain([&](Thread& thread, ThreadClass threadClass) {
+    const Claim claim = this->claim(Core::current(), threadClass);
+    if (claim.core != nullptr) handOff(claim, &thread);
+    return claim.core != nullptr;
+  });
+}
+
+void Scheduler::wakeDueThreads(Time now) noexcept {
+  // A core's worth at a time, so that a crowd of deadlines does not keep this core from running.
+  for (int woken = 0; woken < kSlots; ++woken) {
+    Thread* const thread = timers_.takeDue(now);
+    if (thread == nullptr) return;
+    place(*thread);
+  }
+}
+
+void Scheduler::rescueStalledCores(Core& idle, Time now) {
+  const std::unique_lock lock(rescueMutex_, std::try_to_lock);
+  if (!canSeize_ || !lock || now < nextRescue_) return;
+  nextRescue_ = now + kRescueInterval;
+  for (const auto& core : cores_) {
+    const std::uint64_t activity = core->dispatchLock().activity();
+    const bool stalled = std::exchange(seenActivity_[core->id()], activity) == activity &&
+                         DispatchLock::isUserCode(activity);
+    if (stalled && core->slots().state().count() > 1) idle.takeOverFrom(*core, activity);
+  }
+}
+
+void Scheduler::addHeldCores(int change) {
+  heldCores_.fetch_add(change);
+  poller_.interrupt();
+  noteActivity();
+}
+
+void Scheduler::awaitActivity(const std::atomic<std::uint32_t>& stop) {
+  monitorAsleep_.store(1);
+  if (stop.load() == 0 && heldCores() == 0 &&
+      sharedCore().slots().state(std::memory_order_seq_cst).isAsleep()) {
+    futexWait(&monitorAsleep_, 1);
+  }
+  monitorAsleep_.store(0);
+}
+
+void Scheduler::noteActivity() {
+  if (monitorAsleep_.load() != 0 && monitorAsleep_.exchange(0) != 0) futexWake(&monitorAsleep_);
+}
+
+bool Scheduler::hasThreads() const {
+  // Completions first: the creation of each one that is counted, and of its children, is then
+  // certain to be counted too.
+  std::int64_t balance = 0;
+  for (const auto& core : cores_) balance -= core->meter().completed.read();
+  for (const auto& core : cores_) balance += core->meter().created.read();
+  return balance + outsideCreations_.load() != 0;
+}
+
+Statistics Scheduler::statistics(CoreId id) const {
+  Core& core = *cores_.at(id);
+  Statistics result = core.meter().read(Clock::now());
+  result.contendedCreations = core.slots().contendedClaims();
+  if (core.isShared()) {
+    result.threadsCreated += outsideCreations_.load(std::memory_order_relaxed);
+    result.coreIncrements = 0;
+  }
+  return result;
+}
+
+}  // namespace weft::detail

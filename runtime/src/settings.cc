@@ -1,0 +1,84 @@
+#include "settings.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "embedded_allocator.h"
+#include "support/text.h"
+#include "weft/arbiter/client.h"
+
+namespace weft {
+namespace {
+
+// Leaves `value` alone if the variable is unset or empty.
+template <typename Number>
+void readNumber(const char* name, Number& value) {
+  const char* text = ::secure_getenv(name);
+  if (text == nullptr || *text == '\0') return;
+  const auto number = support::parseNumber<Number>(support::trim(text));
+  if (!number) {
+    throw std::invalid_argument(std::string(name) + " is \"" + support::printable(text) +
+                                "\"; set it to a whole number in its range, or unset it");
+  }
+  value = *number;
+}
+
+template <typename Number>
+void requireRange(const char* setting, Number value, Number least, Number most) {
+  if (value >= least && value <= most) return;
+  throw std::invalid_argument(std::string(setting) + " is " + std::to_string(value) +
+                              "; it must be from " + std::to_string(least) + " to " +
+                              std::to_string(most));
+}
+
+}  // namespace
+
+Config Config::fromEnvironment() {
+  Config config;
+  if (const char* socket = ::secure_getenv("WEFT_SOCKET")) config.socket = socket;
+  readNumber("WEFT_MIN_CORES", config.minCores);
+  readNumber("WEFT_MAX_CORES", config.maxCores);
+  readNumber("WEFT_PRIORITY", config.priority);
+  readNumber("WEFT_STACK_SIZE", config.stackSize);
+  readNumber("WEFT_MAX_BLOCKING_CALLS", config.maxBlockingCalls);
+  auto milliseconds = config.stallThreshold.count();
+  readNumber("WEFT_STALL_THRESHOLD_MS", milliseconds);
+  config.stallThreshold = std::chrono::milliseconds(milliseconds);
+  return config;
+}
+
+namespace detail {
+
+void validate(const Config& config) {
+  constexpr int kMost = std::numeric_limits<int>::max();
+  requireRange("maxCores (WEFT_MAX_CORES)", config.maxCores, 0, kMost);
+  requireRange("minCores (WEFT_MIN_CORES)", config.minCores, 0, config.maxCores);
+  requireRange("priority (WEFT_PRIORITY)", config.priority, 0, arbiter::kPriorities - 1);
+  requireRange<std::size_t>("stackSize (WEFT_STACK_SIZE)", config.stackSize, 16 << 10, 1 << 30);
+  requireRange("maxBlockingCalls (WEFT_MAX_BLOCKING_CALLS)", config.maxBlockingCalls, 1, kMost);
+  requireRange<long>("stallThreshold (WEFT_STALL_THRESHOLD_MS)", config.stallThreshold.count(), 0,
+                     kMost);
+}
+
+std::shared_ptr<arbiter::CoreSource> openCoreSource(const Config& config, int connection) {
+  if (config.coreSource) return config.coreSource;
+  if (config.socket.empty()) {
+    try {
+      if (::access(arbiter::kDefaultSocket, F_OK) == 0) {
+        return arbiter::connect({.connection = connection});
+      }
+    } catch (const std::runtime_error& error) {
+      // Nobody asked for this arbiter, so its refusal must not stop the program.
+      std::fprintf(stderr, "weft: running without exclusive cores: %s\n", error.what());
+    }
+  } else if (config.socket != "none") {
+    return arbiter::connect({.socket = config.socket, .connection = connection});
+  }
+  return std::make_shared<EmbeddedAllocator>(usableCpus());
+}
+
+}  // namespace detail
+}  // namespace weft
