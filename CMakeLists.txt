@@ -18,6 +18,7 @@ if(WEFT_BUILD_TOOLS)
   add_subdirectory(integrations/host)
   add_subdirectory(cli)
   add_subdirectory(bench)
+  add_subdirectory(packaging)
   add_subdirectory(examples)
 endif()
 

@@ -1,0 +1,9 @@
+# The system service: `cmake --install build --component arbiter`.
+include(GNUInstallDirs)
+
+install(TARGETS weft-arbiter COMPONENT arbiter)
+# systemd looks in lib/, whatever the directory for libraries is called.
+install(FILES systemd/weft-arbiter.service systemd/weft.slice DESTINATION lib/systemd/system
+        COMPONENT arbiter)
+install(FILES systemd/weft.sysusers DESTINATION lib/sysusers.d RENAME weft.conf COMPONENT arbiter)
+install(FILES arbiter.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
