@@ -28,4 +28,6 @@ add_subdirectory(support)
 
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(bench)
+  add_subdirectory(cli)
+  add_subdirectory(e2e)
 endif()

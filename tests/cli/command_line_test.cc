@@ -1,0 +1,123 @@
+// What `weft` and `weft-bench` do without an arbiter.
+
+#include <filesystem>
+#include <fstream>
+
+#include "bench/temporary_directory.h"
+#include "run_program.h"
+#include "support/cpu_list.h"
+
+namespace weft::test {
+namespace {
+
+TEST(CommandLine, HelpListsCommandsAndTheirOwnFlags) {
+  const auto overview = runProgram({kWeft, "--help"});
+  EXPECT_EQ(overview.status, 0);
+  for (const std::string name : {"run", "batch", "status", "demo"}) {
+    EXPECT_TRUE(contains(overview.output, "\n  " + name + " "));
+  }
+  const auto help = runProgram({kWeft, "run", "--help"});
+  EXPECT_EQ(help.status, 0);
+  EXPECT_TRUE(contains(help.output, "--max_cores=N"));
+  EXPECT_FALSE(contains(help.output, "--json"));
+  EXPECT_EQ(runProgram({kWeft, "help", "run"}).output, help.output);
+  EXPECT_TRUE(contains(runProgram({kWeftBench, "--help"}).output, "colocation"));
+  EXPECT_TRUE(runProgram({kWeft, "--version"}).output.starts_with("weft "));
+}
+
+TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
+  const std::pair<CommandLine, const char*> mistakes[] = {
+      {{kWeft}, "no command given"},
+      {{kWeft, "walk"}, "unknown command 'walk'"},
+      {{kWeft, "two\nlines\033"}, "two\\x0alines\\x1b"},
+      {{kWeft, "run"}, "no command to run"},
+      {{kWeft, "batch", "--"}, "no command to run"},
+      {{kWeft, "run", "--fast", "--", "true"}, "unknown flag --fast"},
+      {{kWeft, "run", "--json", "--", "true"}, "unknown flag --json"},
+      {{kWeft, "run", "--flagfile=x", "--", "true"}, "unknown flag --flagfile"},
+      {{kWeft, "run", "--socket", "--", "true"}, "--socket needs a value"},
+      {{kWeft, "run", "--socket=", "--", "true"}, "--socket needs a value"},
+      {{kWeft, "run", "--max_cores=many", "--", "true"}, "bad value 'many'"},
+      {{kWeft, "run", "--min_cores=-1", "--", "true"}, "out of range"},
+      {{kWeft, "run", "--priority=8", "--", "true"}, "give 0 to 7"},
+      {{kWeft, "run", "--min_cores=2", "--max_cores=1", "--", "true"}, "above --max_cores"},
+      {{kWeft, "status", "now"}, "unexpected argument 'now'"},
+      {{kWeft, "status"}, "only an arbiter has a status"},
+      {{kWeftBench}, "no experiment given"},
+      {{kWeftBench, "nothing"}, "unknown experiment 'nothing'"},
+      {{kWeftBench, "colocation", "--rounds=0"}, "out of range"},
+      {{kWeftBench, "colocation", "--rate=nan"}, "out of range"},
+  };
+  for (const auto& [command, cause] : mistakes) {
+    EXPECT_TRUE(failedWith(runProgram(command, {"WEFT_SOCKET=none"}), 2, cause)) << cause;
+  }
+}
+
+TEST(CommandLine, ACommandThatCannotRunGetsAShellsStatus) {
+  const bench::TemporaryDirectory directory;
+  std::ofstream(directory.file("text")) << "not a program";
+  for (const std::string subcommand : {"run", "batch"}) {
+    const auto run = [&](const std::string& command) {
+      return runProgram({kWeft, subcommand, "--socket=none", "--", command});
+    };
+    EXPECT_TRUE(failedWith(run("weft-no-such-program"), 127, "'weft-no-such-program': not found"));
+    EXPECT_TRUE(failedWith(run(directory.file("text")), 126, "Permission denied"));
+    EXPECT_TRUE(failedWith(run(directory.path()), 126, "Is a directory"));
+  }
+}
+
+TEST(CommandLine, ANamedSocketMustAnswer) {
+  const bench::TemporaryDirectory directory;
+  const auto socket = directory.file("absent.sock");
+  for (const CommandLine& rest : {CommandLine{"run", "true"}, {"batch", "true"}, {"status"}}) {
+    auto command = CommandLine{kWeft} + rest;
+    EXPECT_TRUE(failedWith(runProgram(command, {"WEFT_SOCKET=" + socket}), 1, socket));
+    command.insert(command.begin() + 2, "--socket=" + socket);
+    EXPECT_TRUE(failedWith(runProgram(command, {"WEFT_SOCKET=none"}), 1, socket));
+  }
+}
+
+TEST(CommandLine, RunAndBatchBecomeTheirCommand) {
+  for (const std::string subcommand : {"run", "batch"}) {
+    const auto shell = runProgram(
+        {kWeft, subcommand, "--socket", "none", "sh", "-c", "echo $$ $0; exit 7", "--help"});
+    EXPECT_EQ(shell.status, 7);
+    EXPECT_EQ(shell.output, std::to_string(shell.pid) + " --help\n");
+    EXPECT_EQ(shell.errors, "");
+  }
+}
+
+TEST(Run, PassesOnTheFlagsThatAreGivenAndKeepsOtherSettings) {
+  const auto run = runProgram(
+      {kWeft, "run", "--socket=none", "--max_cores=3", "--priority=0", "--", "env"},
+      {"WEFT_MIN_CORES=1", "WEFT_MAX_CORES=9", "WEFT_CONNECTION_FD=5", "LD_PRELOAD=libm.so.6"});
+  EXPECT_EQ(run.status, 0) << run.errors;
+  for (const auto* setting : {"WEFT_SOCKET=none\n", "WEFT_MIN_CORES=1\n", "WEFT_MAX_CORES=3\n",
+                              "WEFT_PRIORITY=0\n", "/lib/libweft-host.so:libm.so.6\n"}) {
+    EXPECT_TRUE(contains(run.output, setting));
+  }
+  EXPECT_FALSE(contains(run.output, "WEFT_CONNECTION_FD"));
+}
+
+TEST(Run, RefusesToRunAServerThatItCannotHost) {
+  namespace fs = std::filesystem;
+  const bench::TemporaryDirectory directory;
+  const auto prefix = fs::path(directory.path()) / "a b";
+  fs::create_directories(prefix / "bin");
+  fs::copy(kWeft, prefix / "bin");
+  const CommandLine command = {prefix / "bin/weft", "run", "--socket=none", "true"};
+  EXPECT_TRUE(failedWith(runProgram(command), 1, "reinstall Weft"));
+
+  fs::create_directory_symlink(WEFT_BIN_DIR "/../lib", prefix / "lib");
+  EXPECT_TRUE(failedWith(runProgram(command), 1, "without spaces"));
+}
+
+TEST(Demo, SaysWhatItLacks) {
+  const auto cpu = std::to_string(support::getAffinity()[0]);
+  EXPECT_TRUE(failedWith(runProgram({"taskset", "-c", cpu, kWeft, "demo"}), 1, "only one CPU"));
+  const bench::TemporaryDirectory empty;
+  EXPECT_TRUE(failedWith(runProgram({kWeft, "demo"}, {"PATH=" + empty.path()}), 127, "memcached"));
+}
+
+}  // namespace
+}  // namespace weft::test

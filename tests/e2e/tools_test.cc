@@ -1,0 +1,158 @@
+// The demo and the benchmark, and the errors that take root or an arbiter to provoke.
+
+#include <csignal>
+#include <iterator>
+#include <sstream>
+
+#include "bench/temporary_directory.h"
+#include "cli/run_program.h"
+#include "with_arbiter.h"
+
+namespace weft::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The numbers that follow `label` on its line of a table.
+std::vector<double> row(const std::string& text, const std::string& label) {
+  auto start = text.find("\n" + label);
+  if (start == std::string::npos) return {};
+  start += label.size() + 1;
+  auto line = text.substr(start, text.find('\n', start) - start);
+  std::erase(line, ',');
+  std::istringstream cells(line);
+  return {std::istream_iterator<double>(cells), {}};
+}
+
+class Tools : public WithCpusets {
+ protected:
+  // Every process that the program under test starts inherits this.
+  std::string marker() const { return "TMPDIR=" + scratch.path(); }
+
+  // The files, processes and cgroups that the program with this `pid` has made.
+  std::vector<std::string> traces(pid_t pid) const {
+    std::vector<std::string> found;
+    for (const auto& file : fs::directory_iterator(scratch.path())) found.push_back(file.path());
+    for (const auto& process : fs::directory_iterator("/proc")) {
+      const auto environment = support::readFile(process.path() / "environ").value_or("");
+      if (environment.find(marker()) != std::string::npos) found.push_back(process.path());
+    }
+    // Other programs' cgroups may vanish during the walk.
+    std::error_code error;
+    for (fs::recursive_directory_iterator group(cpusetMount(), error), end; group != end;
+         group.increment(error)) {
+      const std::string name = group->path().filename();
+      if (name.find("weft-" + std::to_string(pid) + "-") != std::string::npos)
+        found.push_back(name);
+    }
+    return found;
+  }
+
+  void expectFullDemo(const Finished& demo) const {
+    ASSERT_EQ(demo.status, 0) << demo.output << demo.errors;
+    EXPECT_EQ(demo.errors, "");
+    EXPECT_FALSE(contains(demo.output, "\033"));
+    EXPECT_EQ(row(demo.output, "Wrong or missing"), (std::vector{0.0, 0.0})) << demo.output;
+    for (const auto* label : {"Correct replies", "p99 latency, µs", "Batch/s when idle"}) {
+      const auto cells = row(demo.output, label);
+      EXPECT_TRUE(cells.size() == 2 && cells[0] > 0 && cells[1] > 0) << label << demo.output;
+    }
+    EXPECT_GE(row(demo.output, "Most cores held").at(0), 1) << demo.output;
+    EXPECT_EQ(traces(demo.pid), kNone);
+  }
+
+  const std::vector<std::string> kNone;
+  const bench::TemporaryDirectory scratch;
+};
+
+TEST_F(Tools, DemoComparesBothServersAndLeavesNothingBehind) {
+  const auto demo = runProgram({kWeft, "demo", "--quick"}, {marker()});
+  expectFullDemo(demo);
+  EXPECT_TRUE(contains(demo.output, "exclusive cores from an arbiter"));
+}
+
+TEST_F(Tools, DemoWithoutRootSaysThatTheCoresAreNotExclusive) {
+  // The build folder may be closed to other users.
+  const bench::TemporaryDirectory prefix;
+  for (const auto* file :
+       {"bin/weft", "bin/weft-arbiter", "bin/weft-matrix-job", "lib/libweft-host.so"}) {
+    const fs::path copy = prefix.file(file);
+    fs::create_directories(copy.parent_path());
+    fs::copy(fs::path(WEFT_BIN_DIR "/..") / file, copy);
+  }
+  ASSERT_EQ(runProgram({"chown", "-R", "nobody", prefix.path(), scratch.path()}).status, 0);
+  const auto demo = runProgram({"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups",
+                                prefix.file("bin/weft"), "demo", "--quick"},
+                               {marker()});
+  expectFullDemo(demo);
+  EXPECT_TRUE(contains(demo.output, "not exclusive"));
+}
+
+TEST_F(Tools, DemoCleansUpWhenInterruptedAtAnyStage) {
+  const std::pair<const char*, int> stages[] = {
+      {"Ctrl-C", SIGINT}, {"1/2", SIGHUP}, {" 3s ", SIGINT}, {"2/2", SIGTERM}};
+  for (const auto& stage : stages) {
+    SCOPED_TRACE(stage.first);
+    support::ChildProcess demo(
+        {kWeft, "demo", "--quick"},
+        {.environment = {marker()}, .beforeExec = [] { std::signal(SIGHUP, SIG_DFL); }});
+    ASSERT_TRUE(eventually([&] { return contains(demo.output(), stage.first); }, kHangTimeout));
+    if (stage.first == std::string(" 3s ")) {
+      // The search can see what it is going to miss.
+      const auto running = testing::PrintToString(traces(demo.pid()));
+      EXPECT_TRUE(contains(running, "\"weft-") && contains(running, "/proc/")) << running;
+    }
+    EXPECT_EQ(demo.stop(stage.second, kHangTimeout), 128 + stage.second);
+    EXPECT_EQ(demo.errors(), "");
+    EXPECT_EQ(traces(demo.pid()), kNone);
+  }
+}
+
+TEST_F(Tools, ColocationReportsEveryFigure) {
+  const auto run = runProgram(
+      {kWeftBench, "colocation", "--rounds=1", "--seconds=0.3", "--cycles=2"}, {marker()});
+  ASSERT_EQ(run.status, 0) << run.errors;
+  for (const auto* setup :
+       {"stock, batch at nice 0", "stock, batch at SCHED_IDLE", "Weft, batch at nice 0"}) {
+    const auto cells = row(run.output, setup);
+    ASSERT_EQ(cells.size(), 9) << run.output;
+    EXPECT_GT(cells[0], 0);
+    EXPECT_GE(cells[1], cells[0]);
+  }
+  EXPECT_EQ(row(run.output, "wrong or missing replies"), (std::vector{0.0, 0.0})) << run.output;
+  for (const auto* figure :
+       {"p99 / stock's alone", "arrives", "returns", "CPU used when idle, %"}) {
+    EXPECT_FALSE(row(run.output, figure).empty()) << figure << run.output;
+  }
+  EXPECT_EQ(traces(run.pid), kNone);
+}
+
+TEST_F(Tools, WithoutTheSystemsArbiterCommandsRunAndSaySo) {
+  // An empty /run, seen only by the command, stands for a machine without the service.
+  const auto run = [](const CommandLine& arguments) {
+    return runProgram(CommandLine{"unshare", "--mount", "sh", "-c",
+                                  R"(mount -t tmpfs none /run && exec "$0" "$@")", kWeft} +
+                          arguments,
+                      {"WEFT_SOCKET="});
+  };
+  const auto hosted = run({"run", "printenv", "WEFT_SOCKET"});
+  EXPECT_EQ(hosted.status, 0);
+  EXPECT_EQ(hosted.output, "none\n");
+  EXPECT_EQ(hosted.errors,
+            "weft: no arbiter at /run/weft/arbiter.sock, so the cores are not exclusive\n");
+  EXPECT_TRUE(failedWith(run({"batch", "false"}), 1, "may run on any core"));
+  EXPECT_TRUE(failedWith(run({"run", "weft-no-such-program"}), 127, "not found"));
+  EXPECT_TRUE(failedWith(run({"status"}), 1, "/run/weft/arbiter.sock"));
+}
+
+TEST_F(WithArbiter, AScopeInUseIsRefusedAndItsOwnerCarriesOn) {
+  const bench::TemporaryDirectory directory;
+  const auto second = runProgram({WEFT_BIN_DIR "/weft-arbiter", "--scope=" + arbiter->scope(),
+                                  "--socket=" + directory.file("second.sock")});
+  EXPECT_TRUE(failedWith(second, 1, arbiter->scope()));
+  const auto job = runProgram(arbiter->command("batch") + CommandLine{"cat", "/proc/self/cpuset"});
+  EXPECT_TRUE(contains(job.output, arbiter->scope())) << job.errors;
+}
+
+}  // namespace
+}  // namespace weft::test
