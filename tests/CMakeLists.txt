@@ -25,6 +25,8 @@ function(weft_add_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(runtime)
+add_subdirectory(policies)
 
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(bench)

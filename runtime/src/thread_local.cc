@@ -34,3 +34,8 @@ void storeLocal(std::uint64_t key, void* value, void (*destroy)(void*)) {
 }
 
 }  // namespace weft::detail
+
+[[gnu::noinline]] int* weft_errno_address() noexcept {
+  asm volatile("");  // As in Core::current().
+  return __errno_location();
+}

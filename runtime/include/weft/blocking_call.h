@@ -1,5 +1,6 @@
 #pragma once
 
+#include "weft/detail/errno_address.h"
 #include "weft/detail/outcome.h"
 
 namespace weft {

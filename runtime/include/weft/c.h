@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "weft/detail/errno_address.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -2,6 +2,9 @@
 
 #include <chrono>
 
+// For the headers of all calls that wait.
+#include "weft/detail/errno_address.h"
+
 namespace weft {
 
 // When a wait gives up. It converts from any std::chrono duration (counted from now) or time

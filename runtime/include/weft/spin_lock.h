@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "weft/detail/errno_address.h"
+
 namespace weft {
 
 // A lock for a few instructions' work. A waiter spins, and yields now and then so that a holder

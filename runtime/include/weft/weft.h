@@ -5,6 +5,7 @@
 #include "weft/channel.h"
 #include "weft/condition_variable.h"
 #include "weft/config.h"
+#include "weft/core_policy.h"
 #include "weft/deadline.h"
 #include "weft/future.h"
 #include "weft/mutex.h"

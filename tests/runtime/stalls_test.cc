@@ -1,0 +1,141 @@
+// Threads that keep their core, and the ways around them.
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <stdexcept>
+#include <thread>
+
+#include "guest.h"
+#include "support/cpu_list.h"
+#include "support/file_descriptor.h"
+#include "test_runtime.h"
+
+namespace weft::test {
+namespace {
+
+// `stall` keeps core 1 until a new, a yielding and a sleeping thread behind it have all ended.
+void expectTakeover(const Body& stall, const Body& endStall) {
+  TestRuntime runtime(1);
+  std::atomic<bool> stalled = false;
+  std::vector<ThreadId> stuck;
+  const ThreadId culprit = start([&] {
+    stuck.push_back(start([&] {
+      while (!stalled) yield();
+    }));
+    stuck.push_back(start([&] {
+      while (!stalled) sleep(100us);
+    }));
+    yield();
+    stuck.push_back(start([] {}));
+    stalled = true;
+    stall();
+  });
+  await([&] { return stalled.load(); });
+  runtime.setCores(2);
+  for (const ThreadId thread : stuck) EXPECT_TRUE(join(thread, 30s));
+  await([] { return statistics().threadsTakenOver >= 2; });
+  endStall();
+  join(culprit);
+}
+
+TEST(Takeover, FreesThreadsBehindOneThatComputes) {
+  std::atomic<bool> done = false;
+  expectTakeover([&] { spinUntil(done); }, [&] { done = true; });
+}
+
+TEST(Takeover, FreesThreadsBehindOneThatBlocksInTheKernel) {
+  const support::FileDescriptor event(::eventfd(0, 0));
+  eventfd_t value = 0;
+  expectTakeover([&] { ::eventfd_read(event.get(), &value); },
+                 [&] { ::eventfd_write(event.get(), 1); });
+}
+
+// A guest swaps the thread pointer, under which sanitizers keep their own state.
+#if !defined(WEFT_ASAN) && !defined(WEFT_TSAN)
+TEST(Takeover, IoIsPolledWhileACoreIsStalled) {
+  const TestRuntime runtime(2);
+  const support::FileDescriptor event(::eventfd(0, 0));
+  std::atomic<bool> waiting = false;
+  std::atomic<bool> served = false;
+  const std::jthread reader([&] {
+    detail::Guest guest;
+    ASSERT_TRUE(guest.watch(event.get()));
+    guest.leaveHome();
+    waiting = true;
+    served = guest.awaitReadiness(30s);
+    guest.goHome();
+    guest.unwatch(event.get());
+  });
+  await([&] { return waiting.load(); });
+  onUserThread([&] {
+    ::eventfd_write(event.get(), 1);
+    spinUntil(served);
+  });
+  EXPECT_TRUE(served);
+}
+#endif
+
+TEST(StallReports, NameTheCulpritOnce) {
+  std::mutex mutex;
+  std::vector<Stall> stalls;
+  std::atomic<bool> reported = false;
+  const auto note = [&](const Stall& stall) {
+    if (stall.thread != "slow\\x0aone" || stall.threadsBehind == 0) return;
+    const std::lock_guard lock(mutex);
+    stalls.push_back(stall);
+    reported = true;
+  };
+  {
+    const TestRuntime runtime(1, {.stallThreshold = 10ms, .onStall = note});
+    onUserThread([&] {
+      start([] {});
+      yield();
+      start([] {});
+      setThreadName("slow\none");
+      spinUntil(reported);
+      spinFor(30ms);
+    });
+  }
+  ASSERT_EQ(stalls.size(), 1U);
+  EXPECT_GE(stalls[0].duration, 10ms);
+  EXPECT_EQ(stalls[0].threadsBehind, 1);
+}
+
+TEST(BlockingCalls, LeaveTheCoreToOthersAndReturnTheirOutcome) {
+  const TestRuntime runtime(1);
+  const support::FileDescriptor event(::eventfd(0, 0));
+  onUserThread([&] {
+    start([&] { ::eventfd_write(event.get(), 42); });
+    const auto value = runBlocking([&] {
+      eventfd_t read = 0;
+      ::eventfd_read(event.get(), &read);
+      EXPECT_EQ(currentCore(), kNoCore);
+      return read;
+    });
+    EXPECT_EQ(value, 42U);
+    EXPECT_THROW(runBlocking([] { throw std::domain_error("failed"); }), std::domain_error);
+  });
+}
+
+TEST(BlockingCalls, RunSideBySideUpToTheLimitAndOffTheCallersCpu) {
+  const support::CpuList ordinary = support::getAffinity();
+  const TestRuntime runtime(1, {.maxBlockingCalls = 4});
+  onUserThread([&] { ASSERT_TRUE(support::setAffinity({ordinary.back()})); });
+  std::atomic<int> entered = 0;
+  std::atomic<int> inside = 0;
+  onThreads(10, 0, [&](int) {
+    runBlocking([&] {
+      ++entered;
+      EXPECT_LE(++inside, 4);
+      await([&] { return entered >= 4; });
+      EXPECT_EQ(support::getAffinity(), ordinary);
+      --inside;
+    });
+  });
+  EXPECT_EQ(entered, 10);
+}
+
+}  // namespace
+}  // namespace weft::test

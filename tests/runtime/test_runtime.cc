@@ -1,0 +1,155 @@
+#include "test_runtime.h"
+
+#include <sched.h>
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "core.h"
+#include "support/error.h"
+
+#ifdef WEFT_TSAN
+// A forked child starts a runtime of its own.
+extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }
+#endif
+
+namespace weft::test {
+
+// Grants the kernel threads of cores 1 to n, whatever the runtime asks for.
+class TestCores final : public arbiter::CoreSource {
+ public:
+  void offer(int count) {
+    const std::lock_guard lock(mutex_);
+    offered_.store(count, std::memory_order_relaxed);
+    changed_.notify_all();
+  }
+
+  int maxCores() const override { return kMostCores; }
+  void setRequestedCores(const arbiter::CoreRequest&) override {}
+
+  std::optional<arbiter::Grant> blockUntilCoreAvailable() override {
+    char name[16] = {};
+    ::pthread_getname_np(::pthread_self(), name, sizeof name);
+    const int id = std::stoi(name + sizeof "weft-core");
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return shutDown_ || id <= offered_; });
+    if (shutDown_) return std::nullopt;
+    return arbiter::Grant{.cpu = ::sched_getcpu(), .exclusive = false};
+  }
+
+  bool mustReleaseCore() const noexcept override {
+    detail::Core& core = *detail::Core::current();
+    // There may be fewer CPUs than cores.
+    if (core.meter().isIdle()) ::sched_yield();
+    return core.id() > offered_.load(std::memory_order_relaxed);
+  }
+
+  void shutdown() noexcept override {
+    const std::lock_guard lock(mutex_);
+    shutDown_ = true;
+    offered_.store(0, std::memory_order_relaxed);
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> offered_{0};
+  bool shutDown_ = false;
+};
+
+namespace {
+
+class ClassPerCore final : public CorePolicy {
+ public:
+  void start(CoreControl&) override {
+    for (int list = 0; list <= kMostCores; ++list) lists_.emplace_back(kMostCores);
+  }
+  const CoreList& getCores(ThreadClass threadClass) override {
+    const CoreList& own = lists_.at(threadClass);
+    return own.size() != 0 ? own : lists_[kDefaultClass];
+  }
+  void coreAvailable(CoreId core) override {
+    for (const int list : {kDefaultClass, core}) lists_[list].add(core);
+  }
+  void coreUnavailable(CoreId core) override {
+    for (const int list : {kDefaultClass, core}) lists_[list].remove(core);
+  }
+
+ private:
+  std::deque<CoreList> lists_;
+};
+
+}  // namespace
+
+TestRuntime::TestRuntime(int cores, Config config) : cores_(std::make_shared<TestCores>()) {
+  config.coreSource = cores_;
+  config.policy = std::make_shared<ClassPerCore>();
+  runtime_.emplace(config);
+  setCores(cores);
+}
+
+TestRuntime::~TestRuntime() = default;
+
+void TestRuntime::offerCores(int count) { cores_->offer(count); }
+
+void TestRuntime::setCores(int count) {
+  offerCores(count);
+  await([&] {
+    const auto held = heldCores();
+    const Statistics total = statistics();
+    return std::ssize(held) == count && (count == 0 || held.back() == count) &&
+           total.coreIncrements - total.coreDecrements == count;
+  });
+}
+
+ThreadId start(Body body, ThreadClass threadClass) {
+  return createThreadOrWait(std::move(body), threadClass);
+}
+
+void onUserThread(Body body, ThreadClass threadClass) { join(start(std::move(body), threadClass)); }
+
+void onThreads(int userThreads, int plainThreads, const std::function<void(int)>& body) {
+  std::vector<ThreadId> users(userThreads);
+  std::vector<std::jthread> plain(plainThreads);
+  for (int index = 0; index < plainThreads; ++index) {
+    plain[index] = std::jthread(std::cref(body), userThreads + index);
+  }
+  for (int index = 0; index < userThreads; ++index) {
+    users[index] = start([&body, index] { body(index); });
+  }
+  joinAll(users);
+}
+
+void joinAll(const std::vector<ThreadId>& threads) {
+  for (const ThreadId thread : threads) join(thread);
+}
+
+void await(const std::function<bool()>& condition) {
+  for (const Deadline hang = 60s; !condition(); sleep(200us)) {
+    WEFT_CHECK(!hang.hasPassed(), "a test waited in vain");
+  }
+}
+
+void spinUntil(const std::atomic<bool>& flag) {
+  for (const Deadline hang = 60s; !flag; ::sched_yield()) {
+    WEFT_CHECK(!hang.hasPassed(), "a test spun in vain");
+  }
+}
+
+void spinFor(Clock::duration duration) {
+  for (const Deadline end = duration; !end.hasPassed();) {
+  }
+}
+
+bool isInstrumented() {
+#if defined(WEFT_ASAN) || defined(WEFT_TSAN) || defined(WEFT_EMULATED)
+  return true;
+#else
+  return false;
+#endif
+}
+
+}  // namespace weft::test
