@@ -1,9 +1,11 @@
 // memcached beside a batch job, stock and on Weft. docs/performance.md gives the method.
 
 #include <gflags/gflags.h>
+#include <unistd.h>
 
 #include <array>
 #include <cmath>
+#include <fstream>
 #include <limits>
 
 #include "bench/experiment.h"
@@ -47,6 +49,7 @@ struct SteadyLoad {
   Samples p999;
   Samples batchRate;
   Samples batchRateOnServerCpus;
+  Samples stolenPercent;
   double wrong = 0;
   double missing = 0;
 };
@@ -66,6 +69,17 @@ Clock::duration measurementTime() {
   return std::chrono::duration_cast<Clock::duration>(Seconds(FLAGS_seconds));
 }
 
+// For how long a hypervisor has withheld this machine's CPUs, summed over them.
+double stolenSeconds() {
+  constexpr int kStealColumn = 8;
+  std::ifstream counters("/proc/stat");
+  std::string label;
+  counters >> label;
+  double ticks = 0;
+  for (int column = 1; column <= kStealColumn; ++column) counters >> ticks;
+  return counters ? ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)) : kNoValue;
+}
+
 void measureSteadyLoad(const Setup& setup, SteadyLoad& samples) {
   Testbed testbed(setup.server, setup.batch);
   const ScopedPlacement placed(testbed.observerPlacement());
@@ -78,6 +92,7 @@ void measureSteadyLoad(const Setup& setup, SteadyLoad& samples) {
   sleepFor(kWarmUp);
   const auto warmUp = testbed.load().take();
   const auto start = Clock::now();
+  const double stolenBefore = stolenSeconds();
   const double before = productsOn(testbed.cpus());
   const double beforeOnServerCpus = productsOn(testbed.serverCpus());
   const auto result = testbed.load().finish();
@@ -86,6 +101,7 @@ void measureSteadyLoad(const Setup& setup, SteadyLoad& samples) {
   samples.batchRate.push_back((productsOn(testbed.cpus()) - before) / elapsed);
   samples.batchRateOnServerCpus.push_back((productsOn(testbed.serverCpus()) - beforeOnServerCpus) /
                                           elapsed);
+  samples.stolenPercent.push_back(100 * (stolenSeconds() - stolenBefore) / elapsed);
   samples.p50.push_back(median(result.latenciesUs));
   samples.p99.push_back(percentile(result.latenciesUs, 99));
   samples.p999.push_back(percentile(result.latenciesUs, 99.9));
@@ -132,13 +148,14 @@ Table steadyLoadTable(const SteadyLoads& loads) {
                {"wrong", "Wrong"},
                {"missing", "Missing"},
                {"batch_per_second", "Batch/s"},
-               {"batch_on_server_cpus_per_second", "on server's CPUs"}}};
+               {"batch_on_server_cpus_per_second", "on server's CPUs"},
+               {"stolen_percent", "Stolen %", 1}}};
   for (std::size_t index = 0; index < loads.size(); ++index) {
     const auto& load = loads[index];
     table.rows.push_back({kSetups[index].name, median(load.p50), median(load.p99),
                           percentile(load.p99, 0), percentile(load.p99, 100), median(load.p999),
                           load.wrong, load.missing, median(load.batchRate),
-                          median(load.batchRateOnServerCpus)});
+                          median(load.batchRateOnServerCpus), median(load.stolenPercent)});
   }
   return table;
 }
@@ -210,7 +227,9 @@ Report run(int rounds) {
                      " s in shuffled order. Batch work is counted in matrix products.",
                  "The batch workers tried " + formatNumber(changing.pinAttempts) +
                      " times to pin themselves to a granted core.",
-                 compareWithIdleBatch(steady)}};
+                 compareWithIdleBatch(steady),
+                 "Stolen: time that a hypervisor withheld, as a share of one CPU. Near 1% it, "
+                 "not the server, sets p99."}};
   if (!mayUseRealTime()) {
     report.notes.emplace_back(
         "Real-time priority was refused, so latencies include the generator's waits for its CPU.");

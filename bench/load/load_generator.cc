@@ -26,6 +26,25 @@ constexpr int kLongestBurst = 32;
 // Sets in flight during preload().
 constexpr std::size_t kPreloadWindow = 256;
 
+// Makes room for a profile's latencies and touches it. Otherwise the generator would stall on
+// copies and page faults, which in a virtual machine can take milliseconds, and blame the server.
+void makeRoom(Samples& latencies, const LoadProfile& profile) {
+  constexpr double kMost = 4e6;
+  double expected = 0;
+  for (const auto& step : profile) {
+    expected += step.rate * std::chrono::duration<double>(step.duration).count();
+  }
+  const auto size = latencies.size();
+  latencies.resize(size + static_cast<std::size_t>(std::min(1.1 * expected, kMost)));
+  latencies.resize(size);
+}
+
+// Keeps the memory.
+void clear(LoadResult& result) {
+  result.latenciesUs.clear();
+  result = {.latenciesUs = std::move(result.latenciesUs)};
+}
+
 }  // namespace
 
 void LoadResult::add(const LoadResult& other) {
@@ -94,10 +113,8 @@ void LoadGenerator::State::publish() {
   // Waiting for a reader that has been preempted would delay the load.
   const std::unique_lock lock(mutex, std::try_to_lock);
   if (!lock) return;
-  auto& result = client.result();
-  published.add(result);
-  result.latenciesUs.clear();
-  result = {.latenciesUs = std::move(result.latenciesUs)};
+  published.add(client.result());
+  clear(client.result());
 }
 
 LoadGenerator::LoadGenerator(int port, const Workload& workload, const Placement& placement)
@@ -130,6 +147,7 @@ void LoadGenerator::preload() {
 void LoadGenerator::start(const LoadProfile& profile) {
   WEFT_CHECK(!state_->generation.valid(), "start() before the last load's finish()");
   state_->stopping = false;
+  makeRoom(state_->published.latenciesUs, profile);
   state_->generation = std::async(std::launch::async, &State::generate, state_.get(), profile);
 }
 
@@ -140,7 +158,9 @@ bool LoadGenerator::done() const {
 
 LoadResult LoadGenerator::take() {
   const std::lock_guard lock(state_->mutex);
-  return std::exchange(state_->published, {});
+  LoadResult taken = state_->published;
+  clear(state_->published);
+  return taken;
 }
 
 LoadResult LoadGenerator::finish() {
