@@ -1,5 +1,5 @@
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
-add_library(weft_host MODULE hosted_runtime.cc interposers.cc worker.cc)
+add_library(weft_host SHARED hosted_runtime.cc interposers.cc worker.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON)
 target_link_libraries(weft_host PRIVATE weft weft_runtime_internals ${CMAKE_DL_LIBS})

@@ -56,7 +56,7 @@ class StatusFile {
 
  private:
   StatusFile() {
-    if (const char* path = std::getenv("WEFT_HOST_STATUS_FILE")) path_ = path;
+    if (const char* path = ::secure_getenv("WEFT_HOST_STATUS_FILE")) path_ = path;
   }
 
   std::string path_;

@@ -5,17 +5,21 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <memory>
 #include <new>
+#include <optional>
 #include <string_view>
 
 #include "hosted_runtime.h"
@@ -38,6 +42,16 @@ void* findNext(const char* name) {
 
 void goHome() {
   if (Worker* worker = Worker::away()) worker->goHome();
+}
+
+// Nothing, with the thread at home, if the C library must answer instead. A negative timeout is
+// none.
+std::optional<int> waitAsUserThread(int epoll, epoll_event* events, int capacity,
+                                    std::chrono::nanoseconds timeout) {
+  Worker* const worker = Worker::current();
+  // A thread that only ever polls is not worth adopting.
+  if (worker == nullptr || (timeout.count() == 0 && Worker::away() == nullptr)) return std::nullopt;
+  return worker->wait(epoll, events, capacity, timeout.count() < 0 ? weft::Deadline() : timeout);
 }
 
 struct StartRoutine {
@@ -89,13 +103,8 @@ int lockOrGoHome(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*)) {
 extern "C" {
 
 int epoll_wait(int epoll, epoll_event* events, int capacity, int timeout) {
-  if (Worker* worker = Worker::current()) {
-    // A thread that only ever polls is not worth adopting.
-    if (timeout != 0 || Worker::away() != nullptr) {
-      if (const auto count = worker->wait(epoll, events, capacity, timeout)) return *count;
-    }
-  }
-  return WEFT_NEXT(epoll_wait)(epoll, events, capacity, timeout);
+  const auto count = waitAsUserThread(epoll, events, capacity, std::chrono::milliseconds(timeout));
+  return count ? *count : WEFT_NEXT(epoll_wait)(epoll, events, capacity, timeout);
 }
 
 int epoll_pwait(int epoll, epoll_event* events, int capacity, int timeout, const sigset_t* mask) {
@@ -103,6 +112,24 @@ int epoll_pwait(int epoll, epoll_event* events, int capacity, int timeout, const
   goHome();
   return WEFT_NEXT(epoll_pwait)(epoll, events, capacity, timeout, mask);
 }
+
+#if __GLIBC_PREREQ(2, 35)
+int epoll_pwait2(int epoll, epoll_event* events, int capacity, const timespec* timeout,
+                 const sigset_t* mask) {
+  using namespace std::chrono;
+  // The kernel deals with a timeout that is invalid, or too long to count in nanoseconds.
+  const bool ordinary = timeout == nullptr ||
+                        (timeout->tv_sec >= 0 && timeout->tv_sec < seconds(years(100)).count() &&
+                         timeout->tv_nsec >= 0 && timeout->tv_nsec < std::nano::den);
+  if (mask == nullptr && ordinary) {
+    const auto length =
+        timeout != nullptr ? seconds(timeout->tv_sec) + nanoseconds(timeout->tv_nsec) : -1ns;
+    if (const auto count = waitAsUserThread(epoll, events, capacity, length)) return *count;
+  }
+  goHome();
+  return WEFT_NEXT(epoll_pwait2)(epoll, events, capacity, timeout, mask);
+}
+#endif
 
 int epoll_create(int size) noexcept {
   const int fd = WEFT_NEXT(epoll_create)(size);
@@ -142,6 +169,12 @@ int poll(pollfd* fds, nfds_t count, int timeout) {
   return WEFT_NEXT(poll)(fds, count, timeout);
 }
 
+// What poll() becomes in a program built with _FORTIFY_SOURCE.
+int __poll_chk(pollfd* fds, nfds_t count, int timeout, std::size_t size) {
+  if (timeout != 0) goHome();
+  return WEFT_NEXT(__poll_chk)(fds, count, timeout, size);
+}
+
 void pthread_exit(void* result) {
   goHome();
   WEFT_NEXT(pthread_exit)(result);
@@ -163,16 +196,24 @@ WEFT_AT_HOME(int, pthread_cond_timedwait,
 WEFT_AT_HOME(int, pthread_cond_clockwait,
              (pthread_cond_t* c, pthread_mutex_t* m, clockid_t k, const timespec* t), (c, m, k, t))
 WEFT_AT_HOME(int, pthread_mutex_timedlock, (pthread_mutex_t* m, const timespec* t) noexcept, (m, t))
+WEFT_AT_HOME(int, pthread_mutex_clocklock,
+             (pthread_mutex_t* m, clockid_t k, const timespec* t) noexcept, (m, k, t))
 WEFT_AT_HOME(int, pthread_barrier_wait, (pthread_barrier_t* b) noexcept, (b))
 WEFT_AT_HOME(int, pthread_join, (pthread_t t, void** result), (t, result))
 WEFT_AT_HOME(int, sem_wait, (sem_t* s), (s))
 WEFT_AT_HOME(int, sem_timedwait, (sem_t* s, const timespec* t), (s, t))
+WEFT_AT_HOME(int, sem_clockwait, (sem_t* s, clockid_t k, const timespec* t), (s, k, t))
 WEFT_AT_HOME(unsigned, sleep, (unsigned seconds), (seconds))
 WEFT_AT_HOME(int, usleep, (useconds_t micros), (micros))
 WEFT_AT_HOME(int, nanosleep, (const timespec* t, timespec* left), (t, left))
 WEFT_AT_HOME(int, clock_nanosleep,
              (clockid_t k, int flags, const timespec* t, timespec* left), (k, flags, t, left))
 WEFT_AT_HOME(int, select, (int n, fd_set* r, fd_set* w, fd_set* e, timeval* t), (n, r, w, e, t))
+WEFT_AT_HOME(int, pselect,
+             (int n, fd_set* r, fd_set* w, fd_set* e, const timespec* t, const sigset_t* s),
+             (n, r, w, e, t, s))
+WEFT_AT_HOME(int, ppoll, (pollfd* f, nfds_t n, const timespec* t, const sigset_t* s), (f, n, t, s))
+WEFT_AT_HOME(int, sigwait, (const sigset_t* s, int* number), (s, number))
 WEFT_AT_HOME(pid_t, waitpid, (pid_t pid, int* status, int options), (pid, status, options))
 
 // Calls that act on the calling kernel thread, or pass its CPUs and signal mask on.
@@ -183,6 +224,16 @@ WEFT_AT_HOME(int, sigprocmask, (int how, const sigset_t* s, sigset_t* o) noexcep
 WEFT_AT_HOME(int, sched_setaffinity, (pid_t p, size_t n, const cpu_set_t* s) noexcept, (p, n, s))
 WEFT_AT_HOME(pid_t, fork, () noexcept, ())
 WEFT_AT_HOME(int, system, (const char* command), (command))
+WEFT_AT_HOME(FILE*, popen, (const char* command, const char* mode), (command, mode))
+WEFT_AT_HOME(int, execv, (const char* p, char* const a[]) noexcept, (p, a))
+WEFT_AT_HOME(int, execvp, (const char* p, char* const a[]) noexcept, (p, a))
+WEFT_AT_HOME(int, execve, (const char* p, char* const a[], char* const e[]) noexcept, (p, a, e))
+WEFT_AT_HOME(int, posix_spawn,
+             (pid_t* pid, const char* p, const posix_spawn_file_actions_t* f,
+              const posix_spawnattr_t* t, char* const a[], char* const e[]), (pid, p, f, t, a, e))
+WEFT_AT_HOME(int, posix_spawnp,
+             (pid_t* pid, const char* p, const posix_spawn_file_actions_t* f,
+              const posix_spawnattr_t* t, char* const a[], char* const e[]), (pid, p, f, t, a, e))
 
 // clang-format on
 

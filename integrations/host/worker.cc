@@ -1,7 +1,7 @@
 #include "worker.h"
 
 #include <cerrno>
-#include <chrono>
+#include <exception>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -43,7 +43,7 @@ void Worker::forgetDescriptor(int fd) {
   if (auto entry = watchers().byDescriptor.extract(fd)) entry.mapped()->epoll_.store(-1);
 }
 
-bool Worker::watch(int epoll) {
+bool Worker::watch(int epoll) try {
   if (epoll == epoll_.load(std::memory_order_relaxed)) return true;
   unwatch();
   if (!guest_) {
@@ -52,12 +52,17 @@ bool Worker::watch(int epoll) {
   }
   const std::lock_guard lock(watchers().mutex);
   // Where threads share an epoll instance, the first is hosted and the others stay at home.
-  watching_ = !watchers().byDescriptor.contains(epoll) && guest_->watch(epoll);
+  if (!watchers().byDescriptor.try_emplace(epoll, this).second) return false;
+  watching_ = guest_->watch(epoll);
   if (watching_) {
-    watchers().byDescriptor[epoll] = this;
     epoll_.store(epoll);
+  } else {
+    watchers().byDescriptor.erase(epoll);
   }
   return watching_;
+} catch (const std::exception&) {
+  // Out of memory. The caller is C code, and can do without hosting.
+  return false;
 }
 
 void Worker::unwatch() {
@@ -68,12 +73,11 @@ void Worker::unwatch() {
   guest_->unwatch(epoll);
 }
 
-std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, int timeoutMs) {
+std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, Deadline deadline) {
   if (epoll < 0 || !ensureRuntime() || !watch(epoll)) {
     goHome();
     return std::nullopt;
   }
-  const Deadline deadline = timeoutMs < 0 ? Deadline() : std::chrono::milliseconds(timeoutMs);
   if (!guest_->isAway()) {
     guest_->leaveHome();
   } else if (keptCore_) {

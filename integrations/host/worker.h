@@ -36,7 +36,7 @@ class Worker {
   }
 
   // epoll_wait(), as a user thread. Nothing, with the thread at home, if that cannot be done.
-  std::optional<int> wait(int epoll, epoll_event* events, int capacity, int timeoutMs);
+  std::optional<int> wait(int epoll, epoll_event* events, int capacity, Deadline deadline);
 
  private:
   bool watch(int epoll);

@@ -1,104 +1,160 @@
-// The whole path: a real arbiter, `weft run`, and the distribution's memcached.
+// memcached's own features, with its workers running as user threads.
 
-#include "bench/memcached.h"
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include <csignal>
 
-#include "bench/batch_job.h"
-#include "bench/load_generator.h"
-#include "cli/run_program.h"
-#include "with_arbiter.h"
+#include "bench/loopback.h"
+#include "hosted_memcached.h"
 
 namespace weft::test {
 namespace {
 
-using namespace std::chrono_literals;
-using bench::BatchJob;
-using bench::LoadGenerator;
-using bench::Memcached;
+using namespace std::string_literals;
 
-constexpr int kWorkers = 7;
-constexpr int kBatchWorkers = 2;
-const bench::Workload kMixed = {.keys = 2000, .setFraction = 0.3};
-// Tests stop it once they have seen what they wait for.
-const bench::LoadProfile kSteadyLoad = {{20'000, 60s}};
-
-testing::AssertionResult allCorrect(const bench::LoadResult& result) {
-  if (result.correct() > 0 && result.wrong + result.missing == 0)
-    return testing::AssertionSuccess();
-  return testing::AssertionFailure()
-         << result.correct() << " correct, " << result.wrong << " wrong, " << result.missing
-         << " missing: " << result.firstProblem;
+// Sends `request`, and returns what has come back by the time that it holds `end`.
+std::string exchange(const support::FileDescriptor& socket, const std::string& request,
+                     const std::string& end) {
+  EXPECT_EQ(::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL),
+            std::ssize(request));
+  std::string reply;
+  pollfd readable{.fd = socket.get(), .events = POLLIN};
+  while (reply.find(end) == std::string::npos && ::poll(&readable, 1, 20'000) > 0) {
+    char buffer[65536];
+    const auto length = ::recv(socket.get(), buffer, sizeof buffer, 0);
+    if (length <= 0) break;
+    reply.append(buffer, length);
+  }
+  return reply;
 }
 
-class HostedMemcached : public WithArbiter {
+// A request of the binary protocol, for parts of under 256 bytes in all.
+std::string binaryRequest(char opcode, const std::string& extras, const std::string& key,
+                          const std::string& value) {
+  const auto body = extras + key + value;
+  std::string header(24, '\0');
+  header[0] = '\x80';
+  header[1] = opcode;
+  header[3] = static_cast<char>(key.size());
+  header[4] = static_cast<char>(extras.size());
+  header[11] = static_cast<char>(body.size());
+  return header + body;
+}
+
+// Runs each test on the shared core and on a dedicated one.
+class MemcachedFeatures : public HostedMemcached, public testing::WithParamInterface<int> {
  protected:
-  Memcached start(const CommandLine& flags = {}, const CommandLine& arguments = {},
-                  const std::string& user = "root") {
-    return Memcached({.launcher = arbiter->command("run") + flags + CommandLine{"--"},
-                      .arguments = CommandLine{"-t", std::to_string(kWorkers)} + arguments,
-                      .user = user,
-                      .reportsHostStatus = true});
+  CommandLine cores() const {
+    const auto count = std::to_string(GetParam());
+    return {"--min_cores=" + count, "--max_cores=" + count};
   }
 
-  bool holdsCore(const Memcached& server) { return !arbiter->coresOf(server.pid()).empty(); }
-
-  // The cores that it holds, once there are any.
-  support::CpuList awaitCores(const Memcached& server) {
-    support::CpuList cores;
-    eventually([&] { return !(cores = arbiter->coresOf(server.pid())).empty(); });
-    return cores;
-  }
-
-  // Load brings a core, on which the workers run as user threads, and its end takes it away.
-  void expectCoreFollowsLoad(const Memcached& server, LoadGenerator& load) {
-    load.start(kSteadyLoad);
-    EXPECT_TRUE(eventually([&] { return holdsCore(server) && server.hostStatus().cores > 0; }));
-    auto replies = load.take();
-    const auto beforeCore = replies.correct();
+  void awaitHosting(const Memcached& server) const {
     EXPECT_TRUE(eventually([&] {
-      replies.add(load.take());
-      return replies.correct() > beforeCore + 2000;
+      const auto status = server.hostStatus();
+      return status.cores == GetParam() && status.threads == kWorkers;
     }));
-    replies.add(load.stop());
-    EXPECT_TRUE(allCorrect(replies));
-    EXPECT_TRUE(eventually([&] { return server.hostStatus().threads == kWorkers; }));
-    EXPECT_TRUE(eventually([&] { return !holdsCore(server) && server.hostStatus().cores == 0; }));
   }
 };
+INSTANTIATE_TEST_SUITE_P(Cores, MemcachedFeatures, testing::Values(0, 1));
 
-TEST_F(HostedMemcached, TakesACoreFromTheBatchJobAndGivesItBackTimeAfterTime) {
-  const BatchJob job(arbiter->command("batch"), kBatchWorkers);
-  const auto server = start();
-  LoadGenerator load(server.port(), kMixed);
-  for (int cycle = 0; cycle < 5 && !HasFailure(); ++cycle) {
-    expectCoreFollowsLoad(server, load);
-    EXPECT_TRUE(eventually([&] { return job.allowedCpus() == allCpus; }));
+TEST_P(MemcachedFeatures, SpeaksTheTextMetaAndBinaryProtocols) {
+  const auto server = start(cores());
+  awaitHosting(server);
+  EXPECT_EQ(server.ask("set n 0 0 2\r\n40\r\nincr n 2\r\nget n"),
+            "STORED\r\n42\r\nVALUE n 0 2\r\n42\r\nEND\r\n");
+  EXPECT_EQ(server.ask("ms m 4\r\nmeta\r\nmg m v\r\nmd m\r\nmg m v"),
+            "HD\r\nVA 4\r\nmeta\r\nHD\r\nEN\r\n");
+
+  constexpr char kGet = 0;
+  constexpr char kSet = 1;
+  const auto requests =
+      binaryRequest(kSet, std::string(8, '\0'), "b", "binary") + binaryRequest(kGet, "", "b", "");
+  const auto replies = exchange(bench::connectToLoopback(server.port()), requests, "binary");
+  EXPECT_TRUE(replies.starts_with("\x81\x01\0\0\0\0\0\0"s) && replies.ends_with("binary"));
+}
+
+TEST_P(MemcachedFeatures, MovesValuesLargerThanItsSocketBuffers) {
+  const auto server = start(cores(), {"-I", "8m", "-m", "512"});
+  awaitHosting(server);
+  LoadGenerator load(server.port(), {.keys = 8, .valueBytes = 6 << 20, .setFraction = 0.3});
+  load.preload();
+  EXPECT_TRUE(allCorrect(load.run({{100, 200ms}})));
+}
+
+TEST_P(MemcachedFeatures, HandsConnectionsToItsLoggerAndItsCrawler) {
+  const auto server = start(cores());
+  awaitHosting(server);
+  const auto watcher = bench::connectToLoopback(server.port());
+  ASSERT_EQ(exchange(watcher, "watch mutations\r\n", "\r\n"), "OK\r\n");
+  ASSERT_EQ(server.ask("set seen 0 0 1\r\nx"), "STORED\r\n");
+  EXPECT_TRUE(contains(exchange(watcher, "", "\n"), "type=item_store key=seen "));
+
+  // The crawler answers BUSY during a run of its own.
+  const auto socket = bench::connectToLoopback(server.port());
+  EXPECT_TRUE(eventually([&] {
+    return exchange(socket, "lru_crawler metadump hash\r\n", "\r\n").starts_with("key=seen ");
+  }));
+  EXPECT_TRUE(exchange(socket, "version\r\n", "\r\n").starts_with("VERSION "));
+}
+
+TEST_P(MemcachedFeatures, TurnsAwayConnectionsAtItsLimitAndRecovers) {
+  constexpr int kLimit = 128;
+  const auto server = start(cores(), {"-c", std::to_string(kLimit)});
+  awaitHosting(server);
+  std::vector<support::FileDescriptor> sockets;
+  for (bool served = true; served && sockets.size() < kLimit;) {
+    sockets.push_back(bench::connectToLoopback(server.port()));
+    // Past the last free descriptor a connection waits, unanswered, to be accepted.
+    if (sockets.size() < kLimit / 2) {
+      served = exchange(sockets.back(), "mn\r\n", "\r\n") == "MN\r\n";
+    }
+  }
+  EXPECT_EQ(sockets.size(), kLimit);
+  EXPECT_TRUE(eventually([&] {
+    const auto stats = exchange(sockets[0], "stats\r\n", "END\r\n");
+    return !contains(stats, "listen_disabled_num 0") || !contains(stats, "rejected_connections 0");
+  }));
+  sockets.clear();
+  EXPECT_TRUE(eventually([&] { return server.ask("mn") == "MN\r\n"; }));
+}
+
+TEST_P(MemcachedFeatures, ServesAUnixSocket) {
+  const bench::TemporaryDirectory directory;
+  sockaddr_un address{.sun_family = AF_UNIX};
+  directory.file("socket").copy(address.sun_path, sizeof address.sun_path - 1);
+  support::ChildProcess server(arbiter->command("run") + cores() +
+                               CommandLine{"memcached", "-u", "root", "-s", address.sun_path});
+  const support::FileDescriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  ASSERT_TRUE(eventually([&] {
+    return ::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
+  }));
+  EXPECT_TRUE(eventually([&] { return std::ssize(arbiter->coresOf(server.pid())) == GetParam(); }));
+  EXPECT_EQ(exchange(socket, "ms k 1\r\nv\r\nmg k v\r\n", "v\r\n"), "HD\r\nVA 1\r\nv\r\n");
+  EXPECT_EQ(server.stop(SIGTERM, kHangTimeout), 0) << server.errors();
+}
+
+TEST_P(MemcachedFeatures, ExitsCleanlyOnItsShutdownCommand) {
+  for (const std::string command : {"shutdown", "shutdown graceful"}) {
+    SCOPED_TRACE(command);
+    auto server = start(cores(), {"--enable-shutdown"});
+    awaitHosting(server);
+    server.ask(command);
+    EXPECT_EQ(server.process().wait(kHangTimeout), 0) << server.process().errors();
+    EXPECT_TRUE(eventually([&] { return !holdsCore(server); }));
   }
 }
 
-TEST_F(HostedMemcached, KeepsABatchJobOffItsCoreEvenOneThatPinsItself) {
-  BatchJob job(arbiter->command("batch"), kBatchWorkers);
-  // The job is on the core before the grant, and keeps asking for it afterwards.
-  const int cpu = allCpus.back();
-  job.startPinningTo(cpu);
-  ASSERT_TRUE(eventually([&] { return job.productsOn({cpu}) > 0; }));
-  support::CpuList cores;
-  {
-    const auto server = start({"--min_cores=1", "--max_cores=1"});
-    cores = awaitCores(server);
-    ASSERT_EQ(cores.size(), 1);
-    job.stopPinning();
-    job.startPinningTo(cores[0]);
-    const auto products = job.productsOn(cores);
-    const auto attempts = job.pinAttempts();
-    EXPECT_TRUE(allCorrect(LoadGenerator(server.port(), kMixed).run({{5000, 1s}})));
-    EXPECT_TRUE(eventually([&] { return job.pinAttempts() > attempts + 1000; }));
-    EXPECT_EQ(job.productsOn(cores), products);
-    EXPECT_EQ(server.allowedCpus(), allCpus);
-  }
-  const auto products = job.productsOn(cores);
-  EXPECT_TRUE(eventually([&] { return job.productsOn(cores) > products; }));
+TEST_F(HostedMemcached, ExitsCleanlyOnSigtermUnderLoad) {
+  auto server = start();
+  LoadGenerator load(server.port(), kMixed);
+  load.start(kSteadyLoad);
+  ASSERT_FALSE(awaitCores(server).empty());
+  EXPECT_EQ(server.process().stop(SIGTERM, kHangTimeout), 0) << server.process().errors();
+  EXPECT_EQ(load.stop().wrong, 0);
+  EXPECT_TRUE(eventually([&] { return !holdsCore(server); }));
 }
 
 TEST_F(HostedMemcached, AnswersRightlyWhileItsHashTableGrows) {
@@ -113,96 +169,6 @@ TEST_F(HostedMemcached, AnswersRightlyWhileItsHashTableGrows) {
   EXPECT_TRUE(eventually(grew, 50s));
   EXPECT_TRUE(allCorrect(load.stop()));
   EXPECT_EQ(server.hostStatus().threads, 61);
-}
-
-TEST_F(HostedMemcached, GetsCoresAfterDroppingItsPrivileges) {
-  const auto server = start({}, {}, "nobody");
-  const auto status = support::readFile("/proc/" + std::to_string(server.pid()) + "/status");
-  EXPECT_TRUE(contains(status.value_or(""), "Uid:\t65534"));
-  LoadGenerator load(server.port(), kMixed);
-  expectCoreFollowsLoad(server, load);
-}
-
-TEST_F(HostedMemcached, GetsCoresAfterDetachingItself) {
-  auto server = start({}, {"-d"}, "nobody");
-  EXPECT_EQ(server.process().wait(kHangTimeout), 0);
-  EXPECT_NE(server.pid(), server.process().pid());
-  LoadGenerator load(server.port(), kMixed);
-  expectCoreFollowsLoad(server, load);
-}
-
-TEST_F(HostedMemcached, ExitsCleanlyOnItsShutdownCommand) {
-  for (const std::string command : {"shutdown", "shutdown graceful"}) {
-    for (const std::string cores : {"--min_cores=0", "--min_cores=1"}) {
-      SCOPED_TRACE(testing::Message() << command << " with " << cores);
-      auto server = start({cores}, {"--enable-shutdown"});
-      if (cores.ends_with('1')) awaitCores(server);
-      server.ask(command);
-      EXPECT_EQ(server.process().wait(kHangTimeout), 0) << server.process().errors();
-      EXPECT_TRUE(eventually([&] { return !holdsCore(server); }));
-    }
-  }
-}
-
-TEST_F(HostedMemcached, ExitsCleanlyOnSigtermUnderLoad) {
-  auto server = start();
-  LoadGenerator load(server.port(), kMixed);
-  load.start(kSteadyLoad);
-  ASSERT_FALSE(awaitCores(server).empty());
-  EXPECT_EQ(server.process().stop(SIGTERM, kHangTimeout), 0) << server.process().errors();
-  EXPECT_EQ(load.stop().wrong, 0);
-  EXPECT_TRUE(eventually([&] { return !holdsCore(server); }));
-}
-
-TEST_F(HostedMemcached, FreesItsCoreWhenKilled) {
-  const BatchJob job(arbiter->command("batch"), kBatchWorkers);
-  auto server = start({"--min_cores=1"});
-  ASSERT_FALSE(awaitCores(server).empty());
-  EXPECT_NE(job.allowedCpus(), allCpus);
-  EXPECT_EQ(server.process().stop(SIGKILL), 128 + SIGKILL);
-  EXPECT_TRUE(eventually([&] { return job.allowedCpus() == allCpus; }));
-  EXPECT_FALSE(awaitCores(start({"--min_cores=1"})).empty());
-}
-
-TEST_F(HostedMemcached, KeepsServingAfterTheArbiterHasStopped) {
-  const auto server = start({"--min_cores=1"});
-  LoadGenerator load(server.port(), kMixed);
-  load.start(kSteadyLoad);
-  ASSERT_FALSE(awaitCores(server).empty());
-  EXPECT_EQ(arbiter->process().stop(), 0);
-  EXPECT_TRUE(eventually([&] { return server.hostStatus().cores == 0; }));
-  auto replies = load.stop();
-  replies.add(load.run({{2000, 300ms}}));
-  EXPECT_TRUE(allCorrect(replies));
-}
-
-TEST_F(HostedMemcached, AppearsInTheStatus) {
-  EXPECT_EQ(runProgram(arbiter->command("status")).output,
-            "Unmanaged CPUs: " + support::formatCpuList(allCpus) + "\nNo applications.\n");
-  const auto server = start({"--min_cores=1", "--max_cores=1"});
-  const auto cpu = support::formatCpuList(awaitCores(server));
-  const auto pid = std::to_string(server.pid());
-  const auto text = runProgram(arbiter->command("status")).output;
-  EXPECT_TRUE(contains(text, "  memcached  1      " + cpu + "\n"));
-  EXPECT_TRUE(contains(text, "\n" + pid + " "));
-  const auto json = runProgram(arbiter->command("status") + CommandLine{"--json"}).output;
-  EXPECT_TRUE(json.starts_with(R"({"unmanaged_cpus":[)" + std::to_string(allCpus[0]))) << json;
-  EXPECT_TRUE(contains(json, R"("apps":[{"pid":)" + pid + R"(,"name":"memcached","cpus":[)" + cpu +
-                                 R"(],"requested_cores":1}],"warnings":[]})"));
-}
-
-TEST_F(HostedMemcached, HasItsNameShownAsText) {
-  // A process is named after the file that it was started from.
-  const bench::TemporaryDirectory directory;
-  const auto link = directory.file("a\"\033[2J\n\xff");
-  const auto script = R"(ln -s $(command -v memcached) "$0" && shift && exec "$0" "$@")";
-  const Memcached server(
-      {.launcher = arbiter->command("run") + CommandLine{"--min_cores=1", "sh", "-c", script, link},
-       .user = "root"});
-  ASSERT_FALSE(awaitCores(server).empty());
-  EXPECT_TRUE(contains(runProgram(arbiter->command("status")).output, R"(a"\x1b[2J\x0a\xff)"));
-  EXPECT_TRUE(contains(runProgram(arbiter->command("status") + CommandLine{"--json"}).output,
-                       R"("name":"a\"\\x1b[2J\\x0a\\xff")"));
 }
 
 }  // namespace

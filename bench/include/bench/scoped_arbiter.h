@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "bench/programs.h"
@@ -18,7 +19,10 @@ class ScopedArbiter {
   // "weft-PID-N".
   const std::string& scope() const { return scope_; }
   const std::string& socket() const { return socket_; }
-  support::ChildProcess& process() { return process_; }
+  support::ChildProcess& process() { return *process_; }
+
+  // Stops it if it still runs, and starts another with the same scope and socket.
+  void restart();
 
   // `weft SUBCOMMAND --socket=...`, for this arbiter.
   CommandLine command(const std::string& subcommand) const;
@@ -30,7 +34,7 @@ class ScopedArbiter {
   TemporaryDirectory directory_;
   std::string scope_;
   std::string socket_;
-  support::ChildProcess process_;
+  std::optional<support::ChildProcess> process_;
 };
 
 }  // namespace weft::bench

@@ -1,0 +1,134 @@
+// How a hosted memcached gets and loses its cores.
+
+#include <csignal>
+
+#include "bench/batch_job.h"
+#include "hosted_memcached.h"
+
+namespace weft::test {
+namespace {
+
+using bench::BatchJob;
+
+constexpr int kBatchWorkers = 2;
+
+TEST_F(HostedMemcached, TakesACoreFromTheBatchJobAndGivesItBackTimeAfterTime) {
+  const BatchJob job(arbiter->command("batch"), kBatchWorkers);
+  const auto server = start();
+  LoadGenerator load(server.port(), kMixed);
+  for (int cycle = 0; cycle < 5 && !HasFailure(); ++cycle) {
+    expectCoreFollowsLoad(server, load);
+    EXPECT_TRUE(eventually([&] { return job.allowedCpus() == allCpus; }));
+  }
+}
+
+TEST_F(HostedMemcached, KeepsABatchJobOffItsCoreEvenOneThatPinsItself) {
+  BatchJob job(arbiter->command("batch"), kBatchWorkers);
+  // The job is on the core before the grant, and keeps asking for it afterwards.
+  const int cpu = allCpus.back();
+  job.startPinningTo(cpu);
+  ASSERT_TRUE(eventually([&] { return job.productsOn({cpu}) > 0; }));
+  support::CpuList cores;
+  {
+    const auto server = start({"--min_cores=1", "--max_cores=1"});
+    cores = awaitCores(server);
+    ASSERT_EQ(cores.size(), 1);
+    job.stopPinning();
+    job.startPinningTo(cores[0]);
+    const auto products = job.productsOn(cores);
+    const auto attempts = job.pinAttempts();
+    EXPECT_TRUE(allCorrect(LoadGenerator(server.port(), kMixed).run({{5000, 1s}})));
+    EXPECT_TRUE(eventually([&] { return job.pinAttempts() > attempts + 1000; }));
+    EXPECT_EQ(job.productsOn(cores), products);
+    EXPECT_EQ(server.allowedCpus(), allCpus);
+  }
+  const auto products = job.productsOn(cores);
+  EXPECT_TRUE(eventually([&] { return job.productsOn(cores) > products; }));
+}
+
+TEST_F(HostedMemcached, GetsCoresAfterDroppingItsPrivileges) {
+  const auto server = start({}, {}, "nobody");
+  const auto status = support::readFile("/proc/" + std::to_string(server.pid()) + "/status");
+  EXPECT_TRUE(contains(status.value_or(""), "Uid:\t65534"));
+  LoadGenerator load(server.port(), kMixed);
+  expectCoreFollowsLoad(server, load);
+}
+
+TEST_F(HostedMemcached, GetsCoresAfterDetachingItself) {
+  auto server = start({}, {"-d"}, "nobody");
+  EXPECT_EQ(server.process().wait(kHangTimeout), 0);
+  EXPECT_NE(server.pid(), server.process().pid());
+  LoadGenerator load(server.port(), kMixed);
+  expectCoreFollowsLoad(server, load);
+}
+
+TEST_F(HostedMemcached, FreesItsCoreWhenKilled) {
+  const BatchJob job(arbiter->command("batch"), kBatchWorkers);
+  auto server = start({"--min_cores=1"});
+  ASSERT_FALSE(awaitCores(server).empty());
+  EXPECT_NE(job.allowedCpus(), allCpus);
+  EXPECT_EQ(server.process().stop(SIGKILL), 128 + SIGKILL);
+  EXPECT_TRUE(eventually([&] { return job.allowedCpus() == allCpus; }));
+  EXPECT_FALSE(awaitCores(start({"--min_cores=1"})).empty());
+}
+
+TEST_F(HostedMemcached, KeepsServingAfterTheArbiterHasStopped) {
+  const auto server = start({"--min_cores=1"});
+  LoadGenerator load(server.port(), kMixed);
+  load.start(kSteadyLoad);
+  ASSERT_FALSE(awaitCores(server).empty());
+  EXPECT_EQ(arbiter->process().stop(), 0);
+  EXPECT_TRUE(eventually([&] { return server.hostStatus().cores == 0; }));
+  auto replies = load.stop();
+  replies.add(load.run({{2000, 300ms}}));
+  EXPECT_TRUE(allCorrect(replies));
+}
+
+TEST_F(HostedMemcached, OutlivesAKilledArbiterAndGetsCoresFromTheNext) {
+  const auto server = start();
+  LoadGenerator load(server.port(), kMixed);
+  for (int round = 0; round < 3 && !HasFailure(); ++round) {
+    load.start(kSteadyLoad);
+    EXPECT_TRUE(eventually([&] { return server.hostStatus().cores > 0; }));
+    EXPECT_EQ(arbiter->process().stop(SIGKILL), 128 + SIGKILL);
+    EXPECT_TRUE(eventually([&] { return server.hostStatus().cores == 0; }));
+    auto replies = load.stop();
+    replies.add(load.run({{2000, 200ms}}));
+    EXPECT_TRUE(allCorrect(replies));
+
+    arbiter->restart();
+    expectCoreFollowsLoad(server, load);
+  }
+}
+
+TEST_F(HostedMemcached, AppearsInTheStatus) {
+  EXPECT_EQ(runProgram(arbiter->command("status")).output,
+            "Unmanaged CPUs: " + support::formatCpuList(allCpus) + "\nNo applications.\n");
+  const auto server = start({"--min_cores=1", "--max_cores=1"});
+  const auto cpu = support::formatCpuList(awaitCores(server));
+  const auto pid = std::to_string(server.pid());
+  const auto text = runProgram(arbiter->command("status")).output;
+  EXPECT_TRUE(contains(text, "  memcached  1      " + cpu + "\n"));
+  EXPECT_TRUE(contains(text, "\n" + pid + " "));
+  const auto json = runProgram(arbiter->command("status") + CommandLine{"--json"}).output;
+  EXPECT_TRUE(json.starts_with(R"({"unmanaged_cpus":[)" + std::to_string(allCpus[0]))) << json;
+  EXPECT_TRUE(contains(json, R"("apps":[{"pid":)" + pid + R"(,"name":"memcached","cpus":[)" + cpu +
+                                 R"(],"requested_cores":1}],"warnings":[]})"));
+}
+
+TEST_F(HostedMemcached, HasItsNameShownAsText) {
+  // A process is named after the file that it was started from.
+  const bench::TemporaryDirectory directory;
+  const auto link = directory.file("a\"\033[2J\n\xff");
+  const auto script = R"(ln -s $(command -v memcached) "$0" && shift && exec "$0" "$@")";
+  const Memcached server(
+      {.launcher = arbiter->command("run") + CommandLine{"--min_cores=1", "sh", "-c", script, link},
+       .user = "root"});
+  ASSERT_FALSE(awaitCores(server).empty());
+  EXPECT_TRUE(contains(runProgram(arbiter->command("status")).output, R"(a"\x1b[2J\x0a\xff)"));
+  EXPECT_TRUE(contains(runProgram(arbiter->command("status") + CommandLine{"--json"}).output,
+                       R"("name":"a\"\\x1b[2J\\x0a\\xff")"));
+}
+
+}  // namespace
+}  // namespace weft::test

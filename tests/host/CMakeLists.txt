@@ -1,0 +1,2 @@
+# Linked ahead of the C library, the host library interposes just as it does when preloaded.
+weft_add_test(host_test SOURCES host_test.cc LIBRARIES weft_host)

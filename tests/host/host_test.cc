@@ -1,0 +1,305 @@
+// What the host library promises to any epoll server. This program is one.
+
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <spawn.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "helpers/conditions.h"
+#include "support/cpu_list.h"
+#include "support/file_descriptor.h"
+
+namespace weft::test {
+namespace {
+
+using namespace std::chrono_literals;
+using support::FileDescriptor;
+
+// An event loop with one event.
+class Loop {
+ public:
+  Loop() {
+    epoll_event event{.events = EPOLLIN};
+    EXPECT_EQ(::epoll_ctl(epoll.get(), EPOLL_CTL_ADD, bell_.get(), &event), 0);
+  }
+
+  void ring() { ::eventfd_write(bell_.get(), 1); }
+
+  // Leaves the event pending.
+  int peek(int timeoutMs) {
+    epoll_event event;
+    return ::epoll_wait(epoll.get(), &event, 1, timeoutMs);
+  }
+
+  void await() {
+    for (eventfd_t count = 0; ::eventfd_read(bell_.get(), &count) != 0;) peek(-1);
+  }
+
+  // One turn, after which a worker is a user thread.
+  void turn() {
+    ring();
+    EXPECT_EQ(peek(-1), 1);
+    await();
+  }
+
+  const FileDescriptor epoll{::epoll_create1(EPOLL_CLOEXEC)};
+
+ private:
+  const FileDescriptor bell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)};
+};
+
+thread_local pid_t home = 0;
+
+bool isAway() { return ::gettid() != home; }
+
+template <typename Function>
+std::jthread startWorker(Function function) {
+  return std::jthread([function] {
+    home = ::gettid();
+    function();
+  });
+}
+
+// A process has one runtime, and ctest runs each case in a process of its own.
+class Host : public testing::TestWithParam<const char*> {
+  void SetUp() override {
+    ::setenv("WEFT_SOCKET", "none", 1);
+    ::setenv("WEFT_MIN_CORES", GetParam(), 1);
+    ::setenv("WEFT_MAX_CORES", GetParam(), 1);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Cores, Host, testing::Values("0", "1"));
+
+TEST_P(Host, AdoptsAWorkerThatWaitsButNotTheMainThreadOrOneThatPolls) {
+  Loop loop;
+  home = ::gettid();
+  loop.turn();
+  EXPECT_FALSE(isAway());
+  startWorker([&] {
+    EXPECT_EQ(loop.peek(0), 0);
+    EXPECT_FALSE(isAway());
+    loop.turn();
+    EXPECT_TRUE(isAway());
+  });
+}
+
+TEST_P(Host, WorkersKeepTheirThreadLocalsAndLoseNoEvent) {
+  constexpr int kWorkers = 70;  // More than a core has slots.
+  constexpr int kLaps = 200;
+  static thread_local int laps = 0;
+  std::vector<Loop> loops(kWorkers);
+  std::vector<std::jthread> workers(kWorkers);
+  for (int index = 0; index < kWorkers; ++index) {
+    workers[index] = startWorker([&, index] {
+      for (int lap = 0; lap < kLaps; ++lap) {
+        loops[index].await();
+        ++laps;
+        loops[(index + 1) % kWorkers].ring();
+      }
+      EXPECT_EQ(laps, kLaps);
+    });
+  }
+  loops[0].ring();
+}
+
+TEST_P(Host, WaitsEndAtTheirTimeoutAndReportErrors) {
+  startWorker([] {
+    Loop loop;
+    epoll_event event;
+    const timespec timeout{.tv_nsec = 10'000'000};
+    const auto start = std::chrono::steady_clock::now();
+    EXPECT_EQ(::epoll_pwait2(loop.epoll.get(), &event, 1, &timeout, nullptr), 0);
+    EXPECT_TRUE(isAway());
+    EXPECT_EQ(loop.peek(10), 0);
+    EXPECT_GE(std::chrono::steady_clock::now() - start, 20ms);
+
+    const auto errorOf = [](int result) { return result < 0 ? errno : 0; };
+    const timespec invalid{.tv_nsec = -1};
+    EXPECT_EQ(errorOf(::epoll_wait(loop.epoll.get(), &event, 0, -1)), EINVAL);
+    EXPECT_EQ(errorOf(::epoll_pwait2(loop.epoll.get(), &event, 1, &invalid, nullptr)), EINVAL);
+    EXPECT_EQ(errorOf(::epoll_wait(-1, &event, 1, -1)), EBADF);
+  });
+}
+
+TEST_P(Host, AWorkerThatAlwaysHasEventsLetsOthersRun) {
+  Loop busy;
+  Loop quiet;
+  std::atomic<bool> spinning = false;
+  std::atomic<bool> served = false;
+  busy.ring();
+  const auto spinner = startWorker([&] {
+    while (busy.peek(-1) == 1 && !served) spinning = true;
+  });
+  ASSERT_TRUE(eventually([&] { return spinning.load(); }));
+  const auto other = startWorker([&] {
+    quiet.peek(1);
+    served = true;
+  });
+  EXPECT_TRUE(eventually([&] { return served.load(); }));
+  served = true;
+}
+
+TEST_P(Host, AWorkerMayWaitForALockWhoseHolderNeedsTheCore) {
+  std::mutex mutex;
+  std::atomic<bool> held = false;
+  Loop holderLoop;
+  const auto holder = startWorker([&] {
+    const std::lock_guard lock(mutex);
+    held = true;
+    holderLoop.await();
+    holderLoop.peek(20);
+  });
+  ASSERT_TRUE(eventually([&] { return held.load(); }));
+  startWorker([&] {
+    Loop().turn();
+    holderLoop.ring();
+    const std::lock_guard lock(mutex);
+    held = false;
+  });
+  EXPECT_FALSE(held);
+}
+
+TEST_P(Host, CallsThatWaitOrConcernTheKernelThreadRunAtHome) {
+  static std::atomic<pid_t> signalled = 0;
+  std::signal(SIGUSR1, [](int) { signalled = ::gettid(); });
+  static constexpr timespec kInstant{.tv_nsec = 1};
+  const std::pair<const char*, std::function<void()>> calls[] = {
+      {"sleep", [] { std::this_thread::sleep_for(1us); }},
+      {"poll", [] { ::poll(nullptr, 0, 1); }},
+      {"ppoll", [] { ::ppoll(nullptr, 0, &kInstant, nullptr); }},
+      {"condition",
+       [] {
+         std::mutex mutex;
+         std::unique_lock lock(mutex);
+         std::condition_variable().wait_for(lock, 1us, [] { return false; });
+       }},
+      {"semaphore",
+       [] {
+         sem_t semaphore;
+         ::sem_init(&semaphore, 0, 0);
+         ::sem_clockwait(&semaphore, CLOCK_MONOTONIC, &kInstant);
+       }},
+      {"raise",
+       [] {
+         std::raise(SIGUSR1);
+         EXPECT_EQ(signalled, home);
+       }},
+  };
+  startWorker([&] {
+    Loop loop;
+    for (const auto& [name, call] : calls) {
+      loop.turn();
+      EXPECT_TRUE(isAway()) << name;
+      call();
+      EXPECT_FALSE(isAway()) << name;
+    }
+  });
+}
+
+TEST_P(Host, NewThreadsAndProgramsInheritNothingFromTheCore) {
+  const auto cpus = support::getAffinity();
+  startWorker([&] {
+    Loop loop;
+    loop.peek(20);
+    startWorker([&] { EXPECT_EQ(support::getAffinity(), cpus); });
+
+    // A core's kernel thread blocks this signal.
+    loop.turn();
+    const char* const command[] = {"sh", "-c", "kill -USR2 $$", nullptr};
+    pid_t child = 0;
+    int status = 0;
+    ASSERT_EQ(::posix_spawnp(&child, "sh", nullptr, nullptr, const_cast<char**>(command), nullptr),
+              0);
+    ::waitpid(child, &status, 0);
+    EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGUSR2) << status;
+  });
+}
+
+TEST_P(Host, AForkedWorkerCarriesOnAsAKernelThread) {
+  startWorker([] {
+    Loop loop;
+    loop.turn();
+    const pid_t child = ::fork();
+    if (child == 0) ::_exit(loop.peek(1) == 0 && Loop().peek(1) == 0 ? 7 : 1);
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 7) << status;
+    loop.turn();
+    EXPECT_TRUE(isAway());
+  });
+}
+
+TEST_P(Host, AWorkerEndsAtHome) {
+  static std::atomic<int> endedAtHome;
+  endedAtHome = 0;
+  struct Witness {
+    ~Witness() { endedAtHome += isAway() ? 0 : 1; }
+  };
+  for (const bool returns : {true, false}) {
+    startWorker([returns] {
+      thread_local const Witness witness;
+      Loop().turn();
+      if (!returns) ::pthread_exit(nullptr);
+    });
+  }
+  EXPECT_EQ(endedAtHome, 2);
+}
+
+TEST_P(Host, ANewEpollInstanceMayReuseADescriptorNumber) {
+  startWorker([] {
+    for (int round = 0; round < 3; ++round) {
+      Loop loop;
+      const auto ringer = startWorker([&] {
+        std::this_thread::sleep_for(5ms);
+        loop.ring();
+      });
+      EXPECT_EQ(loop.peek(20'000), 1);
+      EXPECT_TRUE(isAway());
+    }
+  });
+}
+
+TEST_P(Host, WorkersMayShareAnEpollInstance) {
+  constexpr int kWorkers = 4;
+  constexpr int kEventsEach = 500;
+  Loop loop;
+  std::atomic<int> served = 0;
+  std::vector<std::jthread> workers(kWorkers);
+  for (auto& worker : workers) {
+    worker = startWorker([&] {
+      for (int event = 0; event < kEventsEach; ++event, ++served) loop.await();
+    });
+  }
+  for (int event = 1; event <= kWorkers * kEventsEach; ++event) {
+    loop.ring();
+    if (event % 10 == 0) {
+      ASSERT_TRUE(eventually([&] { return served == event; }));
+    }
+  }
+}
+
+TEST(HostDeathTest, ABadSettingIsExplainedAndTheServerRunsUnhosted) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto serve = [] {
+    ::setenv("WEFT_MIN_CORES", "some", 1);
+    startWorker([] {
+      Loop().turn();
+      std::exit(isAway() ? 1 : 0);
+    });
+  };
+  EXPECT_EXIT(serve(), testing::ExitedWithCode(0), "own kernel threads: WEFT_MIN_CORES is");
+}
+
+}  // namespace
+}  // namespace weft::test
