@@ -34,3 +34,4 @@ target_link_libraries(weft-bench PRIVATE weft_bench_report weft_commands weft_fi
 add_dependencies(weft-bench weft_cli)
 
 add_subdirectory(peers)
+add_subdirectory(primitives)

@@ -22,5 +22,6 @@ struct Experiment {
 };
 
 Experiment colocationExperiment();
+Experiment primitivesExperiment();
 
 }  // namespace weft::bench

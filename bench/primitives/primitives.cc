@@ -1,0 +1,161 @@
+// weft-bench primitives: Table 7.2 and Figures 7.1 and 7.9 of Qin's dissertation.
+
+#include <gflags/gflags.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+
+#include "bench/experiment.h"
+#include "bench/programs.h"
+#include "bench/rounds.h"
+#include "cli/commands.h"
+#include "floors.h"
+#include "results.h"
+#include "two_cores.h"
+#include "weft_cases.h"
+
+DEFINE_string(cpus, "", "the two CPUs to use, as in 2,3 (default: the last two)");
+DEFINE_int32(batch_ms, 20, "how long each case runs in a round (default: 20)");
+DEFINE_bool(peers, true, "also measure the other thread systems (default: true)");
+
+namespace weft::bench {
+namespace {
+
+using peers::Run;
+using namespace std::chrono_literals;
+
+constexpr const char* kWeft = "Weft";
+
+// A hypervisor may move the CPUs at any time, so F is measured on both sides of a batch.
+std::optional<double> steadyFloor(double before, double after) {
+  constexpr double kTolerance = 1.25;
+  if (std::max(before, after) > kTolerance * std::min(before, after)) return std::nullopt;
+  return (before + after) / 2;
+}
+
+using Measurement = std::function<std::optional<Batch>()>;
+
+Measurement onWeft(const Run& run, const std::string& name,
+                   const std::function<double()>& measure) {
+  return [=]() -> std::optional<Batch> {
+    const auto onCpuB = [](const std::function<void()>& body) {
+      return [thread = createThreadOrWait(body, kOnCpuB)] {
+        while (!join(thread, 0s)) {
+        }
+      };
+    };
+    Batch batch{kWeft, name};
+    std::optional<double> floor;
+    runOnTwoCores(run.cpuA, run.cpuB, [&] {
+      batch.switchFloor = measureSwitchFloor(1ms);
+      const double before = measureStoreFloor(onCpuB);
+      batch.value = measure();
+      floor = steadyFloor(before, measureStoreFloor(onCpuB));
+    });
+    if (!floor) return std::nullopt;
+    batch.storeFloor = *floor;
+    return batch;
+  };
+}
+
+std::vector<Measurement> weftMeasurements(const Run& run) {
+  std::vector<Measurement> all{
+      onWeft(run, "create", [=] { return measureCreate(run); }),
+      onWeft(run, "signal", [=] { return measureSignal(run, {}); }),
+      onWeft(run, "signal-parked", [=] { return measureSignal(run, {.targetIsParked = true}); }),
+      onWeft(run, "notify", [=] { return measureNotify(run); }),
+      onWeft(run, "exit", [=] { return measureExitTurnaround(run); }),
+      onWeft(run, "yield", [=] { return measureYield(run, 2); }),
+      onWeft(run, "null-yield", [=] { return measureYield(run, 1); }),
+      onWeft(run, "fan-out", [=] { return measureFanOut(run); }),
+      onWeft(run, "chain", [=] { return measureChain(run); })};
+  for (const int others : kOtherThreads) {
+    for (const bool restless : {false, true}) {
+      all.push_back(onWeft(run, crowdedSignalName(others, restless), [=] {
+        return measureSignal(run, {others, restless});
+      }));
+    }
+  }
+  return all;
+}
+
+struct Peer {
+  std::string name;
+  CommandLine command;
+};
+
+Measurement onPeer(const Run& run, const Peer& peer, const std::string& name) {
+  return [=]() -> std::optional<Batch> {
+    const double before = measureStoreFloor(run.cpuA, run.cpuB);
+    support::ChildProcess process(peer.command + CommandLine{name, std::to_string(run.cpuA),
+                                                             std::to_string(run.cpuB),
+                                                             std::to_string(FLAGS_batch_ms)});
+    if (process.wait(60s) != 0) {
+      throw std::runtime_error(peer.name + " failed in " + name + "; rebuild the target `peers`");
+    }
+    const auto floor = steadyFloor(before, measureStoreFloor(run.cpuA, run.cpuB));
+    if (!floor) return std::nullopt;
+    return Batch{peer.name, name, std::stod(process.output()), *floor};
+  };
+}
+
+Run chosenRun() {
+  const auto allowed = support::getAffinity();
+  if (allowed.size() < 2) throw std::runtime_error("this needs two CPUs; widen the affinity");
+  const auto cpus = cli::isGiven("cpus") ? support::parseCpuList(FLAGS_cpus)
+                                         : support::CpuList(allowed.end() - 2, allowed.end());
+  if (!cpus || cpus->size() != 2 || !std::ranges::includes(allowed, *cpus)) {
+    throw cli::UsageError("--cpus must name two of the CPUs " + support::formatCpuList(allowed));
+  }
+  cli::requireRange("batch_ms", FLAGS_batch_ms, 2, 10'000);
+  return {"", cpus->front(), cpus->back(), std::chrono::milliseconds(FLAGS_batch_ms)};
+}
+
+Report runPrimitives(int rounds) {
+  const Run run = chosenRun();
+  Report report;
+  std::vector<std::string> systems{kWeft};
+  std::vector<Measurement> measurements = weftMeasurements(run);
+  for (Peer peer :
+       {Peer{"Boost.Fiber", {"weft-peer-cpp", "fiber"}}, Peer{"Tokio", {"weft-peer-tokio"}},
+        Peer{"Go", {"weft-peer-go"}}, Peer{"std::thread", {"weft-peer-cpp", "thread"}}}) {
+    if (!FLAGS_peers) break;
+    peer.command[0] = besideThisProgram(peer.command[0]);
+    if (::access(peer.command[0].c_str(), X_OK) != 0) {
+      report.notes.push_back(peer.name + " is left out; build the target `peers` with its tools.");
+      continue;
+    }
+    systems.push_back(peer.name);
+    for (const char* name : {"create", "notify", "yield", "null-yield", "fan-out", "chain"}) {
+      measurements.push_back(onPeer(run, peer, name));
+    }
+  }
+
+  std::vector<Batch> batches;
+  runShuffledRounds(rounds, measurements.size(), [&](std::size_t index) {
+    if (const auto batch = measurements[index]()) batches.push_back(*batch);
+  });
+  report.tables = tabulate(batches, systems);
+  report.notes.push_back(
+      std::to_string(rounds) + " rounds in shuffled order on CPUs " + std::to_string(run.cpuA) +
+      " and " + std::to_string(run.cpuB) + ", which are near while F is under " +
+      formatNumber(kNearBelowNs) + " ns. F changed during " +
+      std::to_string(rounds * measurements.size() - batches.size()) + " of " +
+      std::to_string(rounds * measurements.size()) + " batches, which are left out.");
+  return report;
+}
+
+}  // namespace
+
+Experiment primitivesExperiment() {
+  return {
+      .name = "primitives",
+      .summary = "Creating, waking and switching threads, beside the hardware's floors and peers",
+      .defaultRounds = 31,
+      .flags = {"cpus", "batch_ms", "peers"},
+      .run = runPrimitives};
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,175 @@
+#include "results.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/statistics.h"
+
+namespace weft::bench {
+namespace {
+
+// The batches of one placement.
+class Placed {
+ public:
+  Placed(const std::vector<Batch>& all, const std::vector<std::string>& systems, bool near)
+      : near_(near), systems_(systems) {
+    std::ranges::copy_if(all, std::back_inserter(batches_), [near](const Batch& batch) {
+      return (batch.storeFloor < kNearBelowNs) == near;
+    });
+  }
+
+  bool isEmpty() const { return batches_.empty(); }
+  std::string name() const { return near_ ? "near" : "far"; }
+
+  void addComparison(Table& table) const {
+    for (const auto& [floor, label] :
+         {std::pair{&Batch::storeFloor, "F: a store, seen by the other CPU"},
+          {&Batch::switchFloor, "S: a bare context switch"}}) {
+      std::vector<Cell> row{name(), label, median(floors(floor))};
+      row.resize(table.columns.size(), NAN);
+      table.rows.push_back(row);
+    }
+    addRows(table, {{"create", "Create, until running"},
+                    {"signal", "Signal"},
+                    {"signal-parked", "Signal to a parked thread"},
+                    {"notify", "Condition notify"},
+                    {"exit", "Exit turnaround"},
+                    {"yield", "One-way yield"},
+                    {"null-yield", "Null yield"}});
+  }
+
+  void addThroughput(Table& table) const {
+    addRows(table, {{"fan-out", "(a) one creator, 1 µs each"}, {"chain", "(b) chains"}});
+  }
+
+  void addCrowding(Table& table) const {
+    table.rows.push_back({name(), 0.0, value("signal"), value("signal")});
+    for (const int others : kOtherThreads) {
+      table.rows.push_back({name(), static_cast<double>(others),
+                            value(crowdedSignalName(others, false)),
+                            value(crowdedSignalName(others, true))});
+    }
+  }
+
+  void addTargets(Table& table) const {
+    const auto add = [&](const char* figure, const Samples& ratios, double limit) {
+      const double ratio = median(ratios);
+      table.rows.push_back({name(), figure, static_cast<double>(ratios.size()), ratio,
+                            percentile(ratios, 25), percentile(ratios, 75), limit,
+                            ratios.empty()   ? "-"
+                            : ratio <= limit ? "yes"
+                                             : "no"});
+    };
+    const auto inF = [&](const std::string& name) { return ratios(name, &Batch::storeFloor); };
+    add("Create / F", inF("create"), near_ ? 1.5 : 1.25);
+    add("Signal / F", inF("signal"), near_ ? 1.25 : 1.05);
+    add("Condition notify / F", inF("notify"), 1.6);
+    add("Exit turnaround / F", inF("exit"), near_ ? 1.75 : 1.5);
+    add("One-way yield / S", ratios("yield", &Batch::switchFloor), 6);
+    add("Null yield / S", ratios("null-yield", &Batch::switchFloor), 2);
+
+    Samples extra = inF(crowdedSignalName(55, false));
+    for (double& ratio : extra) ratio -= median(inF("signal"));
+    add("Extra for 55 blocked threads / F", extra, 1);
+    add("Best peer's (a) / Weft's", bestPeerOverWeft("fan-out"), 1);
+    add("Best peer's (b) / Weft's", bestPeerOverWeft("chain"), 1);
+  }
+
+ private:
+  Samples values(const std::string& system, const std::string& caseName) const {
+    Samples samples;
+    for (const Batch& batch : batches_) {
+      if (batch.system == system && batch.caseName == caseName) samples.push_back(batch.value);
+    }
+    return samples;
+  }
+
+  double value(const std::string& caseName) const { return median(values(systems_[0], caseName)); }
+
+  Samples floors(double Batch::*floor) const {
+    Samples samples;
+    for (const Batch& batch : batches_) {
+      if (batch.system == systems_[0]) samples.push_back(batch.*floor);
+    }
+    return samples;
+  }
+
+  Samples ratios(const std::string& caseName, double Batch::*floor) const {
+    Samples samples;
+    for (const Batch& batch : batches_) {
+      if (batch.system == systems_[0] && batch.caseName == caseName) {
+        samples.push_back(batch.value / batch.*floor);
+      }
+    }
+    return samples;
+  }
+
+  // Empty unless every peer was measured in this placement.
+  Samples bestPeerOverWeft(const std::string& caseName) const {
+    double best = 0;
+    for (std::size_t peer = 1; peer < systems_.size(); ++peer) {
+      const Samples rates = values(systems_[peer], caseName);
+      if (rates.empty()) return {};
+      best = std::max(best, median(rates));
+    }
+    Samples samples = systems_.size() > 1 ? values(systems_[0], caseName) : Samples();
+    for (double& rate : samples) rate = best / rate;
+    return samples;
+  }
+
+  void addRows(Table& table,
+               std::initializer_list<std::pair<const char*, const char*>> cases) const {
+    for (const auto& [caseName, label] : cases) {
+      auto& row = table.rows.emplace_back(std::vector<Cell>{name(), label});
+      for (const auto& system : systems_) row.emplace_back(median(values(system, caseName)));
+    }
+  }
+
+  const bool near_;
+  const std::vector<std::string>& systems_;
+  std::vector<Batch> batches_;
+};
+
+}  // namespace
+
+std::string crowdedSignalName(int others, bool restless) {
+  return (restless ? "signal-restless-" : "signal-quiet-") + std::to_string(others);
+}
+
+std::vector<Table> tabulate(const std::vector<Batch>& batches,
+                            const std::vector<std::string>& systems) {
+  const Column placement{"placement", "CPUs"};
+  Table latency{"latency_ns", "Table 7.2: median ns", {placement, {"case", "Case"}}};
+  Table throughput{"million_threads_per_second", "Figure 7.1: million threads/s", latency.columns};
+  for (const auto& system : systems) {
+    latency.columns.push_back({system, system, 1});
+    throughput.columns.push_back({system, system, 2});
+  }
+  Table crowding{"signal_with_others",
+                 "Figure 7.9: ns for a signal, with other threads blocked on the core",
+                 {placement,
+                  {"others", "Others"},
+                  {"long_blocked_ns", "Blocked for long"},
+                  {"just_blocked_ns", "Just blocked"}}};
+  Table targets{"targets",
+                "Weft against its targets",
+                {placement,
+                 {"figure", "Figure"},
+                 {"batches", "Batches"},
+                 {"value", "Median", 2},
+                 {"p25", "p25", 2},
+                 {"p75", "p75", 2},
+                 {"limit", "Limit", 2},
+                 {"met", "Met"}}};
+  for (const bool near : {true, false}) {
+    const Placed placed(batches, systems, near);
+    if (placed.isEmpty()) continue;
+    placed.addComparison(latency);
+    placed.addThroughput(throughput);
+    placed.addCrowding(crowding);
+    placed.addTargets(targets);
+  }
+  return {latency, throughput, crowding, targets};
+}
+
+}  // namespace weft::bench
