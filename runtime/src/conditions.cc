@@ -5,6 +5,7 @@
 #include "support/error.h"
 #include "weft/condition_variable.h"
 #include "weft/semaphore.h"
+#include "weft/thread.h"
 #include "weft/wait_group.h"
 
 namespace weft {
@@ -13,8 +14,14 @@ static_assert(sizeof(Mutex) + sizeof(ConditionVariable) <= 64);
 
 bool ConditionVariable::waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline) noexcept {
   WEFT_CHECK(lock.owns_lock(), "a weft::ConditionVariable was waited on without its mutex");
-  if (deadline.hasPassed()) return false;
   Mutex& mutex = *lock.mutex();
+  if (deadline.hasPassed()) {
+    // A loop of such waits must still let others change the condition.
+    mutex.unlock();
+    yield();
+    mutex.lock();
+    return false;
+  }
   queue_.lock();
   const auto ticket = queue_.enqueueAndUnlock(deadline);
   mutex.unlock();

@@ -63,6 +63,7 @@ void Core::threadMain(Context::Transfer transfer) {
   Core* core = current();
   Thread& self = core->running();
   for (;;) {
+    *core->ambient_.errorNumber = 0;
     core->lock_.unlock();
     self.entry(self.closure);
 

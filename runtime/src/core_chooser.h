@@ -1,9 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
-
-#include "weft/thread.h"
 
 namespace weft::detail {
 
@@ -26,12 +25,12 @@ struct CoreChooser {
   // that mailbox is fetched together with the MaskAndCount instead of after it.
   const Core* lastIdle = nullptr;
 
-  // When the caller's own core wins against a busy one, it takes this many more threads of that
-  // class without a comparison, as long as its load does not grow. Looking at a busy core costs a
-  // cache miss on both.
+  // When the caller's own core wins against a busy one, it takes this many more threads without a
+  // comparison, as long as it keeps its place in the list and its load does not grow. Looking at a
+  // busy core costs a cache miss on both.
   int localPlacements = 0;
   int localLoad = 0;
-  ThreadClass localClass = kDefaultClass;
+  std::size_t localIndex = 0;
 };
 
 }  // namespace weft::detail

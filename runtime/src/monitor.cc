@@ -42,7 +42,11 @@ void Monitor::run() {
     const Time now = Clock::now();
     if (now < due) continue;
 
-    for (const auto& core : scheduler_.cores()) watch(*core, now, now - last);
+    int stalledCores = 0;
+    for (const auto& core : scheduler_.cores()) {
+      if (watch(*core, now, now - last) && !core->isShared()) ++stalledCores;
+    }
+    if (stalledCores != 0 && stalledCores >= scheduler_.heldCores()) standInForCores(now);
     const bool asking = manager_.tickPolicy();
     const bool trimming = scheduler_.pool().trim(now);
     if (!asking && !trimming) scheduler_.awaitActivity(stop_);
@@ -50,8 +54,17 @@ void Monitor::run() {
   }
 }
 
-void Monitor::watch(Core& core, Time now, Nanoseconds interval) {
-  if (core.slots().state().count() == 0) return;
+// With every core stalled nobody sees to timers and I/O. The threads that are woken here queue up,
+// which is how the policy learns that it needs another core.
+void Monitor::standInForCores(Time now) {
+  scheduler_.wakeDueThreads(now);
+  if (scheduler_.poller().isWatching()) scheduler_.poller().poll();
+  if (!scheduler_.backlog().isEmpty()) scheduler_.drainBacklog();
+}
+
+// Returns whether one thread has kept the core since the last call.
+bool Monitor::watch(Core& core, Time now, Nanoseconds interval) {
+  if (core.slots().state().count() == 0) return false;
   // The core counts turns between its ticks, and its turns may have just become long.
   core.dispatchLock().requestTick();
 
@@ -66,15 +79,19 @@ void Monitor::watch(Core& core, Time now, Nanoseconds interval) {
   if (std::exchange(seen.activity, activity) != activity) {
     seen.activitySince = now;
     seen.reported = false;
+    return false;
   }
+  if (!DispatchLock::isUserCode(activity)) return false;
+  reportIfLong(core, seen, now, behind);
+  return true;
+}
+
+void Monitor::reportIfLong(Core& core, Sighting& seen, Time now, int behind) {
   const Nanoseconds duration = now - seen.activitySince;
-  if (stallThreshold_.count() == 0 || duration < stallThreshold_ || seen.reported ||
-      !DispatchLock::isUserCode(activity)) {
-    return;
-  }
+  if (stallThreshold_.count() == 0 || duration < stallThreshold_ || seen.reported) return;
   const Stall stall{describeThread(*core.lastRun()).data(), duration, behind};
   // Otherwise the name may be the next thread's.
-  seen.reported = core.dispatchLock().activity() == activity;
+  seen.reported = core.dispatchLock().activity() == seen.activity;
   if (seen.reported) onStall_(stall);
 }
 

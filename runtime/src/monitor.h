@@ -27,7 +27,9 @@ class Monitor {
   };
 
   void run();
-  void watch(Core& core, Time now, Nanoseconds interval);
+  bool watch(Core& core, Time now, Nanoseconds interval);
+  void reportIfLong(Core& core, Sighting& seen, Time now, int behind);
+  void standInForCores(Time now);
 
   Scheduler& scheduler_;
   CoreManager& manager_;

@@ -54,6 +54,8 @@ void Poller::sleep(Time deadline, bool orReadiness) {
   ::ppoll(fds.data(), orReadiness ? 2 : 1, deadline == kNever ? nullptr : &timeout, nullptr);
   eventfd_t count = 0;
   if (fds[0].revents != 0) ::eventfd_read(interrupts_.get(), &count);
+  // A closed descriptor stays in the set while a copy is open, and nobody else would take its edge.
+  if (fds[1].revents != 0 && !isWatching()) poll();
 }
 
 void Poller::interrupt() {

@@ -18,16 +18,6 @@ namespace {
 
 std::atomic<bool> runtimeExists{false};
 
-// The parent's runtime is abandoned in the child as it stands: its threads are gone, and any of
-// its locks may be held.
-void abandonRuntimeAfterFork() {
-  detail::forgetRecordsAfterFork();
-  detail::keepCallerAfterFork();
-  detail::Core::forgetAfterFork();
-  detail::SchedulerRef::forgetAfterFork();
-  runtimeExists.store(false);
-}
-
 // The process's right to one runtime.
 class SoleRuntime {
  public:
@@ -35,8 +25,9 @@ class SoleRuntime {
     if (runtimeExists.exchange(true)) {
       throw std::logic_error("a Weft runtime is already running in this process; use that one");
     }
+    detail::handleForks();
     [[maybe_unused]] static const int registered =
-        ::pthread_atfork(nullptr, nullptr, abandonRuntimeAfterFork);
+        ::pthread_atfork(nullptr, nullptr, [] { runtimeExists.store(false); });
   }
   ~SoleRuntime() { runtimeExists.store(false); }
 };

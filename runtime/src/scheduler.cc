@@ -57,14 +57,14 @@ inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
   return {before.hasRoom() ? &core : nullptr, before};
 }
 
-[[gnu::always_inline]] inline Core& Scheduler::chooseCore(Core* local, ThreadClass threadClass,
-                                                          const CoreList& list) {
+[[gnu::always_inline]] inline Core& Scheduler::chooseCore(Core* local, const CoreList& list) {
   const std::size_t size = list.size();
   if (size == 0) return sharedCore();
   CoreChooser& chooser = local != nullptr ? local->chooser() : chooserOfPlainThread();
   if (chooser.localPlacements > 0) {
     --chooser.localPlacements;
-    if (chooser.localClass == threadClass && local->slots().state().load() <= chooser.localLoad) {
+    if (chooser.localIndex < size && list[chooser.localIndex] == local->id() &&
+        local->slots().state().load() <= chooser.localLoad) {
       return *local;
     }
     chooser.localPlacements = 0;
@@ -88,14 +88,14 @@ inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
   if (chosen == local && size > 1 && secondLoad != 0) {
     chooser.localPlacements = kLocalPlacements;
     chooser.localLoad = firstLoad;
-    chooser.localClass = threadClass;
+    chooser.localIndex = list[firstIndex] == local->id() ? firstIndex : secondIndex;
   }
   return *chosen;
 }
 
 [[gnu::always_inline]] inline Scheduler::Claim Scheduler::claim(Core* local,
                                                                 ThreadClass threadClass) {
-  const Claim claim = tryClaim(chooseCore(local, threadClass, policy_.getCores(threadClass)));
+  const Claim claim = tryClaim(chooseCore(local, policy_.getCores(threadClass)));
   return claim.core != nullptr ? claim : claimAnywhere(threadClass);
 }
 

@@ -79,7 +79,7 @@ class Scheduler {
 
   static Claim tryClaim(Core& core);
   Claim claim(Core* local, ThreadClass threadClass);
-  Core& chooseCore(Core* local, ThreadClass threadClass, const CoreList& list);
+  Core& chooseCore(Core* local, const CoreList& list);
   Claim claimAnywhere(ThreadClass threadClass);
   Core& listed(const CoreList& list, std::size_t index) const;
   void handOff(const Claim& claim, Thread* thread);

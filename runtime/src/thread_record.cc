@@ -40,6 +40,7 @@ Thread& takeRecord() {
 }
 
 void returnRecord(Thread& thread) noexcept {
+  if (thread.epoch != processEpoch.load(std::memory_order_relaxed)) return;
   thread.stack = {};
   thread.core = nullptr;
   thread.threadPointer = nullptr;

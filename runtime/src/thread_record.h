@@ -121,7 +121,9 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
   // Links of the WaitQueue that it is in, under that queue's lock.
   Thread* previousWaiter = nullptr;
   Thread* nextWaiter = nullptr;
-  // Link for whoever has it to itself: a waker, the backlog or the free list.
+  // Link for the waker that took it off that queue. A deadline or a signal may run it meanwhile.
+  Thread* nextWoken = nullptr;
+  // Link for whoever has it to itself: the backlog or the free list.
   Thread* next = nullptr;
 
   // Under the TimerQueue's lock.

@@ -74,7 +74,7 @@ void WaitQueue::unlockAndWake(std::size_t count) noexcept {
   Thread* last = nullptr;
   if (count != 0) prefetchForWrite(&thread->word);
   for (std::size_t taken = 0; taken < count; ++taken) {
-    if (last != nullptr) last->next = head_;
+    if (last != nullptr) last->nextWoken = head_;
     last = head_;
     remove(*last);
   }
@@ -82,7 +82,7 @@ void WaitQueue::unlockAndWake(std::size_t count) noexcept {
   unlock();
 
   for (; count != 0; --count) {
-    Thread* const next = count > 1 ? thread->next : nullptr;
+    Thread* const next = count > 1 ? thread->nextWoken : nullptr;
     wake(*thread, [](Word word) { return std::optional(word ^ kWoken); });
     thread = next;
   }

@@ -27,19 +27,7 @@ pthread_key_t exitKey() {
   return key;
 }
 
-}  // namespace
-
-[[gnu::noinline]] Thread& plainThreadRecord() noexcept {
-  asm volatile("");  // As in Core::current().
-  if (plainRecord == nullptr) {
-    plainRecord = &takeRecord();
-    plainRecord->word.store(liveWord(plainRecord->word.load(), kDefaultClass) | kKernel);
-    ::pthread_setspecific(exitKey(), plainRecord);
-  }
-  return *plainRecord;
-}
-
-void keepCallerAfterFork() noexcept {
+void keepCallerAfterFork() {
   if (Core* core = Core::current()) {
     plainRecord = &core->running();
     plainRecord->core = nullptr;
@@ -50,6 +38,28 @@ void keepCallerAfterFork() noexcept {
   // Its joiners stayed in the parent.
   plainRecord->word.fetch_and(~kJoined);
   new (&plainRecord->joiners) WaitQueue;
+}
+
+}  // namespace
+
+[[gnu::noinline]] Thread& plainThreadRecord() noexcept {
+  asm volatile("");  // As in Core::current().
+  if (plainRecord == nullptr) {
+    handleForks();
+    plainRecord = &takeRecord();
+    plainRecord->word.store(liveWord(plainRecord->word.load(), kDefaultClass) | kKernel);
+    ::pthread_setspecific(exitKey(), plainRecord);
+  }
+  return *plainRecord;
+}
+
+void handleForks() noexcept {
+  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] {
+    forgetRecordsAfterFork();
+    keepCallerAfterFork();
+    Core::forgetAfterFork();
+    SchedulerRef::forgetAfterFork();
+  });
 }
 
 void suspendPlainThread(Thread& self, Word seen, Time deadline) noexcept {

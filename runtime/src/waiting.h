@@ -11,8 +11,9 @@ namespace weft::detail {
 // The record of a plain kernel thread, made at its first use and retired when the thread exits.
 Thread& plainThreadRecord() noexcept;
 
-// In a forked child, makes the caller's record, if it has one, that of a plain kernel thread.
-void keepCallerAfterFork() noexcept;
+// From now on a forked child abandons the parent's threads and scheduler as they stand, since any
+// of their locks may be held, and the thread that forked goes on as a plain kernel thread.
+void handleForks() noexcept;
 
 // The caller's record, given Core::current().
 inline Thread& recordOfCaller(Core* core) {

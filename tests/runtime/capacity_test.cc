@@ -89,6 +89,32 @@ TEST(Overload, NoWakeUpIsDroppedWhileEverySlotIsTaken) {
   }
 }
 
+TEST(Overload, AWaiterMayBeInTheBacklogWhenItIsNotified) {
+  const TestRuntime runtime(1);
+  Mutex mutex;
+  ConditionVariable condition;
+  bool ready = false;
+  std::atomic<int> waiting = 0;
+  std::vector<ThreadId> waiters(300);
+  for (ThreadId& waiter : waiters) {
+    waiter = start([&] {
+      std::unique_lock lock(mutex);
+      ++waiting;
+      condition.wait(lock, [&] { return ready; });
+    });
+  }
+  await([&] { return waiting == 300; });
+  sleep(kUntilParked);
+  onUserThread([&] {
+    // Stray signals make them runnable, in another order than the queue's, with no slots to go to.
+    for (int index = 0; index < 300; ++index) signal(waiters[index * 7 % 300]);
+    const std::lock_guard lock(mutex);
+    ready = true;
+    condition.notifyAll();
+  });
+  for (const ThreadId waiter : waiters) ASSERT_TRUE(join(waiter, 30s));
+}
+
 TEST(Overload, AFullCoreLeavesEvenIfTheOthersAreFullToo) {
   TestRuntime runtime(2);
   const FullCores full;

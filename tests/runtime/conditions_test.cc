@@ -63,6 +63,15 @@ TEST_P(Conditions, ATimedOutWaitSwallowsNoNotification) {
   EXPECT_TRUE(join(waiter, 30s));
 }
 
+TEST_P(Conditions, AWaitWithNoTimeLeftStillLetsOthersHaveTheMutex) {
+  onUserThread([] {
+    Waiters waiters;
+    std::unique_lock lock(waiters.mutex);
+    const ThreadId other = start([&] { (void)waiters.count(); });
+    while (!join(other, 0s)) EXPECT_FALSE(waiters.condition.waitFor(lock, 0s));
+  });
+}
+
 // With a second waiter behind it, the notification must reach exactly one of the two.
 TEST_P(Conditions, ATimeoutRacingANotificationResumesOnce) {
   const Deadline end = 100ms;

@@ -28,6 +28,7 @@ TEST_P(Isolation, ErrnoAndRoundingModeStayWithTheirThread) {
   constexpr int kModes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO, FE_TONEAREST};
   for (int generation = 0; generation < 2; ++generation) {
     onThreads(8, 0, [&](int index) {
+      EXPECT_EQ(errno, 0);
       EXPECT_EQ(std::fegetround(), FE_TONEAREST);
       std::fesetround(kModes[index % 4]);
       for (int round = 0; round < 12; ++round) {

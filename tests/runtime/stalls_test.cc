@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "embedded_allocator.h"
 #include "guest.h"
 #include "support/cpu_list.h"
 #include "support/file_descriptor.h"
@@ -50,6 +51,22 @@ TEST(Takeover, FreesThreadsBehindOneThatBlocksInTheKernel) {
   eventfd_t value = 0;
   expectTakeover([&] { ::eventfd_read(event.get(), &value); },
                  [&] { ::eventfd_write(event.get(), 1); });
+}
+
+TEST(Takeover, ASleeperBehindTheOnlyCoreBringsAnother) {
+  const Runtime runtime(
+      {.minCores = 1, .coreSource = std::make_shared<detail::EmbeddedAllocator>(2)});
+  await([] { return heldCores().size() == 1; });
+  std::atomic<bool> woken = false;
+  onUserThread([&] {
+    start([&] {
+      sleep(50ms);
+      woken = true;
+    });
+    sleep(kUntilParked);
+    spinUntil(woken);
+  });
+  EXPECT_GE(statistics().coreIncrements, 2);
 }
 
 // A guest swaps the thread pointer, under which sanitizers keep their own state.

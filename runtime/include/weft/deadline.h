@@ -9,6 +9,8 @@ namespace weft {
 
 // When a wait gives up. It converts from any std::chrono duration (counted from now) or time
 // point. It is kept on the monotonic clock, so setting the wall clock later does not move it.
+//
+// A call whose deadline has passed need not let other threads run, so a loop of them must yield().
 class Deadline {
  public:
   using Clock = std::chrono::steady_clock;

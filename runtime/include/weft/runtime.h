@@ -15,6 +15,7 @@ namespace weft {
 //
 // A forked child has no runtime, and may start its own. The thread that forked goes on as a plain
 // kernel thread; if it was a user thread, the child exits with status 0 when its function returns.
+// A lock or condition that other threads held or waited for at the fork is unusable in the child.
 class Runtime {
  public:
   // Does not wait for cores: threads run on an ordinary kernel thread until some arrive. Throws
