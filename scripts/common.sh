@@ -33,6 +33,10 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --no-install-recommends "${missing[@]}"
+  if [[ " ${missing[*]} " == *" memcached "* && -d /run/systemd/system ]]; then
+    echo "Debian has started a memcached service, which Weft does not use." \
+      "To stop it: systemctl disable --now memcached"
+  fi
 }
 
 # configure FOLDER CMAKE_ARGUMENT...
