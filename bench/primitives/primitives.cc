@@ -18,6 +18,7 @@
 
 DEFINE_string(cpus, "", "the two CPUs to use, as in 2,3 (default: the last two)");
 DEFINE_int32(batch_ms, 20, "how long each case runs in a round (default: 20)");
+DEFINE_string(only, "", "measure only this case, such as create or chain (default: all)");
 DEFINE_bool(peers, true, "also measure the other thread systems (default: true)");
 
 namespace weft::bench {
@@ -35,11 +36,15 @@ std::optional<double> steadyFloor(double before, double after) {
   return (before + after) / 2;
 }
 
-using Measurement = std::function<std::optional<Batch>()>;
+struct Measurement {
+  std::string caseName;
+  // Nothing if F changed meanwhile.
+  std::function<std::optional<Batch>()> take;
+};
 
 Measurement onWeft(const Run& run, const std::string& name,
                    const std::function<double()>& measure) {
-  return [=]() -> std::optional<Batch> {
+  const auto take = [=]() -> std::optional<Batch> {
     const auto onCpuB = [](const std::function<void()>& body) {
       return [thread = createThreadOrWait(body, kOnCpuB)] {
         while (!join(thread, 0s)) {
@@ -58,6 +63,7 @@ Measurement onWeft(const Run& run, const std::string& name,
     batch.storeFloor = *floor;
     return batch;
   };
+  return {name, take};
 }
 
 std::vector<Measurement> weftMeasurements(const Run& run) {
@@ -87,7 +93,7 @@ struct Peer {
 };
 
 Measurement onPeer(const Run& run, const Peer& peer, const std::string& name) {
-  return [=]() -> std::optional<Batch> {
+  const auto take = [=]() -> std::optional<Batch> {
     const double before = measureStoreFloor(run.cpuA, run.cpuB);
     support::ChildProcess process(peer.command + CommandLine{name, std::to_string(run.cpuA),
                                                              std::to_string(run.cpuB),
@@ -99,6 +105,7 @@ Measurement onPeer(const Run& run, const Peer& peer, const std::string& name) {
     if (!floor) return std::nullopt;
     return Batch{peer.name, name, std::stod(process.output()), *floor};
   };
+  return {name, take};
 }
 
 Run chosenRun() {
@@ -133,9 +140,18 @@ Report runPrimitives(int rounds) {
     }
   }
 
+  if (cli::isGiven("only")) {
+    std::erase_if(measurements, [](const auto& each) { return each.caseName != FLAGS_only; });
+    if (measurements.empty()) {
+      throw cli::UsageError(
+          "--only takes create, signal, signal-parked, notify, exit, yield, null-yield, fan-out or "
+          "chain");
+    }
+  }
+
   std::vector<Batch> batches;
   runShuffledRounds(rounds, measurements.size(), [&](std::size_t index) {
-    if (const auto batch = measurements[index]()) batches.push_back(*batch);
+    if (const auto batch = measurements[index].take()) batches.push_back(*batch);
   });
   report.tables = tabulate(batches, systems);
   report.notes.push_back(
@@ -154,7 +170,7 @@ Experiment primitivesExperiment() {
       .name = "primitives",
       .summary = "Creating, waking and switching threads, beside the hardware's floors and peers",
       .defaultRounds = 31,
-      .flags = {"cpus", "batch_ms", "peers"},
+      .flags = {"cpus", "batch_ms", "only", "peers"},
       .run = runPrimitives};
 }
 

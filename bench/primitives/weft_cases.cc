@@ -57,8 +57,11 @@ struct Chains {
 
 double measureCreate(const Run& run) {
   Stamp started;
-  return medianOf(
-      run, [&] { return timeUntil(started, [&] { createThreadOrWait([&] { started.set(); }); }); });
+  return medianOf(run, [&] {
+    return timeUntil(started, [&] {
+      while (!createThread([&] { started.set(); })) yield();
+    });
+  });
 }
 
 double measureSignal(const Run& run, const SignalCase& setup) {

@@ -10,7 +10,7 @@ class Core;
 
 // What one kernel thread remembers from one placement to the next.
 struct CoreChooser {
-  // Two different indexes below `size`, which is at least 2.
+  // Two indexes below `size`, which differ unless it is 1.
   std::pair<std::size_t, std::size_t> pickTwo(std::size_t size) {
     // A 64-bit linear congruential generator; only its high bits are used.
     random = random * 6364136223846793005 + 1442695040888963407;
@@ -21,9 +21,10 @@ struct CoreChooser {
 
   std::uint64_t random = 0;
 
-  // A core that the last placement found idle. If it still is, the next thread goes in slot 0, so
-  // that mailbox is fetched together with the MaskAndCount instead of after it.
-  const Core* lastIdle = nullptr;
+  // While placements find idle cores: the one that the next draw will pick if it is idle too. The
+  // thread then goes in slot 0, so that mailbox and the MaskAndCount are fetched side by side, and
+  // before anything else is worked out.
+  Core* expected = nullptr;
 
   // When the caller's own core wins against a busy one, it takes this many more threads without a
   // comparison, as long as it keeps its place in the list and its load does not grow. Looking at a

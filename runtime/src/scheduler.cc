@@ -59,8 +59,9 @@ inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
 
 [[gnu::always_inline]] inline Core& Scheduler::chooseCore(Core* local, const CoreList& list) {
   const std::size_t size = list.size();
-  if (size == 0) return sharedCore();
   CoreChooser& chooser = local != nullptr ? local->chooser() : chooserOfPlainThread();
+  chooser.expected = nullptr;
+  if (size == 0) return sharedCore();
   if (chooser.localPlacements > 0) {
     --chooser.localPlacements;
     if (chooser.localIndex < size && list[chooser.localIndex] == local->id() &&
@@ -70,21 +71,20 @@ inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
     chooser.localPlacements = 0;
   }
 
-  const auto [firstIndex, secondIndex] =
-      size == 1 ? std::pair<std::size_t, std::size_t>() : chooser.pickTwo(size);
+  const auto [firstIndex, secondIndex] = chooser.pickTwo(size);
   Core* first = &listed(list, firstIndex);
   Core* second = &listed(list, secondIndex);
   if (second == local) std::swap(first, second);
-  for (Core* core : {second, first}) {
-    if (core == local) continue;
-    core->slots().prefetchState();
-    if (core == chooser.lastIdle) prefetchForWrite(&core->slots().mailbox(0));
-  }
+  second->slots().prefetchState();
+  first->slots().prefetchState();
 
   const int firstLoad = first->slots().state().load();
   const int secondLoad = second->slots().state().load();
   Core* const chosen = secondLoad < firstLoad ? second : first;
-  chooser.lastIdle = std::min(firstLoad, secondLoad) == 0 ? chosen : nullptr;
+  if (local != nullptr && chosen != local && std::min(firstLoad, secondLoad) == 0) {
+    const auto [next, otherwise] = CoreChooser(chooser).pickTwo(size);
+    chooser.expected = &listed(list, list[next] != local->id() ? next : otherwise);
+  }
   if (chosen == local && size > 1 && secondLoad != 0) {
     chooser.localPlacements = kLocalPlacements;
     chooser.localLoad = firstLoad;
@@ -95,6 +95,10 @@ inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
 
 [[gnu::always_inline]] inline Scheduler::Claim Scheduler::claim(Core* local,
                                                                 ThreadClass threadClass) {
+  if (Core* const expected = local != nullptr ? local->chooser().expected : nullptr) {
+    expected->slots().prefetchState();
+    prefetchForWrite(&expected->slots().mailbox(0));
+  }
   const Claim claim = tryClaim(chooseCore(local, policy_.getCores(threadClass)));
   return claim.core != nullptr ? claim : claimAnywhere(threadClass);
 }

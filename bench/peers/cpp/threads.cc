@@ -1,5 +1,7 @@
 // The cases on std::thread. glibc pools the stacks.
 
+#include <pthread.h>
+
 #include <condition_variable>
 #include <thread>
 
@@ -11,22 +13,23 @@ namespace {
 // The stacks of more would not fit in glibc's pool.
 constexpr int kBacklog = 4;
 
-// Pinning the child would cost more than creating it, so the kernel places it, and the rare sample
-// in which it chose the creator's core is dropped.
+// Left to itself, the kernel may queue the child behind its spinning creator for milliseconds.
 double create(const Run& run) {
+  pinTo({run.cpuA});
+  cpu_set_t cpus{};
+  CPU_SET(run.cpuB, &cpus);
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
+  ::pthread_setattr_default_np(&attributes);
+
   bench::Samples samples;
   Stamp started;
   for (const auto end = Clock::now() + run.duration; Clock::now() < end;) {
-    const int creatorCpu = ::sched_getcpu();
-    int childCpu = -1;
     const auto start = Clock::now();
-    std::thread child([&] {
-      started.set();
-      childCpu = ::sched_getcpu();
-    });
-    const auto latency = started.await() - start;
+    std::thread child([&] { started.set(); });
+    samples.push_back(nanoseconds(started.await() - start));
     child.join();
-    if (childCpu != creatorCpu) samples.push_back(nanoseconds(latency));
     spinFor(kPause);
   }
   return bench::median(samples);
