@@ -203,11 +203,11 @@ class Allocator::Solver {
   // ---- Counting ----
 
   void count() {
-    // A move to another node leaves room that an application which passed its turn may use.
+    // Moving to another node, or shedding a core, leaves room for those that passed their turn.
     do {
-      moved_ = false;
+      roomFreed_ = false;
       for (int priority = 0; priority < kPriorities; ++priority) countPriority(priority);
-    } while (moved_);
+    } while (roomFreed_);
   }
 
   void countPriority(int priority) {
@@ -219,7 +219,7 @@ class Allocator::Solver {
       std::size_t kept = 0;
       for (App* app : turns_) {
         if (!makeRoomForOneMore(*app)) continue;
-        ++app->count;
+        if (++app->count == app->wanted) shedSpareCores(*app);
         if (--app->unmet[priority] > 0) turns_[kept++] = app;
       }
       turns_.resize(kept);
@@ -236,6 +236,16 @@ class Allocator::Solver {
       emptiest->unheld -= app.wanted;
     }
     return grow(app) || (app.bound && moveAndGrow(app));
+  }
+
+  // Among cores of unequal size, a large one that came last can make a small one needless.
+  void shedSpareCores(App& app) {
+    for (int pool = 0; app.footprint > app.count && pool < sizeOf(pools_); ++pool) {
+      while (quotaOf(app)[pool] > 0 && pools_[pool].coreSize <= app.footprint - app.count) {
+        bookCores(app, pool, -1);
+        roomFreed_ = true;
+      }
+    }
   }
 
   bool affords(const App& app, int cpus) const {
@@ -281,7 +291,9 @@ class Allocator::Solver {
       if (pool != kNone && usable(pools_[pool])) return pool;
     }
     const auto merit = [&](const Pool& pool) {
-      return std::tuple(pool.unheld > 0, pool.node == app.node, pool.coreSize);
+      const bool fillsIt = pool.coreSize <= app.wanted - app.footprint;
+      return std::tuple(pool.unheld > 0, pool.node == app.node,
+                        fillsIt ? pool.coreSize : -pool.coreSize);
     };
     Pool* best = nullptr;
     for (Pool& pool : pools_) {
@@ -314,7 +326,7 @@ class Allocator::Solver {
     for (const int node : candidates_) {
       app.node = node;
       while (app.footprint <= app.count && grow(app)) continue;
-      if (app.footprint > app.count) return moved_ = true;
+      if (app.footprint > app.count) return roomFreed_ = true;
       unbookAll(app);
     }
     app.node = oldNode;
@@ -492,7 +504,7 @@ class Allocator::Solver {
 
   // Scratch, kept so that an allocation does not touch the heap.
   int free_ = 0;
-  bool moved_ = false;
+  bool roomFreed_ = false;
   std::vector<App> apps_;
   std::vector<App*> turns_;
   std::vector<int> accounts_, quotas_, oldQuota_, candidates_;

@@ -152,11 +152,6 @@ void Application::setRights(const Rights& rights) {
   broker_.demandsChanged();
 }
 
-bool Application::isSlow(const Message& message) const {
-  return message.header.type == MessageType::kLeave ||
-         (message.header.type == MessageType::kBlock && !threads_.contains(message.slot));
-}
-
 void Application::handle(const Message& message, TimePoint now) {
   if (message.header.type == MessageType::kRequest) {
     account_.request = requestOf(message);

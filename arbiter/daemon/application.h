@@ -30,8 +30,6 @@ class Application {
 
   void setRights(const Rights& rights);
 
-  // True if handling `message` would make or remove a cpuset, which can take milliseconds.
-  bool isSlow(const Message& message) const;
   // Throws std::runtime_error if the client has broken the rules or cannot be served.
   void handle(const Message& message, TimePoint now);
 

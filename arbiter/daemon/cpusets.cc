@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <stdexcept>
+#include <utility>
 
 #include "daemon/affinities.h"
 #include "daemon/restore.h"
@@ -247,7 +248,9 @@ void Cpusets::addUnmanaged(pid_t pid) {
     group.append("-").append(std::to_string(hierarchy_.inode(home)));
   }
   for (const OwnGroup& own : std::vector(journal_.state().groups)) {
-    if (own.group.starts_with(base_ + "/unmanaged-") && own.group != group && apps_.empty() &&
+    const auto cameFromIt = [&](const auto& app) { return findRecord(app)->origin == own.group; };
+    if (own.group.starts_with(base_ + "/unmanaged-") && own.group != group &&
+        std::none_of(apps_.begin(), apps_.end(), cameFromIt) &&
         hierarchy_.threads(own.group).empty()) {
       retire(own.group);
     }
@@ -294,6 +297,24 @@ void Cpusets::findForeignOverlaps(const std::string& parent, Findings& findings)
   }
 }
 
+// The root group cannot be shrunk, so nothing but kernel threads may stay in it.
+void Cpusets::sweepRoot(Findings& findings) {
+  const auto known = std::exchange(kernelThreads_, {});
+  std::optional<pid_t> stray;
+  for (const pid_t tid : hierarchy_.threads("")) {
+    if (known.contains(tid) || !identifyTask(tid)) {
+      kernelThreads_.insert(tid);
+    } else {
+      stray = tid;
+    }
+  }
+  // Under systemd on v2 there is no group of ours to take them.
+  if (!stray || (!base_.empty() && hierarchy_.moveAll("", base_ + "/unmanaged"))) return;
+  if (unmanaged_ == usable_) return;
+  findings.losses.push_back("task " + std::to_string(*stray) +
+                            " is in the root cgroup, which has every CPU; move it to another");
+}
+
 void Cpusets::audit(bool thorough, Findings& findings) {
   dissolveLeftovers();
   refreshFences(findings);
@@ -313,10 +334,8 @@ void Cpusets::audit(bool thorough, Findings& findings) {
     for (const pid_t tid : hierarchy_.threads(group)) hierarchy_.moveThread(tid, refuge);
   }
 
-  if (!wholeMachine_ || base_.empty()) return;
-  if (!hierarchy_.moveAll("", base_ + "/unmanaged")) {
-    findings.losses.emplace_back("some tasks cannot be moved out of the root cpuset");
-  }
+  if (!wholeMachine_) return;
+  sweepRoot(findings);
   if (!fences_) findForeignOverlaps("", findings);
 }
 

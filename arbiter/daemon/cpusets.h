@@ -14,6 +14,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_set>
 
 #include "daemon/cpus_file.h"
 #include "daemon/fences.h"
@@ -85,6 +86,7 @@ class Cpusets {
   void retire(const std::string& group);
   void dissolveLeftovers();
   void refreshFences(Findings& findings);
+  void sweepRoot(Findings& findings);
   void findForeignOverlaps(const std::string& parent, Findings& findings) const;
 
   const Hierarchy& hierarchy_;
@@ -100,6 +102,8 @@ class Cpusets {
   std::vector<Cpuset*> followers_;
   std::set<std::string> apps_;
   std::set<std::string> leftovers_;
+  // As of the last audit. A large machine has thousands, too many to look up each time.
+  std::unordered_set<pid_t> kernelThreads_;
 
   CpuList usable_;
   CpuList unmanaged_;

@@ -20,9 +20,10 @@ constexpr int kMostSilentPerUser = 64;
 constexpr int kMostApps = 256;
 constexpr int kMostAppsPerUser = 64;
 constexpr std::size_t kMostConnections = 2048;
-// Moving tasks holds up the daemon, so a user gets one part in so many of its time for that.
-constexpr int kSlowWorkShare = 10;
-constexpr Duration kSlowWorkBurst = 5s * kSlowWorkShare;
+// A move or a resize can take milliseconds, so a user gets one part in so many of the daemon's
+// time.
+constexpr int kTimeShare = 10;
+constexpr Duration kTimeBurst = 5s * kTimeShare;
 constexpr std::size_t kMostScopeJobs = 32;
 
 constexpr Duration kScopeJobPoll = 2ms;
@@ -45,7 +46,7 @@ struct Server::Connection {
   // From the hello until the application takes them over.
   std::optional<Process> process;
   std::string origin;
-  // Last, so that the threads are back on ordinary CPUs before the client sees the socket close.
+  // Goes first, so that the threads are back on ordinary CPUs before the client sees a hang-up.
   std::unique_ptr<Application> app;
 };
 
@@ -65,6 +66,10 @@ Server::~Server() {
   // So that the cores of the first to go are not granted to the others.
   for (const auto& [token, connection] : connections_) {
     if (connection->app) connection->app->setRights({.maxCores = 0});
+  }
+  for (const auto& [token, connection] : connections_) {
+    connection->app.reset();
+    closeWithoutWaiting(std::move(connection->socket));
   }
 }
 
@@ -165,25 +170,25 @@ void Server::read(Connection& connection, TimePoint now) {
   if (!connection.app) throw std::runtime_error("it did not wait for the answer to its hello");
 
   connection.messages.spend(kCostOfAMessage, now);
-  TimePoint readyAt = connection.messages.readyAt();
   // A forked child shares the socket, but does not speak for its parent.
   if (received.sender.pid == connection.app->process().pid()) {
     const Message& message = *received.decoded.message;
-    if (connection.app->isSlow(message)) {
-      const SlowWork charge(*this, connection.user());
-      connection.app->handle(message, now);
-      readyAt = std::max(readyAt, slowWorkReadyAt(connection.user()));
-    } else {
-      connection.app->handle(message, now);
-    }
+    const Charge charge(*this, connection.user());
+    connection.app->handle(message, now);
+    broker_.settle(Clock::now());
     if (message.header.type == MessageType::kBlock) toSweep_.push_back(connection.token);
   }
+  const TimePoint readyAt = std::max(connection.messages.readyAt(), userReadyAt(connection.user()));
   if (readyAt > now) {
     pause(connection.token, connection.socket.get(), std::max(readyAt, now + kShortestPause));
   }
 }
 
 void Server::open(Connection& connection, const Received& received, TimePoint now) {
+  if (userReadyAt(connection.user()) > now) {
+    throw std::runtime_error("this user has had its share of the arbiter's time; try later");
+  }
+  const Charge charge(*this, connection.user());
   const MessageType type = received.decoded.message->header.type;
   if (type == MessageType::kQueryStatus) {
     Status status = describe_();
@@ -197,10 +202,6 @@ void Server::open(Connection& connection, const Received& received, TimePoint no
     throw std::runtime_error("it did not begin with a hello");
   }
 
-  if (slowWorkReadyAt(connection.user()) > now) {
-    throw std::runtime_error("this user's processes come and go too fast; try later");
-  }
-  const SlowWork charge(*this, connection.user());
   Process process(received.sender.pid, received.sender.uid);
   if (type == MessageType::kHello) return greet(connection, std::move(process));
   for (const auto& [token, other] : connections_) {
@@ -252,7 +253,9 @@ void Server::enrol(Connection& connection) {
   // Saved along with the application's cgroup.
   auto& clients = journal_.state().clients;
   const TaskId id = connection.process->id();
-  std::erase_if(clients, [&](const SavedClient& client) { return client.process.id == id.id; });
+  std::erase_if(clients, [&](const SavedClient& client) {
+    return client.process.id == id.id || identifyTask(client.process.id) != client.process;
+  });
   clients.push_back({id, connection.peer.credentials});
 
   connection.app = std::make_unique<Application>(std::move(*connection.process), connection.origin,
@@ -274,7 +277,7 @@ void Server::finishScopeJobs() {
     Connection& connection = *entry->second;
     try {
       job.done.get();
-      const SlowWork charge(*this, connection.user());
+      const Charge charge(*this, connection.user());
       enrol(connection);
     } catch (const std::exception& error) {
       reject(connection, error.what());
@@ -283,16 +286,16 @@ void Server::finishScopeJobs() {
   });
 }
 
-Server::SlowWork::~SlowWork() {
+Server::Charge::~Charge() {
   if (user == 0) return;
   const TimePoint now = Clock::now();
-  Budget& budget = server.slowWork_.try_emplace(user, kSlowWorkBurst).first->second;
-  budget.spend((now - start) * kSlowWorkShare, now);
+  Budget& budget = server.timeUsed_.try_emplace(user, kTimeBurst).first->second;
+  budget.spend((now - start) * kTimeShare, now);
 }
 
-TimePoint Server::slowWorkReadyAt(uid_t user) const {
-  const auto entry = slowWork_.find(user);
-  return entry != slowWork_.end() ? entry->second.readyAt() : TimePoint{};
+TimePoint Server::userReadyAt(uid_t user) const {
+  const auto entry = timeUsed_.find(user);
+  return entry != timeUsed_.end() ? entry->second.readyAt() : TimePoint{};
 }
 
 void Server::pause(std::uint64_t token, int fd, TimePoint until) {
@@ -304,7 +307,7 @@ TimePoint Server::catchUp(TimePoint now) {
   for (const std::uint64_t token : toSweep_) {
     const auto entry = connections_.find(token);
     if (entry == connections_.end()) continue;
-    const SlowWork charge(*this, entry->second->user());
+    const Charge charge(*this, entry->second->user());
     entry->second->app->sweepReleased();
   }
   toSweep_.clear();
@@ -340,13 +343,15 @@ void Server::reject(Connection& connection, const std::string& reason) {
 
 void Server::close(Connection& connection) {
   const std::uint64_t token = connection.token;
-  if (const Process* owner = connection.owner()) {
+  const Charge charge(*this, connection.user());
+  if (connection.app) {
+    const Process& owner = connection.app->process();
     std::erase_if(journal_.state().clients,
-                  [&](const SavedClient& client) { return client.process == owner->id(); });
-    if (connection.app) logInfo(owner->name() + " (pid " + std::to_string(owner->pid()) + ") left");
-    const SlowWork charge(*this, connection.user());
+                  [&](const SavedClient& client) { return client.process == owner.id(); });
+    logInfo(owner.name() + " (pid " + std::to_string(owner.pid()) + ") left");
     connection.app.reset();
   }
+  closeWithoutWaiting(std::move(connection.socket));
   pausedUntil_.erase(token);
   connections_.erase(token);
 }

@@ -46,9 +46,9 @@ class Server {
   };
 
   // Charges a user for the time that it is in scope.
-  struct SlowWork {
-    SlowWork(Server& owner, uid_t payer) : server(owner), user(payer) {}
-    ~SlowWork();
+  struct Charge {
+    Charge(Server& owner, uid_t payer) : server(owner), user(payer) {}
+    ~Charge();
 
     Server& server;
     uid_t user;
@@ -63,7 +63,7 @@ class Server {
   void greet(Connection& connection, Process process);
   void enrol(Connection& connection);
   void finishScopeJobs();
-  TimePoint slowWorkReadyAt(uid_t user) const;
+  TimePoint userReadyAt(uid_t user) const;
   void pause(std::uint64_t token, int fd, TimePoint until);
   void reject(Connection& connection, const std::string& reason);
   void close(Connection& connection);
@@ -80,7 +80,7 @@ class Server {
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;
   std::uint64_t nextToken_;
   std::map<std::uint64_t, TimePoint> pausedUntil_;
-  std::map<uid_t, Budget> slowWork_;
+  std::map<uid_t, Budget> timeUsed_;
   std::list<ScopeJob> scopeJobs_;
   std::vector<std::uint64_t> toSweep_;
 };

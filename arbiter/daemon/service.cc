@@ -1,6 +1,8 @@
 #include "daemon/service.h"
 
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -38,15 +40,28 @@ void tuneOwnProcess() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
-  // The daemon shares its CPUs with the batch work that it has crowded onto them.
-  ::setpriority(PRIO_PROCESS, 0, -20);
+  // The daemon shares its CPUs with the batch work that it has crowded onto them. From Linux 6.12
+  // a short slice lets it preempt that work when it wakes; earlier kernels ignore the field.
+  struct {  // The kernel's sched_attr, which the C library does not declare.
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t sliceNs, deadlineNs, periodNs;
+  } urgent{.size = sizeof urgent, .policy = SCHED_OTHER, .nice = -20, .sliceNs = 100'000};
+  // An operator's CPUSchedulingPolicy= stands.
+  if (::sched_getscheduler(0) == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &urgent, 0);
+}
+
+CpuList onlineCpus() {
+  const auto text = support::readFile("/sys/devices/system/cpu/online");
+  return support::parseCpuList(text.value_or("")).value_or(CpuList{});
 }
 
 // Reserving only CPUs that are not there is a mistake, and ignoring it would hide that.
-void checkAgainstMachine(const Config& config, const ServiceOptions& options,
-                         const Hierarchy& hierarchy) {
-  const CpuList usable = hierarchy.effectiveCpus("");
-  if (config.reservedCpus.empty() || !common(config.reservedCpus, usable).empty()) return;
+void checkReserved(const Config& config, const ServiceOptions& options, const CpuList& usable) {
+  if (config.reservedCpus.empty() || usable.empty() || !common(config.reservedCpus, usable).empty())
+    return;
   throw std::runtime_error(support::printable(options.configFile) + ":" +
                            std::to_string(config.reservedCpusLine) +
                            ": reserved_cpus names none of the CPUs " + formatCpuList(usable));
@@ -135,7 +150,7 @@ class Service {
   void reload() {
     try {
       Config config = readConfig(options_);
-      checkAgainstMachine(config, options_, hierarchy_);
+      checkReserved(config, options_, usableCpus());
       adopt(std::move(config));
       logInfo("reloaded the configuration");
     } catch (const std::exception& error) {
@@ -144,10 +159,9 @@ class Service {
   }
 
   CpuList usableCpus() const {
-    const auto online =
-        support::parseCpuList(support::readFile("/sys/devices/system/cpu/online").value_or(""));
+    const CpuList online = onlineCpus();
     const CpuList allowed = hierarchy_.effectiveCpus("");
-    return online && !online->empty() ? common(*online, allowed) : allowed;
+    return online.empty() ? allowed : common(online, allowed);
   }
 
   void readMachine() {
@@ -245,14 +259,16 @@ class Service {
 Config readConfig(const ServiceOptions& options) {
   const bool absent = options.configFile.empty() ||
                       (options.configIsOptional && ::access(options.configFile.c_str(), F_OK) != 0);
-  return absent ? defaultConfig() : loadConfig(options.configFile);
+  Config config = absent ? defaultConfig() : loadConfig(options.configFile);
+  checkReserved(config, options, onlineCpus());
+  return config;
 }
 
 bool runService(const ServiceOptions& options) {
   Signals signals;
   Config config = readConfig(options);
   const Hierarchy hierarchy;
-  checkAgainstMachine(config, options, hierarchy);
+  checkReserved(config, options, hierarchy.effectiveCpus(""));
   Journal journal(options.scope);
   restore(hierarchy, journal);
   tuneOwnProcess();

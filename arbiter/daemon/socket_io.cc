@@ -1,6 +1,9 @@
 #include "daemon/socket_io.h"
 
+#include <sys/time.h>
+
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 namespace weft::arbiter {
@@ -28,7 +31,8 @@ Received receive(int connection) {
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
   msghdr packet{
       .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  const ssize_t length = ::recvmsg(connection, &packet, MSG_DONTWAIT);
+  // Taking a packet would close its descriptors, which is for closeWithoutWaiting() to do.
+  const ssize_t length = ::recvmsg(connection, &packet, MSG_DONTWAIT | MSG_PEEK);
   if (length < 0 && (errno == EAGAIN || errno == EINTR)) return {};
   if (length <= 0) return {.kind = Received::Kind::kClosed};
 
@@ -39,6 +43,7 @@ Received receive(int connection) {
     received.decoded = {.error = "the message carries descriptors"};
   } else {
     std::memcpy(&received.sender, CMSG_DATA(header), sizeof received.sender);
+    ::recv(connection, nullptr, 0, MSG_DONTWAIT);
   }
   return received;
 }
@@ -59,6 +64,20 @@ void sendReply(int connection, MessageType type, std::string_view body, int atta
     std::memcpy(CMSG_DATA(rights), &attachment, sizeof attachment);
   }
   ::sendmsg(connection, &packet, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void closeWithoutWaiting(support::FileDescriptor connection) {
+  // An unread packet may hold the last reference to a socket with SO_LINGER, whose release waits
+  // for as long as its sender chose. Any signal ends that wait.
+  struct sigaction interrupt {};
+  interrupt.sa_handler = [](int) {};
+  interrupt.sa_flags = SA_RESTART;
+  ::sigaction(SIGALRM, &interrupt, nullptr);
+  constexpr itimerval kEveryMillisecond{{.tv_usec = 1000}, {.tv_usec = 1000}};
+  constexpr itimerval kOff{};
+  ::setitimer(ITIMER_REAL, &kEveryMillisecond, nullptr);
+  connection.reset();
+  ::setitimer(ITIMER_REAL, &kOff, nullptr);
 }
 
 }  // namespace weft::arbiter

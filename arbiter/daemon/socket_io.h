@@ -8,6 +8,7 @@
 
 #include "daemon/config.h"
 #include "protocol/messages.h"
+#include "support/file_descriptor.h"
 
 namespace weft::arbiter {
 
@@ -31,5 +32,8 @@ Received receive(int connection);
 
 // A client that has no room for the answer does not get it. `attachment` is a descriptor, or -1.
 void sendReply(int connection, MessageType type, std::string_view body, int attachment = -1);
+
+// Nothing that a client has left in the connection can hold this up. It uses SIGALRM.
+void closeWithoutWaiting(support::FileDescriptor connection);
 
 }  // namespace weft::arbiter
