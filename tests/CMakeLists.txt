@@ -24,6 +24,7 @@ function(weft_add_test name)
                        PROPERTIES LABELS ${arg_LABEL} TIMEOUT ${arg_TIMEOUT})
 endfunction()
 
+add_subdirectory(arbiter)
 add_subdirectory(support)
 add_subdirectory(runtime)
 add_subdirectory(policies)

@@ -1,0 +1,24 @@
+weft_add_test(arbiter_client_test SOURCES protocol_test.cc LIBRARIES weft_arbiter_client)
+target_include_directories(arbiter_client_test PRIVATE ${PROJECT_SOURCE_DIR}/arbiter)
+
+if(NOT WEFT_BUILD_TOOLS)
+  return()
+endif()
+
+find_package(rapidcheck REQUIRED)
+weft_add_test(arbiter_policy_test SOURCES allocator_test.cc broker_test.cc config_test.cc
+              LIBRARIES weft_arbiter_policy rapidcheck)
+target_compile_definitions(arbiter_policy_test PRIVATE
+                           WEFT_SAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/packaging/arbiter.toml")
+
+add_executable(arbiter_probe probe.cc)
+target_link_libraries(arbiter_probe PRIVATE weft_arbiter_client weft_support)
+
+add_library(weft_arbiter_rig STATIC rig.cc)
+target_include_directories(weft_arbiter_rig PUBLIC . ${PROJECT_SOURCE_DIR}/arbiter)
+target_compile_options(weft_arbiter_rig PRIVATE -O1)
+target_link_libraries(weft_arbiter_rig PUBLIC weft_arbiter_control weft_fixtures weft_test_helpers)
+add_dependencies(weft_arbiter_rig arbiter_probe dedicated_cores weft-arbiter weft_cli)
+
+weft_add_test(arbiter_system_test SOURCES scope_test.cc trust_test.cc LIBRARIES weft_arbiter_rig
+              LABEL system)

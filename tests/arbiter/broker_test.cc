@@ -1,0 +1,305 @@
+// The broker, on simulated time and with threads that only note what is done to them.
+#include "daemon/broker.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <list>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "machines.h"
+
+namespace weft::arbiter {
+namespace {
+
+using namespace std::chrono_literals;
+
+class World {
+ public:
+  struct App;
+
+  struct Thread final : Broker::Thread {
+    Thread(World& within, App& owner) : world(within), app(owner) {}
+
+    bool grant(int granted) override {
+      if (refusesGrants) return false;
+      world.checkGrant(*this, granted);
+      cpu = granted;
+      asleep = askedToRelease = false;
+      return true;
+    }
+    void askToRelease() override { askedToRelease = true; }
+    void park() override { cpu = -1; }
+    void preempt() override {
+      world.require(askedToRelease, "a core was taken without notice");
+      cpu = -1;
+    }
+
+    World& world;
+    App& app;
+    int cpu = -1;
+    bool asleep = false;
+    bool askedToRelease = false;
+    bool refusesGrants = false;
+  };
+
+  struct App : Broker::App {
+    CpuList cpus() const {
+      std::set<int> held;
+      for (const Thread& thread : threads) held.insert(thread.cpu);
+      return {held.upper_bound(-1), held.end()};
+    }
+    std::list<Thread> threads;
+  };
+
+  explicit World(const Topology& topology) { setMachine(topology); }
+
+  void setMachine(const Topology& topology) {
+    cpus_.clear();
+    for (const Cpu& cpu : topology) cpus_[cpu.id] = cpu;
+    changingMachine_ = true;
+    broker.setMachine(topology, idsOf(topology), chooseReserved(idsOf(topology), {}));
+    changingMachine_ = false;
+    settle();
+  }
+
+  App& addApp(int threads, const CoreRequest& request, Rights rights = {}, uid_t user = 0) {
+    App& app = apps.emplace_back();
+    app.user = user;
+    app.rights = rights;
+    broker.addApp(app);
+    while (threads-- > 0) block(app.threads.emplace_back(*this, app));
+    ask(app, request);
+    return app;
+  }
+
+  void remove(App& app) {
+    for (Thread& thread : app.threads) broker.removeThread(thread, now);
+    broker.removeApp(app);
+    apps.remove_if([&](const App& other) { return &other == &app; });
+    settle();
+  }
+
+  void ask(App& app, const CoreRequest& request) {
+    app.request = request;
+    broker.demandsChanged();
+    settle();
+  }
+
+  void block(Thread& thread) {
+    thread.asleep = true;
+    thread.askedToRelease = false;
+    broker.threadBlocked(thread.app, thread, now);
+    settle();
+  }
+
+  // Has every thread that is asked for its core give it up. False if that never ends.
+  bool cooperate() {
+    for (int round = 0; round < 100; ++round) {
+      bool any = false;
+      for (App& app : apps) {
+        for (Thread& thread : app.threads) {
+          if (!thread.askedToRelease) continue;
+          block(thread);
+          any = true;
+        }
+      }
+      if (!any) return true;
+    }
+    return false;
+  }
+
+  void pass(Duration time) {
+    const TimePoint end = now + time;
+    while (due <= end) {
+      now = due;
+      settle();
+    }
+    now = end;
+  }
+
+  CpuList unmanaged;
+  Broker broker{[this](const CpuList& cpus) { setUnmanaged(cpus); }};
+  std::list<App> apps;
+  TimePoint now = TimePoint{} + 1h;
+  TimePoint due = kNever;
+  // The first rule that the broker broke.
+  std::string violation;
+
+ private:
+  void settle() { due = broker.settle(now); }
+
+  void require(bool holds, const char* otherwise) {
+    if (!holds && violation.empty()) violation = otherwise;
+  }
+
+  void setUnmanaged(const CpuList& cpus) {
+    unmanaged = cpus;
+    require(contains(cpus, cpus_.begin()->first), "the reserved core became managed");
+    for (const App& app : apps) {
+      require(changingMachine_ || common(app.cpus(), cpus).empty(), "a held core became unmanaged");
+    }
+  }
+
+  void checkGrant(const Thread& thread, int cpu) {
+    require(thread.asleep, "a thread that was awake got a core");
+    require(cpus_.contains(cpu), "an offline CPU was granted");
+    require(!contains(unmanaged, cpu), "an unmanaged CPU was granted");
+    const CoreRequest& request = thread.app.request;
+    for (const App& app : apps) {
+      for (const int held : app.cpus()) {
+        require(held != cpu, "a CPU was granted twice");
+        if (&app == &thread.app) {
+          require(!request.singleNUMAOnly || cpus_.at(held).node == cpus_.at(cpu).node,
+                  "an application spans nodes");
+        } else if (request.noSharedCores || app.request.noSharedCores) {
+          require(cpus_.at(held).core != cpus_.at(cpu).core, "a physical core is shared");
+        }
+      }
+    }
+    for (const int other : unmanaged) {
+      require(!request.noSharedCores || cpus_.at(other).core != cpus_.at(cpu).core,
+              "a physical core is shared with unmanaged work");
+    }
+  }
+
+  std::map<int, Cpu> cpus_;
+  bool changingMachine_ = false;
+};
+
+class BrokerTest : public testing::Test {
+ protected:
+  void TearDown() override { EXPECT_EQ(world.violation, ""); }
+  World world{loadTopology("core:2 pu:1")};
+};
+
+TEST_F(BrokerTest, HandsACoreOnAsSoonAsItIsReleased) {
+  auto& low = world.addApp(1, cores(1, 5));
+  auto& high = world.addApp(1, cores(1, 2));
+  EXPECT_TRUE(low.threads.front().askedToRelease);
+  EXPECT_EQ(high.cpus(), CpuList{});
+  world.block(low.threads.front());
+  EXPECT_EQ(high.cpus(), CpuList{1});
+  EXPECT_EQ(world.broker.forcedReleases(), 0u);
+}
+
+TEST_F(BrokerTest, TakesACoreAfterTenMilliseconds) {
+  auto& low = world.addApp(1, cores(1, 5));
+  auto& high = world.addApp(1, cores(1, 2));
+  world.pass(10ms - 1ns);
+  EXPECT_EQ(low.cpus(), CpuList{1});
+  world.pass(1ns);
+  EXPECT_EQ(low.cpus(), CpuList{});
+  EXPECT_EQ(high.cpus(), CpuList{1});
+  EXPECT_EQ(world.broker.forcedReleases(), 1u);
+}
+
+TEST_F(BrokerTest, GivesAPreemptedThreadNoCoreUntilItBlocks) {
+  auto& low = world.addApp(1, cores(1, 5));
+  auto& high = world.addApp(1, cores(1, 2));
+  world.pass(1s);
+  world.remove(high);
+  world.pass(1s);
+  EXPECT_EQ(world.unmanaged, (CpuList{0, 1}));
+  world.block(low.threads.front());
+  EXPECT_EQ(low.cpus(), CpuList{1});
+}
+
+TEST_F(BrokerTest, KeepsAFreedCoreEmptyForAMomentAndThenSleeps) {
+  auto& app = world.addApp(1, cores(1));
+  EXPECT_EQ(world.due, kNever);
+  world.ask(app, {});
+  world.cooperate();
+  world.pass(5ms - 1ns);
+  EXPECT_EQ(world.unmanaged, CpuList{0});
+  world.pass(1ns);
+  EXPECT_EQ(world.unmanaged, (CpuList{0, 1}));
+  EXPECT_EQ(world.due, kNever);
+}
+
+TEST_F(BrokerTest, EmptiesNoCoreThatHasNoThreadToRun) {
+  world.addApp(0, cores(1, 0));
+  EXPECT_EQ(world.unmanaged, (CpuList{0, 1}));
+}
+
+TEST_F(BrokerTest, ServesARequestNoBetterThanItsUsersBestPriority) {
+  auto& first = world.addApp(1, cores(1, 3));
+  world.addApp(1, cores(1, 0), {.bestPriority = 4}, /*user=*/1000);
+  world.pass(1s);
+  EXPECT_EQ(first.cpus(), CpuList{1});
+}
+
+TEST_F(BrokerTest, PassesOverAThreadThatCannotBeConfinedAndTriesItLater) {
+  auto& broken = world.addApp(1, {});
+  auto& other = world.addApp(1, {});
+  broken.threads.front().refusesGrants = true;
+  world.ask(broken, cores(1, 0));
+  world.ask(other, cores(1));
+  EXPECT_EQ(other.cpus(), CpuList{1});
+  broken.threads.front().refusesGrants = false;
+  world.pass(1s);
+  EXPECT_EQ(broken.cpus(), CpuList{1});
+}
+
+TEST_F(BrokerTest, TakesAwayTheLastCpuThatIsOnlineAndGivesItBack) {
+  auto& app = world.addApp(1, cores(1));
+  world.setMachine({{.id = 1}});
+  EXPECT_EQ(world.unmanaged, CpuList{1});
+  EXPECT_EQ(app.cpus(), CpuList{});
+  world.cooperate();
+  world.setMachine(loadTopology("core:2 pu:1"));
+  EXPECT_EQ(app.cpus(), CpuList{1});
+}
+
+// Requests change, threads release or do not, applications die, and CPUs go and come back.
+RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
+  const Topology machine = pickMachine(1024);
+  const int cpus = static_cast<int>(machine.size());
+  World world(machine);
+  const auto pickOne = [](auto& list) -> auto& {
+    return *std::next(list.begin(), pick(0, static_cast<int>(list.size()) - 1));
+  };
+  for (int steps = pick(1, 40); steps > 0; --steps) {
+    const int action = world.apps.empty() ? 0 : pick(0, 9);
+    if (action <= 1) {
+      world.addApp(pick(1, std::min(cpus, 48)), pickRequest(cpus));
+    } else if (action <= 4) {
+      world.ask(pickOne(world.apps), pickRequest(cpus));
+    } else if (action == 5) {
+      world.block(pickOne(pickOne(world.apps).threads));
+    } else if (action == 6) {
+      RC_ASSERT(world.cooperate());
+    } else if (action == 7) {
+      world.pass(pick(1, 12) * 1ms);
+    } else if (action == 8) {
+      world.remove(pickOne(world.apps));
+    } else {
+      Topology online = machine;
+      for (int lost = pick(0, 3); lost > 0 && online.size() > 1; --lost) {
+        online.erase(online.begin() + pick(0, static_cast<int>(online.size()) - 1));
+      }
+      world.setMachine(online);
+    }
+    RC_ASSERT(world.violation == "");
+  }
+
+  world.setMachine(machine);
+  RC_ASSERT(world.cooperate());
+  world.pass(1s);
+  RC_ASSERT(world.violation == "");
+  RC_ASSERT(world.due == kNever);
+  for (const World::App& app : world.apps) {
+    const auto& asked = app.request.coresByPriority;
+    const auto usable =
+        std::min(std::accumulate(asked.begin(), asked.end(), std::size_t{0}), app.threads.size());
+    RC_ASSERT(app.cpus() == world.broker.coresOf(app));
+    RC_ASSERT(app.cpus().size() <= usable);
+    if (app.request.noSharedCores || app.request.singleNUMAOnly) continue;
+    RC_ASSERT(app.cpus().size() == usable || world.unmanaged.size() == 1u);
+  }
+}
+
+}  // namespace
+}  // namespace weft::arbiter

@@ -1,0 +1,142 @@
+#include "daemon/config.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace weft::arbiter {
+namespace {
+
+using namespace std::chrono_literals;
+
+const std::string kEveryKey = R"(version = 1
+reserved_cpus = "0-1,8"
+release_timeout_ms = 25
+return_delay_ms = 0
+steer_interrupts = true
+
+[users.root]
+best_priority = 2
+
+[users.4001]
+max_cores = 3
+
+[groups.5001]
+best_priority = 5
+max_cores = 6
+
+[groups.5002]
+best_priority = 3
+max_cores = 2
+)";
+
+template <typename Load>
+std::string complaintOf(Load load) {
+  try {
+    load();
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+std::string understood(const std::string& text) { return formatConfig(parseConfig(text, "f")); }
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+TEST(Config, ReadsEveryKey) {
+  const Config config = parseConfig(kEveryKey, "f");
+  EXPECT_EQ(config.reservedCpus, (CpuList{0, 1, 8}));
+  EXPECT_EQ(config.timeouts.release, 25ms);
+  EXPECT_EQ(config.timeouts.giveBack, 0ms);
+  EXPECT_TRUE(config.steerInterrupts);
+  EXPECT_EQ(config.rightsOf({0}), Rights{.bestPriority = 2});
+  EXPECT_EQ(understood(formatConfig(config)), formatConfig(config));
+}
+
+TEST(Config, PrefersAUsersOwnRuleToTheBestOfItsGroups) {
+  const Config config = parseConfig(kEveryKey + "[users.4002]\nmax_cores = 0\n", "f");
+  EXPECT_EQ(config.rightsOf({4001, {5001}}), (Rights{1, 3}));
+  EXPECT_EQ(config.rightsOf({4002, {5001}}), std::nullopt);
+  EXPECT_EQ(config.rightsOf({4003, {5001, 5002}}), (Rights{3, 6}));
+}
+
+TEST(Config, AdmitsNoStrangerByDefault) {
+  EXPECT_EQ(defaultConfig().rightsOf({0}), Rights{});
+  EXPECT_EQ(defaultConfig().rightsOf({4001, {0, 4001}}), std::nullopt);
+}
+
+TEST(Config, TheSampleAndAnEmptyFileGiveTheDefaults) {
+  EXPECT_EQ(formatConfig(loadConfig(WEFT_SAMPLE_CONFIG)), formatConfig(defaultConfig()));
+  EXPECT_EQ(understood(""), formatConfig(defaultConfig()));
+}
+
+TEST(Config, LoadsFilesAsEditorsSaveThem) {
+  const std::string crlf = replaced(kEveryKey, "\n", "\r\n");
+  for (const std::string& text :
+       {crlf, "\xef\xbb\xbf" + kEveryKey, "\xef\xbb\xbf# caf\xc3\xa9\r\n" + crlf,
+        kEveryKey.substr(0, kEveryKey.size() - 1), replaced(kEveryKey, "\n", " \t\n\n\t"),
+        replaced(kEveryKey, "\"0-1,8\"", "[8, 0, 1,]"), replaced(kEveryKey, "0-1,8", " 0-1, 8")}) {
+    EXPECT_EQ(understood(text), understood(kEveryKey)) << text;
+  }
+}
+
+TEST(Config, NamesTheFileTheLineAndTheCause) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"\nreserve_cpus = 1", "f:2: unknown key 'reserve_cpus'"},
+      {"\r\n\r\n[user.root]", "f:3: unknown key 'user'"},
+      {"[users.root]\nrelease_timeout_ms = 1", "f:2: unknown key 'release_timeout_ms'"},
+      {"\"\\u001b[2J\" = 1", "f:1: unknown key '\\x1b[2J'"},
+      {"version = 2\nnew_key = 1", "f:1: this release reads only version = 1"},
+      {"release_timeout_ms = 0", "f:1: release_timeout_ms must be a whole number from 1 to"},
+      {"release_timeout_ms = \"10\"", "f:1: release_timeout_ms must be a whole number"},
+      {"return_delay_ms = 2.5", "f:1: return_delay_ms must be a whole number"},
+      {"steer_interrupts = 1", "f:1: steer_interrupts must be true or false"},
+      {"reserved_cpus = []", "f:1: reserved_cpus must name at least one CPU"},
+      {"reserved_cpus = \"3-1\"", "f:1: reserved_cpus must name at least one CPU"},
+      {"reserved_cpus = [0,\n-1]", "f:2: each CPU must be a whole number"},
+      {"[users.root]\nbest_priority = 8", "f:2: best_priority must be a whole number from 0 to 7"},
+      {"\n[groups.no-such-group]", "f:2: there is no group 'no-such-group'"},
+      {"[users.0]\n[users.root]", "f:2: the user 'root' has a rule under another name"},
+      {"users = 1", "f:1: write each rule as a table"},
+      {"version = 1\nversion = 1", "f:2: "},
+      {"\n\nreserved_cpus = \"0", "f:3: "},
+  };
+  for (const auto& entry : cases) {
+    const std::string complaint = complaintOf([&] { parseConfig(entry.first, "f"); });
+    EXPECT_TRUE(complaint.starts_with(entry.second)) << entry.first << " gave " << complaint;
+  }
+}
+
+TEST(Config, RefusesWhatIsNoSmallTextFile) {
+  EXPECT_NE(complaintOf([] {
+              parseConfig({"\xff\xfev\0", 4}, "f");
+            }).find("save it as UTF-8"),
+            std::string::npos);
+  EXPECT_NE(complaintOf([] { loadConfig("/dev/zero"); }).find("up to 1 MiB"), std::string::npos);
+  EXPECT_NE(complaintOf([] { loadConfig("/no/such.toml"); }).find("/no/such.toml"),
+            std::string::npos);
+}
+
+// A reload must never end the daemon.
+TEST(Config, AnswersDamagedFilesWithOnePrintableLine) {
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed)
+  const std::string alphabet = "\n\r[]{}\"'=.,#\\-_ 019ae\x01\xc3\xff";
+  for (int round = 0; round < 5000; ++round) {
+    std::string text = kEveryKey;
+    for (auto edits = 1 + random() % 3; edits > 0; --edits) {
+      text.replace(random() % text.size(), random() % 3, 1, alphabet[random() % alphabet.size()]);
+    }
+    const std::string complaint = complaintOf([&] { parseConfig(text, "f"); });
+    ASSERT_TRUE(complaint.empty() || complaint.starts_with("f:")) << complaint;
+    for (const char c : complaint) ASSERT_TRUE(c >= ' ' && c <= '~') << complaint;
+  }
+}
+
+}  // namespace
+}  // namespace weft::arbiter
