@@ -3,7 +3,8 @@ find_package(Boost 1.74 REQUIRED COMPONENTS context)
 
 # The public headers alone, which is all that a policy may use.
 add_library(weft_runtime_headers INTERFACE)
-target_include_directories(weft_runtime_headers INTERFACE include ../arbiter/include)
+target_include_directories(weft_runtime_headers INTERFACE include ../arbiter/include
+                                                          ../policies/include)
 target_compile_features(weft_runtime_headers INTERFACE cxx_std_20)
 
 # The private ones too, for the host library and the tests.

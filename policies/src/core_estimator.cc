@@ -1,9 +1,9 @@
-#include "core_estimator.h"
+#include "weft/core_estimator.h"
 
 #include <algorithm>
 #include <bit>
 
-namespace weft::policies {
+namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
@@ -60,4 +60,4 @@ double CoreEstimator::shrinkBelow(int cores) const {
   return std::max(capacity, kLeastCapacityPerCore * fewer) - kHysteresis;
 }
 
-}  // namespace weft::policies
+}  // namespace weft

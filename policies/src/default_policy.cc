@@ -1,6 +1,6 @@
 #include <optional>
 
-#include "core_estimator.h"
+#include "weft/core_estimator.h"
 #include "weft/core_policy.h"
 
 namespace weft {
@@ -47,7 +47,7 @@ class DefaultPolicy final : public CorePolicy {
 
   CoreControl* control_ = nullptr;
   std::optional<CoreList> cores_;
-  policies::CoreEstimator estimator_;
+  CoreEstimator estimator_;
   Statistics lastShared_;
   Statistics lastDedicated_;
 };

@@ -1,8 +1,8 @@
-#include "core_estimator.h"
+#include "weft/core_estimator.h"
 
 #include <gtest/gtest.h>
 
-namespace weft::policies {
+namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
@@ -52,4 +52,4 @@ TEST_F(Estimator, GivesEveryCoreBackAfterAPeakOfAnyShape) {
 }
 
 }  // namespace
-}  // namespace weft::policies
+}  // namespace weft

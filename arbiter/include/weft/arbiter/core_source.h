@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace weft::arbiter {
 
@@ -20,6 +21,11 @@ struct CoreRequest {
   bool noSharedCores = false;
   // Keep all granted cores on one NUMA node.
   bool singleNUMAOnly = false;
+  // Ask for precedence on each core instead of having it emptied. Other processes then run there
+  // whenever the thread sleeps.
+  bool lend = false;
+  // At index n, how many of the cores should be on NUMA node n, as far as it has any to give.
+  std::vector<std::uint32_t> coresByNode;
 
   bool operator==(const CoreRequest&) const = default;
 };
@@ -29,6 +35,10 @@ struct Grant {
   int cpu = -1;
   // False if other processes may run there too.
   bool exclusive = true;
+  // The thread has precedence over the others there, and must sleep when it has nothing to do.
+  bool lent = false;
+  // Tells apart the grants that the process holds at one time.
+  int id = 0;
 };
 
 // Hands cores to the kernel threads of one process. Every function is thread-safe.
@@ -48,6 +58,10 @@ class CoreSource {
   // Replaces the process's request, without waiting for the outcome. Asking for more than
   // maxCores() is no error. A smaller request makes mustReleaseCore() true for the surplus.
   virtual void setRequestedCores(const CoreRequest& request) = 0;
+
+  // Marks a grant that is still held as one to keep, or no longer. When the process must give up
+  // cores, the others go first if they will do as well. The mark ends with the grant.
+  virtual void keepCore(const Grant& /*grant*/, bool /*keep*/) {}
 
   // Gives up the calling thread's core, if it has one, and sleeps until it is granted one.
   // Returns nothing after shutdown(), with the thread back on the process's ordinary CPUs.

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <vector>
 
-namespace weft::policies {
+namespace weft {
 
 // What the runtime did over one interval.
 struct LoadSample {
@@ -44,4 +44,4 @@ class CoreEstimator {
   std::vector<double> capacity_;
 };
 
-}  // namespace weft::policies
+}  // namespace weft
