@@ -26,6 +26,9 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 constexpr auto kWarmUp = std::chrono::milliseconds(400);
+// Replies per window. The median of the windows' p99 leaves out the machine's occasional stalls,
+// and keeps whatever delays the server all the time.
+constexpr std::ptrdiff_t kWindow = 1000;
 constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
 
 struct Setup {
@@ -50,6 +53,8 @@ struct SteadyLoad {
   Samples batchRate;
   Samples batchRateOnServerCpus;
   Samples stolenPercent;
+  // One per window instead.
+  Samples windowP99;
   double wrong = 0;
   double missing = 0;
 };
@@ -105,6 +110,10 @@ void measureSteadyLoad(const Setup& setup, SteadyLoad& samples) {
   samples.p50.push_back(median(result.latenciesUs));
   samples.p99.push_back(percentile(result.latenciesUs, 99));
   samples.p999.push_back(percentile(result.latenciesUs, 99.9));
+  const auto& all = result.latenciesUs;
+  for (auto window = all.begin(); all.end() - window >= kWindow; window += kWindow) {
+    samples.windowP99.push_back(percentile(Samples(window, window + kWindow), 99));
+  }
   samples.wrong += static_cast<double>(warmUp.wrong + result.wrong);
   samples.missing += static_cast<double>(warmUp.missing + result.missing);
 }
@@ -144,6 +153,7 @@ Table steadyLoadTable(const SteadyLoads& loads) {
                {"p99_us", "p99 µs"},
                {"p99_lowest_us", "lowest"},
                {"p99_highest_us", "highest"},
+               {"p99_median_window_us", "by window"},
                {"p999_us", "p99.9 µs"},
                {"wrong", "Wrong"},
                {"missing", "Missing"},
@@ -153,9 +163,10 @@ Table steadyLoadTable(const SteadyLoads& loads) {
   for (std::size_t index = 0; index < loads.size(); ++index) {
     const auto& load = loads[index];
     table.rows.push_back({kSetups[index].name, median(load.p50), median(load.p99),
-                          percentile(load.p99, 0), percentile(load.p99, 100), median(load.p999),
-                          load.wrong, load.missing, median(load.batchRate),
-                          median(load.batchRateOnServerCpus), median(load.stolenPercent)});
+                          percentile(load.p99, 0), percentile(load.p99, 100),
+                          median(load.windowP99), median(load.p999), load.wrong, load.missing,
+                          median(load.batchRate), median(load.batchRateOnServerCpus),
+                          median(load.stolenPercent)});
   }
   return table;
 }
@@ -228,6 +239,7 @@ Report run(int rounds) {
                  "The batch workers tried " + formatNumber(changing.pinAttempts) +
                      " times to pin themselves to a granted core.",
                  compareWithIdleBatch(steady),
+                 "By window: the median p99 of " + formatNumber(kWindow) + " consecutive replies.",
                  "Stolen: time that a hypervisor withheld, as a share of one CPU. Near 1% it, "
                  "not the server, sets p99."}};
   if (!mayUseRealTime()) {

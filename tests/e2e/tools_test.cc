@@ -115,7 +115,7 @@ TEST_F(Tools, ColocationReportsEveryFigure) {
   for (const auto* setup :
        {"stock, batch at nice 0", "stock, batch at SCHED_IDLE", "Weft, batch at nice 0"}) {
     const auto cells = row(run.output, setup);
-    ASSERT_EQ(cells.size(), 10) << run.output;
+    ASSERT_EQ(cells.size(), 11) << run.output;
     EXPECT_GT(cells[0], 0);
     EXPECT_GE(cells[1], cells[0]);
   }
