@@ -21,6 +21,7 @@ add_library(weft_runtime OBJECT
   src/core_chores.cc
   src/core_manager.cc
   src/core_meter.cc
+  src/cpu_location.cc
   src/dispatch_lock.cc
   src/embedded_allocator.cc
   src/guest.cc

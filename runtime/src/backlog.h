@@ -17,23 +17,23 @@ class Backlog {
  public:
   bool isEmpty() const { return classes_.load() == 0; }
   bool holds(ThreadClass threadClass) const {
-    return (classes_.load(std::memory_order_relaxed) >> threadClass & 1) != 0;
+    return (classes_.load(std::memory_order_relaxed) >> queueOf(threadClass) & 1) != 0;
   }
 
   void push(Thread& thread, ThreadClass threadClass) {
     const std::lock_guard lock(mutex_);
-    Queue& queue = queues_[threadClass];
+    Queue& queue = queues_[queueOf(threadClass)];
     thread.next = nullptr;
     if (queue.head == nullptr) {
       queue.head = &thread;
-      classes_.fetch_or(std::uint64_t{1} << threadClass);
+      classes_.fetch_or(std::uint64_t{1} << queueOf(threadClass));
     } else {
       queue.tail->next = &thread;
     }
     queue.tail = &thread;
   }
 
-  // Offers each class's threads in order to `tryPlace(thread, class)`, until it returns false.
+  // Offers each class's threads in order to `tryPlace(thread)`, until it returns false.
   template <typename TryPlace>
   void drain(TryPlace tryPlace) {
     const std::lock_guard lock(mutex_);
@@ -42,7 +42,7 @@ class Backlog {
       Queue& queue = queues_[threadClass];
       while (queue.head != nullptr) {
         Thread* const next = queue.head->next;
-        if (!tryPlace(*queue.head, threadClass)) break;
+        if (!tryPlace(*queue.head)) break;
         queue.head = next;
       }
       if (queue.head == nullptr) classes_.fetch_and(~(std::uint64_t{1} << threadClass));
@@ -51,6 +51,10 @@ class Backlog {
 
  private:
   static_assert(kThreadClasses <= 64);
+
+  static int queueOf(ThreadClass threadClass) {
+    return threadClass < kThreadClasses ? threadClass : kExclusiveClass;
+  }
 
   struct Queue {
     Thread* head = nullptr;

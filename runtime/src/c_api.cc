@@ -11,6 +11,9 @@ namespace {
 
 using std::chrono::nanoseconds;
 
+static_assert(WEFT_EXCLUSIVE_CLASS == weft::kExclusiveClass &&
+              WEFT_BACKGROUND_CLASS == weft::kBackgroundClass);
+
 std::atomic<weft::Runtime*> startedRuntime{nullptr};
 
 std::string& lastError() {
@@ -118,6 +121,8 @@ int weft_block(int64_t timeout) { return unlessTimedOut(weft::block(nanoseconds(
 void weft_signal(weft_thread thread) { weft::signal(idOf(thread)); }
 void weft_sleep(int64_t duration) { weft::sleep(nanoseconds(duration)); }
 void weft_set_name(const char* name) { weft::setThreadName(name != nullptr ? name : ""); }
+
+void weft_report_latency(int64_t latency) { weft::reportLatency(nanoseconds(latency)); }
 
 int weft_run_blocking(void (*function)(void*), void* argument) {
   return guarded([&] {

@@ -28,7 +28,11 @@ constexpr int kLooksPerTickWithIo = 64;
 }  // namespace
 
 Core::Core(Scheduler& scheduler, CoreId id)
-    : hardwareCapabilities2_(::getauxval(AT_HWCAP2)), scheduler_(scheduler), id_(id) {
+    : hardwareCapabilities2_(::getauxval(AT_HWCAP2)),
+      lane_(scheduler.laneOf(id == kBackgroundCore ? kBackgroundClass : kDefaultClass)),
+      sleeper_(scheduler.poller()),
+      scheduler_(scheduler),
+      id_(id) {
   chooser_.random = reinterpret_cast<std::uintptr_t>(this);
 }
 
@@ -44,7 +48,19 @@ void Core::open() {
   slots_.open();
 }
 
-void Core::serve(const arbiter::CoreSource* source) {
+void Core::stop() {
+  stopped_.store(true);
+  interruptSleep();
+}
+
+void Core::requestMigration() {
+  mustMigrate_.store(true, std::memory_order_release);
+  lock_.requestTick();
+  interruptSleep();
+}
+
+void Core::serve(const arbiter::CoreSource* source, bool sleepsWhenIdle) {
+  sleepsWhenIdle_ = sleepsWhenIdle;
   source_ = source;
   ambient_ = AmbientState::ofThisKernelThread();
   threadPointer_ = threadPointer();
@@ -110,7 +126,7 @@ int Core::poll() {
   }
   for (;;) {
     const int looks = scheduler_.poller().isWatching() ? kLooksPerTickWithIo : kLooksPerTick;
-    const int passes = isShared() ? 1 : looks / (slotsTaken_ + 1);
+    const int passes = sleepsWhenIdle_ ? 1 : looks / (slotsTaken_ + 1);
     const Time start = now_;
     for (int pass = 0; pass < passes; ++pass) {
       const int slot = slots_.findRunnable(slot_);
@@ -129,8 +145,9 @@ int Core::poll() {
 
 // Runs threads, starting with `slot`, until the base is needed again. Returns what for.
 int Core::runFromBase(int slot) {
-  if (!settleHandoff(slots_, slot)) return pick();
+  if (!settleHandoff(slot)) return pick();
   Thread& thread = beginTurn(slot);
+  if (thread.placedAt != kNever) countDelay(thread);
   if (thread.threadPointer != nullptr) {
     runGuest(thread);
     return pick();
@@ -175,6 +192,12 @@ void Core::dismissGuest(std::atomic<std::uint32_t>* arrival) {
   running().context.jumpTo(base_);
 }
 
-void Core::cancelTimer(Thread& self) { scheduler_.timers().cancel(self); }
+void Core::cancelTimer(Thread& self) { lane_.timers.cancel(self); }
+
+// A thread that has been placed takes its first turn from the base, so no other path need look.
+void Core::countDelay(Thread& thread) {
+  const Nanoseconds delay = Clock::now() - std::exchange(thread.placedAt, kNever);
+  meter_.countLatency(scheduler_.latencyWatch().isOver(delay));
+}
 
 }  // namespace weft::detail

@@ -13,6 +13,8 @@
 #include "core_chooser.h"
 #include "core_meter.h"
 #include "dispatch_lock.h"
+#include "lane.h"
+#include "sleeper.h"
 #include "slot_table.h"
 #include "thread_record.h"
 #include "weft/arbiter/core_source.h"
@@ -23,6 +25,9 @@ class Scheduler;
 
 class Core {
  public:
+  // What a dedicated core is for at present.
+  enum class Role { kAbsent, kServing, kIdled, kExclusive };
+
   Core(Scheduler& scheduler, CoreId id);
 
   // The core that the caller is a user thread (or the base) of, or null. Call it again after each
@@ -37,14 +42,15 @@ class Core {
 
   CoreId id() const { return id_; }
   bool isShared() const { return id_ == kSharedCore; }
+  bool isDedicated() const { return id_ > kSharedCore; }
   Scheduler& scheduler() const { return scheduler_; }
 
   // ---- For the core's kernel thread ----
 
   // Starts to accept threads.
   void open();
-  // Runs threads until `source` wants the core back; for the shared core, until stop().
-  void serve(const arbiter::CoreSource* source);
+  // Runs threads until `source` wants the core back; without a source, until stop().
+  void serve(const arbiter::CoreSource* source, bool sleepsWhenIdle);
   // Stops accepting threads and sends those that it has elsewhere. It needs no slot or stack.
   void close();
 
@@ -80,11 +86,15 @@ class Core {
 
   // ---- For any thread ----
 
-  void stop() { stopped_.store(true); }
+  void stop();
+  void interruptSleep() { sleeper_.interrupt(); }
+  // Has the core place all its threads anew.
+  void requestMigration();
 
-  // Whether the policy has been told that the core is available.
-  bool isListed() const { return listed_.load(std::memory_order_acquire); }
-  void setListed(bool listed) { listed_.store(listed, std::memory_order_release); }
+  Role role() const { return role_.load(std::memory_order_acquire); }
+  bool isThePolicys() const { return role() == Role::kServing || role() == Role::kIdled; }
+  // See Scheduler::setRole().
+  Role exchangeRole(Role role) { return role_.exchange(role); }
 
   // Of these, other threads may use only what each class allows them.
   SlotTable& slots() { return slots_; }
@@ -95,9 +105,9 @@ class Core {
   // The thread whose turn it is or last was, if any; it may have ended.
   const Thread* lastRun() const { return running_.load(std::memory_order_relaxed); }
 
-  // For an idle core's base: moves the threads that are stuck on `victim` behind the run that
-  // `seenActivity` belongs to.
-  void takeOverFrom(Core& victim, std::uint64_t seenActivity);
+  // Places anew, starting on `preferred` if that is set, the threads that are stuck behind the run
+  // that `seenActivity` belongs to. Returns how many.
+  int surrenderThreads(std::uint64_t seenActivity, Core* preferred);
 
  private:
   // Returned in place of a slot: go to the base.
@@ -149,6 +159,7 @@ class Core {
   int runFromBase(int slot);
   void runGuest(Thread& guest);
   void cancelTimer(Thread& self);
+  void countDelay(Thread& thread);
 
   // In core_chores.cc.
   bool hasChores() const;
@@ -158,9 +169,11 @@ class Core {
   bool doChores();
   void review();
   void serveBacklog();
+  bool belongsHere(ThreadClass threadClass) const;
   void sleep();
+  void stayIdle();
   void moveOut(SlotMask slots);
-  bool settleHandoff(SlotTable& table, int slot);
+  bool settleHandoff(int slot);
 
   SlotTable slots_;
 
@@ -191,7 +204,11 @@ class Core {
   void* threadPointer_ = nullptr;
   const unsigned long hardwareCapabilities2_;
   std::atomic<bool> stopped_{false};
-  std::atomic<bool> listed_{false};
+  std::atomic<bool> mustMigrate_{false};
+  std::atomic<Role> role_{Role::kAbsent};
+  bool sleepsWhenIdle_ = false;
+  Lane& lane_;
+  alignas(kCacheLinePair) Sleeper sleeper_;
 
   // Read by other cores at each placement, so kept apart from all that changes.
   alignas(kCacheLinePair) Scheduler& scheduler_;

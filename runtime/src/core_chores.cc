@@ -20,29 +20,45 @@ constexpr auto kBusyPollInterval = 5us;
 // From this many taken slots on, waiting threads are parked at once to leave room for creations.
 constexpr int kCrowded = 40;
 
+// A core source cannot interrupt a sleep, so a dedicated core looks this often whether it is wanted
+// back. The arbiter waits 10 ms for it.
+constexpr auto kLongestSleep = 4ms;
+
 }  // namespace
 
-bool Core::mustLeave() const { return isShared() ? stopped_.load() : source_->mustReleaseCore(); }
+bool Core::mustLeave() const {
+  return source_ != nullptr ? source_->mustReleaseCore() : stopped_.load();
+}
 
 bool Core::isCrowded() const { return slotsTaken_ >= kCrowded && slots_.waiting() != 0; }
 
 bool Core::isPollDue() const {
-  return scheduler_.poller().isWatching() && (meter_.isIdle() || now_ >= nextPoll_);
+  return scheduler_.poller().isWatching() && id_ != kBackgroundCore &&
+         (meter_.isIdle() || now_ >= nextPoll_);
 }
 
 bool Core::hasChores() const {
-  return now_ >= nextReview_ || isCrowded() || isPollDue() || (isShared() && meter_.isIdle()) ||
-         now_ >= scheduler_.timers().earliest() || !scheduler_.backlog().isEmpty() || mustLeave();
+  return now_ >= nextReview_ || isCrowded() || isPollDue() ||
+         (sleepsWhenIdle_ && meter_.isIdle()) || now_ >= lane_.timers.earliest() ||
+         !lane_.backlog.isEmpty() || mustMigrate_.load(std::memory_order_relaxed) || mustLeave();
 }
 
 // Returns false if the core must leave instead.
 bool Core::doChores() {
+  if (role() == Role::kIdled) stayIdle();
   if (mustLeave()) return false;
+  if (mustMigrate_.load(std::memory_order_relaxed) && mustMigrate_.exchange(false)) {
+    const SlotMask taken = slots_.state().mask();
+    forEachSlot(taken, [&](int slot) {
+      if (!slots_.isPublished(slot)) mustMigrate_.store(true, std::memory_order_relaxed);
+    });
+    moveOut(taken);
+  }
   if (isCrowded()) moveOut(slots_.waiting());
   if (now_ >= nextReview_) review();
-  if (!scheduler_.backlog().isEmpty()) serveBacklog();
-  if (isShared() && meter_.isIdle()) sleep();
-  scheduler_.wakeDueThreads(now_);
+  if (!lane_.backlog.isEmpty()) serveBacklog();
+  if (sleepsWhenIdle_ && meter_.isIdle()) sleep();
+  scheduler_.wakeDueThreads(lane_, now_);
   if (isPollDue()) {
     scheduler_.poller().poll();
     nextPoll_ = now_ + kBusyPollInterval;
@@ -54,41 +70,65 @@ bool Core::doChores() {
 void Core::review() {
   nextReview_ = now_ + kReviewInterval;
   moveOut(slots_.takeLongWaiting());
-  if (!isShared()) {
-    if (meter_.isIdle()) scheduler_.rescueStalledCores(*this, now_);
-  } else if (scheduler_.heldCores() != 0) {
-    forEachSlot(slots_.state().mask(), [&](int slot) {
-      const Word word = slots_.word(slot);
-      if ((word & kLive) != 0 && scheduler_.hasCoresFor(classOf(word))) moveOut(slotBit(slot));
-    });
-  }
+  if (isDedicated() && meter_.isIdle()) scheduler_.rescueStalledCores(*this, now_);
+
+  ThreadClass welcome = -1;
+  forEachSlot(slots_.state().mask(), [&](int slot) {
+    const Word word = slots_.word(slot);
+    if ((word & kLive) == 0 || classOf(word) == welcome) return;
+    if (belongsHere(classOf(word))) {
+      welcome = classOf(word);
+    } else {
+      moveOut(slotBit(slot));
+    }
+  });
+}
+
+bool Core::belongsHere(ThreadClass threadClass) const {
+  const CoreList& cores = scheduler_.classes().coresOf(threadClass);
+  return isShared() ? cores.size() == 0 : cores.contains(id_);
 }
 
 void Core::serveBacklog() {
-  if (slots_.state().hasRoom()) return scheduler_.drainBacklog();
+  if (slots_.state().count() < kSlots) return scheduler_.drainBacklog(lane_);
   // Threads that only ever yield would hold every slot for good, so they take turns with it.
   if (slots_.hasYielded(slot_)) {
     const Evicted evicted = slots_.evict(slot_);
-    scheduler_.drainBacklog();
+    scheduler_.drainBacklog(lane_);
     scheduler_.relocate(evicted);
   }
 }
 
-// The shared core sleeps with no thread in its slots, so every wake-up for it claims one, and a
+// A core sleeps with no thread in its slots, so every wake-up for it claims one, and a
 // claim learns from the same compare-and-swap that it must interrupt the sleep.
 void Core::sleep() {
   moveOut(slots_.waiting());
   if (!slots_.markAsleep()) {
-    // A claimant has yet to publish, and may be waiting for this very CPU.
-    if (slots_.findRunnable(slot_) == SlotTable::kNone) yieldKernelThread();
+    // A claimant has yet to publish, and may be waiting for this very CPU. Yielding would not let
+    // it run on a lent core.
+    if (slots_.findRunnable(slot_) == SlotTable::kNone) sleeper_.sleep(Clock::now() + 5us, false);
     return;
   }
-  if (!scheduler_.backlog().isEmpty()) scheduler_.drainBacklog();
-  // Dedicated cores see to I/O and timers. A change in their number interrupts the sleep.
-  const bool alone = scheduler_.heldCores() == 0;
-  scheduler_.poller().sleep(alone ? scheduler_.timers().earliest() : kNever, alone);
+  if (!lane_.backlog.isEmpty()) scheduler_.drainBacklog(lane_);
+  // The shared core leaves I/O and timers to any serving core. A change in those interrupts it.
+  const bool onDuty = !isShared() || scheduler_.servingCores() == 0;
+  const Time due = onDuty ? lane_.timers.earliest() : kNever;
+  sleeper_.sleep(isDedicated() ? std::min(due, now_ + kLongestSleep) : due,
+                 onDuty && id_ != kBackgroundCore);
   slots_.markAwake();
+  // A lent core may have gone to sleep without the Poller while this one had it.
+  if (isShared() && onDuty && scheduler_.servingCores() != 0) scheduler_.interruptSleepers();
   scheduler_.noteActivity();
+  now_ = Clock::now();
+}
+
+void Core::stayIdle() {
+  meter_.tick(Clock::now(), true);
+  while (role() == Role::kIdled && !mustLeave()) {
+    moveOut(slots_.state().mask());
+    const bool isEmpty = slots_.refresh() == 0;
+    sleeper_.sleep(Clock::now() + (isEmpty ? kLongestSleep : 5us), false);
+  }
   now_ = Clock::now();
 }
 
@@ -103,33 +143,40 @@ void Core::close() {
 }
 
 // Returns false if the slot turned out to hold nothing.
-bool Core::settleHandoff(SlotTable& table, int slot) {
-  if ((table.word(slot) & kHandoff) == 0) return true;
-  if (Thread* displaced = table.acceptHandoff(slot)) scheduler_.pool().give(*displaced);
-  return table.hasYielded(slot);
+bool Core::settleHandoff(int slot) {
+  if ((slots_.word(slot) & kHandoff) == 0) return true;
+  if (Thread* displaced = slots_.acceptHandoff(slot)) scheduler_.pool().give(*displaced);
+  return slots_.hasYielded(slot);
 }
 
 // Parks the waiting threads among `slots` and places the others anew.
 void Core::moveOut(SlotMask slots) {
   forEachSlot(slots, [&](int slot) {
-    if (slots_.isPublished(slot) && settleHandoff(slots_, slot)) {
+    if (slots_.isPublished(slot) && settleHandoff(slot)) {
       scheduler_.relocate(slots_.evict(slot));
     }
   });
 }
 
-void Core::takeOverFrom(Core& victim, std::uint64_t seenActivity) {
-  if (!victim.lock_.trySeize(seenActivity)) return;
-  SlotTable& table = victim.slots_;
+int Core::surrenderThreads(std::uint64_t seenActivity, Core* preferred) {
+  if (!lock_.trySeize(seenActivity)) return 0;
   std::array<Evicted, kSlots> taken;
-  std::size_t count = 0;
-  forEachSlot(table.state().mask() & ~slotBit(victim.slot_), [&](int slot) {
-    if (table.isPublished(slot) && settleHandoff(table, slot)) taken[count++] = table.evict(slot);
+  int count = 0;
+  forEachSlot(slots_.state().mask() & ~slotBit(slot_), [&](int slot) {
+    if (slots_.isPublished(slot) && settleHandoff(slot)) taken[count++] = slots_.evict(slot);
   });
-  victim.lock_.endSeizure();
+  lock_.endSeizure();
 
-  for (std::size_t index = 0; index < count; ++index) scheduler_.relocate(taken[index], this);
-  meter_.takenOver.add(static_cast<std::int64_t>(count));
+  for (int index = 0; index < count; ++index) {
+    // Among many cores they spread out, or the heap would only move. Among two they would come
+    // back.
+    if (preferred != nullptr && preferred->slots_.state().count() != 0 &&
+        scheduler_.servingCores() > 2) {
+      preferred = nullptr;
+    }
+    scheduler_.relocate(taken[index], preferred);
+  }
+  return count;
 }
 
 }  // namespace weft::detail

@@ -6,9 +6,20 @@
 #include <algorithm>
 #include <string>
 
+#include "cpu_location.h"
 #include "overflow_handler.h"
+#include "support/error.h"
 
 namespace weft::detail {
+namespace {
+
+void prepareKernelThread(const std::string& name) {
+  ::pthread_setname_np(::pthread_self(), name.c_str());
+  // By default the kernel may end a sleep 50 us late.
+  ::prctl(PR_SET_TIMERSLACK, 1000);
+}
+
+}  // namespace
 
 CoreManager::CoreManager(Scheduler& scheduler, CorePolicy& policy, arbiter::CoreSource& source,
                          const Config& config)
@@ -16,14 +27,21 @@ CoreManager::CoreManager(Scheduler& scheduler, CorePolicy& policy, arbiter::Core
       policy_(policy),
       source_(source),
       minCores_(std::min(config.minCores, maxCores())),
-      priority_(config.priority) {
+      priority_(config.priority),
+      grants_(maxCores() + 1) {
+  request_.lend = sent_.lend = config.lend;
+  for (int seat = scheduler.classes().seatCount(); seat-- > 0;) {
+    freeSeats_.push_back(kFirstSeat + seat);
+  }
+  takenSeats_.reserve(freeSeats_.size());
+  scheduler_.setManager(*this);
   try {
     setRequestedCores(minCores_);
     policy_.start(*this);
-    scheduler_.sharedCore().open();
     for (const auto& core : scheduler_.cores()) {
+      if (!core->isDedicated()) core->open();
       const auto serve =
-          core->isShared() ? &CoreManager::serveShared : &CoreManager::serveDedicated;
+          core->isDedicated() ? &CoreManager::serveDedicated : &CoreManager::serveUnmanaged;
       threads_.emplace_back(serve, this, std::ref(*core));
     }
   } catch (...) {
@@ -36,56 +54,165 @@ CoreManager::~CoreManager() { stop(); }
 
 void CoreManager::stop() {
   source_.shutdown();
-  scheduler_.sharedCore().stop();
-  scheduler_.poller().interrupt();
+  for (const auto& core : scheduler_.cores()) core->stop();
   for (std::thread& thread : threads_) thread.join();
 }
 
-void CoreManager::serveShared(Core& core) {
-  ::pthread_setname_np(::pthread_self(), "weft-shared");
-  // By default the kernel may end a sleep 50 us late.
-  ::prctl(PR_SET_TIMERSLACK, 1000);
+void CoreManager::serveUnmanaged(Core& core) {
+  prepareKernelThread(core.isShared() ? "weft-shared" : "weft-background");
+  if (!core.isShared()) {
+    // It then preempts nothing when it wakes.
+    const sched_param none{};
+    ::sched_setscheduler(0, SCHED_BATCH, &none);
+  }
   const SignalStack signalStack;
-  core.serve(nullptr);
+  core.serve(nullptr, true);
   core.close();
 }
 
 void CoreManager::serveDedicated(Core& core) {
-  ::pthread_setname_np(::pthread_self(), ("weft-core-" + std::to_string(core.id())).c_str());
+  prepareKernelThread("weft-core-" + std::to_string(core.id()));
   const SignalStack signalStack;
-  while (source_.blockUntilCoreAvailable()) {
+  while (const auto grant = source_.blockUntilCoreAvailable()) {
     core.open();
-    {
-      const std::lock_guard lock(policyMutex_);
-      policy_.coreAvailable(core.id());
-      core.setListed(true);
-    }
     scheduler_.addHeldCores(1);
-
-    core.serve(&source_);
-
     {
-      const std::lock_guard lock(policyMutex_);
-      core.setListed(false);
-      policy_.coreUnavailable(core.id());
+      const std::lock_guard lock(mutex_);
+      grants_[core.id()] = *grant;
+      arrive(core);
+    }
+    core.serve(&source_, grant->lent);
+    {
+      const std::lock_guard lock(mutex_);
+      depart(core);
+      seatThreads();
     }
     core.close();
     scheduler_.addHeldCores(-1);
   }
 }
 
-bool CoreManager::tickPolicy() {
-  const std::lock_guard lock(policyMutex_);
-  policy_.tick();
-  return requested_ > minCores_;
+// Gives a core that has no role to an exclusive thread that lacks one, or else to the policy.
+void CoreManager::arrive(Core& core) {
+  core.slots().open();
+  for (const ThreadClass seat : takenSeats_) {
+    CoreList& cores = scheduler_.classes().seat(seat);
+    if (cores.size() != 0) continue;
+    scheduler_.setRole(core, Core::Role::kExclusive);
+    source_.keepCore(grants_[core.id()], true);
+    return cores.add(core.id());
+  }
+  scheduler_.setRole(core, Core::Role::kServing);
+  policy_.coreAvailable(core.id());
 }
 
-void CoreManager::setRequestedCores(int count) {
-  count = std::clamp(count, minCores_, maxCores());
-  if (std::exchange(requested_, count) == count) return;
-  arbiter::CoreRequest request;
-  request.coresByPriority[priority_] = count;
-  source_.setRequestedCores(request);
+void CoreManager::depart(Core& core) {
+  if (core.role() == Core::Role::kExclusive) {
+    for (const ThreadClass seat : takenSeats_) scheduler_.classes().seat(seat).remove(core.id());
+  } else {
+    policy_.coreUnavailable(core.id());
+  }
+  scheduler_.setRole(core, Core::Role::kAbsent);
+}
+
+// Takes the policy's least loaded cores for the exclusive threads that have none.
+void CoreManager::seatThreads() {
+  for (const ThreadClass seat : takenSeats_) {
+    if (scheduler_.classes().seat(seat).size() != 0) continue;
+    Core* best = nullptr;
+    for (const auto& core : scheduler_.cores()) {
+      if (!core->isThePolicys()) continue;
+      if (best == nullptr || threadsOnCore(core->id()) < threadsOnCore(best->id())) {
+        best = core.get();
+      }
+    }
+    if (best == nullptr) return;
+    depart(*best);
+    arrive(*best);
+    best->requestMigration();
+  }
+}
+
+std::optional<ThreadClass> CoreManager::takeSeat() {
+  const std::lock_guard lock(mutex_);
+  if (freeSeats_.empty()) return std::nullopt;
+  takenSeats_.push_back(freeSeats_.back());
+  freeSeats_.pop_back();
+  sendRequest();
+  seatThreads();
+  return takenSeats_.back();
+}
+
+void CoreManager::leaveSeat(ThreadClass seat) {
+  const std::lock_guard lock(mutex_);
+  if (const CoreList& cores = scheduler_.classes().seat(seat); cores.size() != 0) {
+    Core& core = scheduler_.core(cores[0]);
+    depart(core);
+    source_.keepCore(grants_[core.id()], false);
+    std::erase(takenSeats_, seat);
+    arrive(core);
+  } else {
+    std::erase(takenSeats_, seat);
+  }
+  freeSeats_.push_back(seat);
+  sendRequest();
+}
+
+bool CoreManager::tickPolicy() {
+  const std::lock_guard lock(mutex_);
+  policy_.tick();
+  return policyWants_ > minCores_;
+}
+
+void CoreManager::setRequestedCores(int count, std::span<const int> countsByNode) {
+  policyWants_ = std::clamp(count, minCores_, maxCores());
+  request_.coresByNode.clear();
+  for (const int onNode : countsByNode) {
+    request_.coresByNode.push_back(std::clamp(onNode, 0, policyWants_));
+  }
+  sendRequest();
+}
+
+void CoreManager::sendRequest() {
+  request_.coresByPriority[priority_] =
+      std::min(policyWants_ + static_cast<int>(takenSeats_.size()), maxCores());
+  if (request_ == sent_) return;
+  sent_ = request_;
+  source_.setRequestedCores(request_);
+}
+
+Core& CoreManager::policyCore(CoreId id) const {
+  WEFT_CHECK(id >= 1 && id <= maxCores() && scheduler_.core(id).isThePolicys(),
+             "the core policy acted on a core that is not available to it");
+  return scheduler_.core(id);
+}
+
+int CoreManager::threadsOnCore(CoreId core) const {
+  return policyCore(core).slots().state().count();
+}
+
+CoreLocation CoreManager::location(CoreId core) {
+  const int cpu = grants_[policyCore(core).id()].cpu;
+  if (!locations_.contains(cpu)) locations_[cpu] = locateCpu(cpu);
+  return locations_[cpu];
+}
+
+void CoreManager::migrateThreadsFromCore(CoreId core) { policyCore(core).requestMigration(); }
+
+void CoreManager::disableCreationsOnCore(CoreId core) { policyCore(core).slots().close(); }
+
+void CoreManager::enableCreationsOnCore(CoreId core) {
+  policyCore(core).slots().open();
+  scheduler_.setRole(policyCore(core), Core::Role::kServing);
+}
+
+void CoreManager::idleCore(CoreId core) {
+  disableCreationsOnCore(core);
+  scheduler_.setRole(policyCore(core), Core::Role::kIdled);
+}
+
+void CoreManager::watchLatency(LatencySource source, std::chrono::nanoseconds target) {
+  scheduler_.latencyWatch().set(source, target);
 }
 
 }  // namespace weft::detail

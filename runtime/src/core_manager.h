@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -11,7 +13,8 @@
 
 namespace weft::detail {
 
-// Runs a kernel thread for each core, and stands between the core source and the policy.
+// Runs a kernel thread for each core, and stands between the core source and the policy. It takes
+// the cores of exclusive threads off the top, so that a policy never sees them.
 class CoreManager final : public CoreControl {
  public:
   CoreManager(Scheduler& scheduler, CorePolicy& policy, arbiter::CoreSource& source,
@@ -22,15 +25,33 @@ class CoreManager final : public CoreControl {
   // Ticks the policy. Returns whether it is asking for more than the minimum.
   bool tickPolicy();
 
+  // The class for a new exclusive thread; nothing if every core that could be had is spoken for.
+  std::optional<ThreadClass> takeSeat();
+  void leaveSeat(ThreadClass seat);
+
   int minCores() const override { return minCores_; }
-  int maxCores() const override { return static_cast<int>(scheduler_.cores().size()) - 1; }
-  void setRequestedCores(int count) override;
+  int maxCores() const override { return scheduler_.maxCores(); }
+  void setRequestedCores(int count, std::span<const int> countsByNode = {}) override;
   Statistics statistics(CoreId core) const override { return scheduler_.statistics(core); }
+  int threadsOnCore(CoreId core) const override;
+  CoreLocation location(CoreId core) override;
+  void migrateThreadsFromCore(CoreId core) override;
+  void disableCreationsOnCore(CoreId core) override;
+  void enableCreationsOnCore(CoreId core) override;
+  void idleCore(CoreId core) override;
+  void watchLatency(LatencySource source, std::chrono::nanoseconds target) override;
 
  private:
-  void serveShared(Core& core);
+  void serveUnmanaged(Core& core);
   void serveDedicated(Core& core);
   void stop();
+
+  // These need the mutex.
+  Core& policyCore(CoreId id) const;
+  void arrive(Core& core);
+  void depart(Core& core);
+  void seatThreads();
+  void sendRequest();
 
   Scheduler& scheduler_;
   CorePolicy& policy_;
@@ -38,11 +59,17 @@ class CoreManager final : public CoreControl {
   const int minCores_;
   const int priority_;
 
-  // Held for each call of the policy but getCores(), and so for setRequestedCores().
-  std::mutex policyMutex_;
-  int requested_ = 0;
-
+  // Held for each call of the policy but getCores(), and so for each of its calls back.
+  std::mutex mutex_;
+  int policyWants_ = 0;
+  arbiter::CoreRequest request_;
+  arbiter::CoreRequest sent_;
+  std::vector<ThreadClass> freeSeats_;
+  std::vector<ThreadClass> takenSeats_;
   // Indexed by CoreId.
+  std::vector<arbiter::Grant> grants_;
+  std::map<int, CoreLocation> locations_;
+
   std::vector<std::thread> threads_;
 };
 

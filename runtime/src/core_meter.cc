@@ -54,6 +54,8 @@ Statistics CoreMeter::read(Time now) const {
   result.threadsTakenOver = takenOver.read();
   result.coreDecrements = releases_.read();
   result.coreIncrements = grants_.read();
+  result.latenciesOverTarget = overTarget_.load(std::memory_order_relaxed);
+  result.latencySamples = latencies_.load(std::memory_order_relaxed);
   return result;
 }
 

@@ -67,7 +67,11 @@ class CoreMeter {
     stalledTime_.add(waiting * interval.count());
   }
 
-  // For any thread.
+  // These two are for any thread.
+  void countLatency(bool overTarget) {
+    if (overTarget) overTarget_.fetch_add(1, std::memory_order_relaxed);
+    latencies_.fetch_add(1, std::memory_order_relaxed);
+  }
   Statistics read(Time now) const;
 
   Counter created;
@@ -99,6 +103,8 @@ class CoreMeter {
   Counter totalPasses_;
   Counter grants_;
   Counter releases_;
+  std::atomic<std::int64_t> latencies_{0};
+  std::atomic<std::int64_t> overTarget_{0};
 };
 
 }  // namespace weft::detail

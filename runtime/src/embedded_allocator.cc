@@ -1,7 +1,5 @@
 #include "embedded_allocator.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -54,37 +52,54 @@ int usableCpus(const std::string& root) {
   return static_cast<int>(cpus);
 }
 
+int EmbeddedAllocator::countGrants(bool includingWantedBack) const {
+  return static_cast<int>(std::ranges::count_if(tenures_, [&](const Tenure& tenure) {
+    return tenure.taken && (includingWantedBack || !tenure.wantedBack);
+  }));
+}
+
 void EmbeddedAllocator::setRequestedCores(const arbiter::CoreRequest& request) {
   const auto& counts = request.coresByPriority;
   const long total = std::accumulate(counts.begin(), counts.end(), 0L);
   const std::lock_guard lock(mutex_);
-  if (shutDown_) return;
-  wanted_.store(static_cast<int>(std::min<long>(total, cores_)), std::memory_order_relaxed);
+  wanted_ = static_cast<int>(std::min<long>(total, maxCores()));
+  lend_ = request.lend;
+  int surplus = countGrants(false) - wanted_;
+  for (const bool kept : {false, true}) {
+    for (auto tenure = tenures_.rbegin(); tenure != tenures_.rend() && surplus > 0; ++tenure) {
+      if (tenure->taken && tenure->kept == kept && !tenure->wantedBack.exchange(true)) --surplus;
+    }
+  }
   changed_.notify_all();
+}
+
+void EmbeddedAllocator::keepCore(const arbiter::Grant& grant, bool keep) {
+  const std::lock_guard lock(mutex_);
+  tenures_.at(grant.id).kept = keep;
 }
 
 std::optional<arbiter::Grant> EmbeddedAllocator::blockUntilCoreAvailable() {
   std::unique_lock lock(mutex_);
-  if (grantOfThisThread != kNoGrant) granted_[std::exchange(grantOfThisThread, kNoGrant)] = false;
-  for (; !shutDown_; changed_.wait(lock)) {
-    const auto free = std::find(granted_.begin(), granted_.end(), false) - granted_.begin();
-    if (free < wanted_.load(std::memory_order_relaxed)) {
-      granted_[free] = true;
-      grantOfThisThread = static_cast<int>(free);
-      return arbiter::Grant{.cpu = ::sched_getcpu(), .exclusive = false};
-    }
-  }
-  return std::nullopt;
+  if (grantOfThisThread != kNoGrant)
+    tenures_[std::exchange(grantOfThisThread, kNoGrant)].taken = false;
+  changed_.wait(lock, [&] { return shutDown_ || countGrants(true) < wanted_; });
+  if (shutDown_) return std::nullopt;
+  const auto tenure = std::ranges::find(tenures_, false, &Tenure::taken);
+  tenure->taken = true;
+  tenure->wantedBack = tenure->kept = false;
+  grantOfThisThread = static_cast<int>(tenure - tenures_.begin());
+  return arbiter::Grant{.exclusive = false, .lent = lend_, .id = grantOfThisThread};
 }
 
 bool EmbeddedAllocator::mustReleaseCore() const noexcept {
-  return grantOfThisThread >= wanted_.load(std::memory_order_relaxed);
+  return grantOfThisThread == kNoGrant ||
+         tenures_[grantOfThisThread].wantedBack.load(std::memory_order_relaxed);
 }
 
 void EmbeddedAllocator::shutdown() noexcept {
   const std::lock_guard lock(mutex_);
   shutDown_ = true;
-  wanted_.store(0, std::memory_order_relaxed);
+  for (Tenure& tenure : tenures_) tenure.wantedBack = true;
   changed_.notify_all();
 }
 

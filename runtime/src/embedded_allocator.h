@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "machine.h"
 #include "weft/arbiter/core_source.h"
 
 namespace weft::detail {
@@ -19,22 +20,31 @@ int usableCpus(const std::string& root = "");
 // there, and no thread or child process inherits a narrowed affinity.
 class EmbeddedAllocator final : public arbiter::CoreSource {
  public:
-  explicit EmbeddedAllocator(int cores) : cores_(cores) {}
+  explicit EmbeddedAllocator(int cores) : tenures_(cores) {}
 
-  int maxCores() const override { return cores_; }
+  int maxCores() const override { return static_cast<int>(tenures_.size()); }
   void setRequestedCores(const arbiter::CoreRequest& request) override;
+  void keepCore(const arbiter::Grant& grant, bool keep) override;
   std::optional<arbiter::Grant> blockUntilCoreAvailable() override;
   bool mustReleaseCore() const noexcept override;
   void shutdown() noexcept override;
 
  private:
-  const int cores_;
+  // A grant, at the index of its id.
+  struct alignas(kCacheLinePair) Tenure {
+    bool taken = false;
+    bool kept = false;
+    // Written under the mutex; polled without it, and it orders nothing else.
+    std::atomic<bool> wantedBack{false};
+  };
+
+  int countGrants(bool includingWantedBack) const;
+
   std::mutex mutex_;
   std::condition_variable changed_;
-  // Grants are numbered from 0, and those from this number up must be released. Written under the
-  // mutex; polled without it, and it orders nothing else.
-  std::atomic<int> wanted_{0};
-  std::vector<bool> granted_ = std::vector<bool>(cores_);
+  std::vector<Tenure> tenures_;
+  int wanted_ = 0;
+  bool lend_ = false;
   bool shutDown_ = false;
 };
 

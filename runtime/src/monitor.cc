@@ -43,10 +43,16 @@ void Monitor::run() {
     if (now < due) continue;
 
     int stalledCores = 0;
-    for (const auto& core : scheduler_.cores()) {
-      if (watch(*core, now, now - last) && !core->isShared()) ++stalledCores;
+    for (std::size_t index = 0; index < sightings_.size(); ++index) {
+      Core& core = *scheduler_.cores()[index];
+      const bool stalled = watch(core, sightings_[index], now, now - last);
+      if (stalled && core.role() == Core::Role::kServing) ++stalledCores;
+      // The threads behind it may have somewhere to go though no core is idle.
+      if (stalled && core.isDedicated() && core.slots().state().count() > 1) {
+        core.surrenderThreads(sightings_[index].activity, nullptr);
+      }
     }
-    if (stalledCores != 0 && stalledCores >= scheduler_.heldCores()) standInForCores(now);
+    if (stalledCores != 0 && stalledCores >= scheduler_.servingCores()) standInForCores(now);
     const bool asking = manager_.tickPolicy();
     const bool trimming = scheduler_.pool().trim(now);
     if (!asking && !trimming) scheduler_.awaitActivity(stop_);
@@ -57,18 +63,18 @@ void Monitor::run() {
 // With every core stalled nobody sees to timers and I/O. The threads that are woken here queue up,
 // which is how the policy learns that it needs another core.
 void Monitor::standInForCores(Time now) {
-  scheduler_.wakeDueThreads(now);
+  Lane& lane = scheduler_.laneOf(kDefaultClass);
+  scheduler_.wakeDueThreads(lane, now);
   if (scheduler_.poller().isWatching()) scheduler_.poller().poll();
-  if (!scheduler_.backlog().isEmpty()) scheduler_.drainBacklog();
+  if (!lane.backlog.isEmpty()) scheduler_.drainBacklog(lane);
 }
 
 // Returns whether one thread has kept the core since the last call.
-bool Monitor::watch(Core& core, Time now, Nanoseconds interval) {
+bool Monitor::watch(Core& core, Sighting& seen, Time now, Nanoseconds interval) {
   if (core.slots().state().count() == 0) return false;
   // The core counts turns between its ticks, and its turns may have just become long.
   core.dispatchLock().requestTick();
 
-  Sighting& seen = sightings_[core.id()];
   const std::uint64_t activity = core.dispatchLock().activity();
   const int behind = std::max(core.slots().state().count() - 1, 0);
   const std::int64_t passes = core.meter().read(now).passes;

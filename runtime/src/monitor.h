@@ -27,7 +27,7 @@ class Monitor {
   };
 
   void run();
-  bool watch(Core& core, Time now, Nanoseconds interval);
+  bool watch(Core& core, Sighting& seen, Time now, Nanoseconds interval);
   void reportIfLong(Core& core, Sighting& seen, Time now, int behind);
   void standInForCores(Time now);
 

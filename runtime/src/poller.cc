@@ -48,10 +48,10 @@ void Poller::poll() {
   }
 }
 
-void Poller::sleep(Time deadline, bool orReadiness) {
+void Poller::sleep(Time deadline) {
   std::array<pollfd, 2> fds{{{interrupts_.get(), POLLIN, 0}, {epoll_.get(), POLLIN, 0}}};
   const timespec timeout = toTimespec(std::max(deadline - Clock::now(), Nanoseconds{}));
-  ::ppoll(fds.data(), orReadiness ? 2 : 1, deadline == kNever ? nullptr : &timeout, nullptr);
+  ::ppoll(fds.data(), fds.size(), deadline == kNever ? nullptr : &timeout, nullptr);
   eventfd_t count = 0;
   if (fds[0].revents != 0) ::eventfd_read(interrupts_.get(), &count);
   // A closed descriptor stays in the set while a copy is open, and nobody else would take its edge.

@@ -28,17 +28,18 @@ class Poller {
   // Wakes the threads whose descriptors are ready, without waiting.
   void poll();
 
-  // For the shared core. Sleeps until interrupt(), the deadline or, if `orReadiness`, until poll()
-  // has something to do. May return early.
-  void sleep(Time deadline, bool orReadiness);
-
-  // Ends the current sleep(), or else the next.
+  // For Sleeper. Only the one caller whose tryBeginWatch() succeeded may sleep(), which lasts until
+  // interrupt(), the deadline, or poll() has something to do.
+  bool tryBeginWatch() { return !hasSleeper_.exchange(true, std::memory_order_acquire); }
+  void endWatch() { hasSleeper_.store(false, std::memory_order_release); }
+  void sleep(Time deadline);
   void interrupt();
 
  private:
   support::FileDescriptor epoll_;
   support::FileDescriptor interrupts_;
   std::atomic<int> watches_{0};
+  alignas(kCacheLinePair) std::atomic<bool> hasSleeper_{false};
 };
 
 }  // namespace weft::detail

@@ -12,6 +12,7 @@
 #include "scheduler_ref.h"
 #include "settings.h"
 #include "waiting.h"
+#include "weft/policies.h"
 
 namespace weft {
 namespace {

@@ -38,18 +38,23 @@ ThreadId fill(Thread& thread, Word vacant, ThreadClass threadClass, const Closur
 
 Scheduler::Scheduler(CorePolicy& policy, int maxCores, std::size_t stackSize,
                      BlockingCalls& blockingCalls)
-    : policy_(policy),
+    : classes_(policy, maxCores),
       blockingCalls_(blockingCalls),
       canSeize_(DispatchLock::enableSeizing()),
       pool_(stackSize),
       seenActivity_(maxCores + 1) {
   for (CoreId id = 0; id <= maxCores; ++id) cores_.push_back(std::make_unique<Core>(*this, id));
+  cores_.push_back(std::make_unique<Core>(*this, kBackgroundCore));
 }
 
 inline Core& Scheduler::listed(const CoreList& list, std::size_t index) const {
-  const auto id = static_cast<std::size_t>(list[index]);
-  WEFT_CHECK(id < cores_.size(), "the core policy listed a core that does not exist");
-  return *cores_[id];
+  const CoreId id = list[index];
+  if (static_cast<std::size_t>(id) < cores_.size() - 1) [[likely]] {
+    return *cores_[id];
+  }
+  WEFT_CHECK(&list == &classes_.backgroundCores(),
+             "the core policy listed a core that does not exist");
+  return *cores_.back();
 }
 
 inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
@@ -99,13 +104,13 @@ inline Scheduler::Claim Scheduler::tryClaim(Core& core) {
     expected->slots().prefetchState();
     prefetchForWrite(&expected->slots().mailbox(0));
   }
-  const Claim claim = tryClaim(chooseCore(local, policy_.getCores(threadClass)));
+  const Claim claim = tryClaim(chooseCore(local, classes_.coresOf(threadClass)));
   return claim.core != nullptr ? claim : claimAnywhere(threadClass);
 }
 
 // The chosen core was full or has left.
 Scheduler::Claim Scheduler::claimAnywhere(ThreadClass threadClass) {
-  const CoreList& list = policy_.getCores(threadClass);
+  const CoreList& list = classes_.coresOf(threadClass);
   bool anyOpen = false;
   for (std::size_t index = 0, size = list.size(); index < size; ++index) {
     const Claim claim = tryClaim(listed(list, index));
@@ -117,20 +122,22 @@ Scheduler::Claim Scheduler::claimAnywhere(ThreadClass threadClass) {
 
 void Scheduler::handOff(const Claim& claim, Thread* thread) {
   claim.core->slots().handOff(claim.before.lowestFreeSlot(), thread);
-  if (claim.before.isAsleep()) poller_.interrupt();
+  if (claim.before.isAsleep()) claim.core->interruptSleep();
 }
 
 ThreadId Scheduler::create(Core* local, ThreadClass threadClass, const Closure& closure) noexcept {
   // Threads that exist come first.
-  if (backlog_.holds(threadClass)) return {};
+  if (laneOf(threadClass).backlog.holds(threadClass)) return {};
   const Claim claim = this->claim(local, threadClass);
   if (claim.core == nullptr) return {};
 
   Mailbox& mailbox = claim.core->slots().mailbox(claim.before.lowestFreeSlot());
   prefetchForWrite(&mailbox);
   const Word word = mailbox.word.load(std::memory_order_relaxed);
-  const bool bare = (word & kBare) != 0;
-  Thread* const thread = bare ? pool_.take(&Core::threadMain) : static_cast<Thread*>(&mailbox);
+  // A sampled thread needs a handoff, which is where its delay is measured.
+  const Time stamp = threadClass != kBackgroundClass ? latencyWatch_.stamp() : kNever;
+  const bool fresh = (word & kBare) != 0 || stamp != kNever;
+  Thread* const thread = fresh ? pool_.take(&Core::threadMain) : static_cast<Thread*>(&mailbox);
   if (thread == nullptr) [[unlikely]] {
     handOff(claim, nullptr);
     return {};
@@ -141,55 +148,69 @@ ThreadId Scheduler::create(Core* local, ThreadClass threadClass, const Closure& 
   } else {
     countOutsideCreation();
   }
-  if (bare) [[unlikely]] {
+  if (fresh) [[unlikely]] {
+    thread->placedAt = stamp;
     const ThreadId id = fill(*thread, thread->word.load(), threadClass, closure);
     handOff(claim, thread);
     return id;
   }
   const ThreadId id = fill(*thread, word, threadClass, closure);
-  if (claim.before.isAsleep()) poller_.interrupt();
+  if (claim.before.isAsleep()) claim.core->interruptSleep();
   return id;
 }
 
 void Scheduler::place(Thread& thread, Core* preferred) noexcept {
   const ThreadClass threadClass = classOf(thread.word.load(std::memory_order_relaxed));
+  if (thread.placedAt == kNever && threadClass != kBackgroundClass)
+    thread.placedAt = latencyWatch_.stamp();
   Claim claim;
-  if (preferred != nullptr && policy_.getCores(threadClass).contains(preferred->id())) {
+  if (preferred != nullptr && classes_.coresOf(threadClass).contains(preferred->id())) {
     claim = tryClaim(*preferred);
   }
-  if (claim.core == nullptr && !backlog_.holds(threadClass)) {
+  if (claim.core == nullptr && !laneOf(threadClass).backlog.holds(threadClass)) {
     claim = this->claim(Core::current(), threadClass);
   }
   if (claim.core != nullptr) return handOff(claim, &thread);
 
-  backlog_.push(thread, threadClass);
-  if (sharedCore().slots().state(std::memory_order_seq_cst).isAsleep() &&
-      !hasCoresFor(threadClass)) {
-    poller_.interrupt();
+  laneOf(threadClass).backlog.push(thread, threadClass);
+  // Serving cores look at the backlog by themselves.
+  Core& sleeper = core(threadClass == kBackgroundClass ? kBackgroundCore : kSharedCore);
+  if (sleeper.slots().state(std::memory_order_seq_cst).isAsleep() &&
+      (!sleeper.isShared() || servingCores() == 0)) {
+    sleeper.interruptSleep();
   }
 }
 
 void Scheduler::relocate(const Evicted& evicted, Core* preferred) noexcept {
   Thread& thread = *evicted.thread;
-  const bool parked =
-      evicted.suspendedOn != kRunnable &&
-      (evicted.deadline == kNever ? tryPark(thread, evicted.suspendedOn)
-                                  : timers_.park(thread, evicted.suspendedOn, evicted.deadline));
-  if (!parked) place(thread, preferred);
+  if (evicted.suspendedOn != kRunnable) {
+    if (evicted.deadline == kNever) {
+      if (tryPark(thread, evicted.suspendedOn)) return;
+    } else if (const ThreadClass threadClass = classOf(evicted.suspendedOn);
+               laneOf(threadClass).timers.park(thread, evicted.suspendedOn, evicted.deadline)) {
+      if (threadClass != kBackgroundClass && servingCores() == 0 &&
+          Core::current() != &sharedCore()) {
+        sharedCore().interruptSleep();
+      }
+      return;
+    }
+  }
+  place(thread, preferred);
 }
 
-void Scheduler::drainBacklog() noexcept {
-  backlog_.drain([&](Thread& thread, ThreadClass threadClass) {
-    const Claim claim = this->claim(Core::current(), threadClass);
+void Scheduler::drainBacklog(Lane& lane) noexcept {
+  lane.backlog.drain([&](Thread& thread) {
+    const Claim claim =
+        this->claim(Core::current(), classOf(thread.word.load(std::memory_order_relaxed)));
     if (claim.core != nullptr) handOff(claim, &thread);
     return claim.core != nullptr;
   });
 }
 
-void Scheduler::wakeDueThreads(Time now) noexcept {
+void Scheduler::wakeDueThreads(Lane& lane, Time now) noexcept {
   // A core's worth at a time, so that a crowd of deadlines does not keep this core from running.
   for (int woken = 0; woken < kSlots; ++woken) {
-    Thread* const thread = timers_.takeDue(now);
+    Thread* const thread = lane.timers.takeDue(now);
     if (thread == nullptr) return;
     place(*thread);
   }
@@ -199,24 +220,44 @@ void Scheduler::rescueStalledCores(Core& idle, Time now) {
   const std::unique_lock lock(rescueMutex_, std::try_to_lock);
   if (!canSeize_ || !lock || now < nextRescue_) return;
   nextRescue_ = now + kRescueInterval;
-  for (const auto& core : cores_) {
-    const std::uint64_t activity = core->dispatchLock().activity();
-    const bool stalled = std::exchange(seenActivity_[core->id()], activity) == activity &&
-                         DispatchLock::isUserCode(activity);
-    if (stalled && core->slots().state().count() > 1) idle.takeOverFrom(*core, activity);
+  for (CoreId id = 0; id <= maxCores(); ++id) {
+    Core& victim = *cores_[id];
+    const std::uint64_t activity = victim.dispatchLock().activity();
+    if (std::exchange(seenActivity_[id], activity) == activity &&
+        DispatchLock::isUserCode(activity) && victim.slots().state().count() > 1) {
+      idle.meter().takenOver.add(victim.surrenderThreads(activity, &idle));
+    }
   }
 }
 
 void Scheduler::addHeldCores(int change) {
   heldCores_.fetch_add(change);
-  poller_.interrupt();
   noteActivity();
 }
 
+void Scheduler::setRole(Core& core, Core::Role role) {
+  const Core::Role before = core.exchangeRole(role);
+  if (before == role) return;
+  servingCores_.fetch_add((role == Core::Role::kServing ? 1 : 0) -
+                          (before == Core::Role::kServing ? 1 : 0));
+  // The first chore is to look at the role.
+  if (role == Core::Role::kIdled) core.requestMigration();
+  interruptSleepers();
+}
+
+void Scheduler::interruptSleepers() {
+  for (const auto& core : cores_) {
+    if (core->isShared() || core->role() != Core::Role::kAbsent) core->interruptSleep();
+  }
+}
+
 void Scheduler::awaitActivity(const std::atomic<std::uint32_t>& stop) {
+  const auto isAsleep = [this](CoreId id) {
+    return core(id).slots().state(std::memory_order_seq_cst).isAsleep();
+  };
   monitorAsleep_.store(1);
-  if (stop.load() == 0 && heldCores() == 0 &&
-      sharedCore().slots().state(std::memory_order_seq_cst).isAsleep()) {
+  if (stop.load() == 0 && heldCores_.load() == 0 && isAsleep(kSharedCore) &&
+      isAsleep(kBackgroundCore)) {
     futexWait(&monitorAsleep_, 1);
   }
   monitorAsleep_.store(0);
@@ -236,13 +277,13 @@ bool Scheduler::hasThreads() const {
 }
 
 Statistics Scheduler::statistics(CoreId id) const {
-  Core& core = *cores_.at(id);
-  Statistics result = core.meter().read(Clock::now());
-  result.contendedCreations = core.slots().contendedClaims();
-  if (core.isShared()) {
+  Core& measured = core(id);
+  Statistics result = measured.meter().read(Clock::now());
+  result.contendedCreations = measured.slots().contendedClaims();
+  if (measured.isShared()) {
     result.threadsCreated += outsideCreations_.load(std::memory_order_relaxed);
-    result.coreIncrements = 0;
   }
+  if (!measured.isDedicated()) result.coreIncrements = 0;
   return result;
 }
 

@@ -1,25 +1,28 @@
 // What the cores of one run share, and the placement of threads on them.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
 
-#include "backlog.h"
+#include "class_table.h"
 #include "core.h"
+#include "lane.h"
+#include "latency_watch.h"
 #include "poller.h"
 #include "thread_pool.h"
-#include "timer_queue.h"
 #include "weft/core_policy.h"
 
 namespace weft::detail {
 
 class BlockingCalls;
+class CoreManager;
 
 // Thread-safe.
 class Scheduler {
  public:
-  // Has the shared core and `maxCores` more, all closed.
+  // Has the shared core, `maxCores` dedicated ones and the background core, all closed.
   Scheduler(CorePolicy& policy, int maxCores, std::size_t stackSize, BlockingCalls& blockingCalls);
 
   // ---- Placement ----
@@ -34,24 +37,29 @@ class Scheduler {
   // Parks the thread if it is still waiting, else places it.
   void relocate(const Evicted& evicted, Core* preferred = nullptr) noexcept;
 
-  void drainBacklog() noexcept;
-  void wakeDueThreads(Time now) noexcept;
+  void drainBacklog(Lane& lane) noexcept;
+  void wakeDueThreads(Lane& lane, Time now) noexcept;
 
   // Has `idle` take over from each core that has been in one run since the last such call.
   void rescueStalledCores(Core& idle, Time now);
 
-  bool hasCoresFor(ThreadClass threadClass) { return policy_.getCores(threadClass).size() != 0; }
-
   // ---- Cores ----
 
   const std::vector<std::unique_ptr<Core>>& cores() const { return cores_; }
+  int maxCores() const { return static_cast<int>(cores_.size()) - 2; }
+  Core& core(CoreId id) const { return id == kBackgroundCore ? *cores_.back() : *cores_.at(id); }
   Core& sharedCore() const { return *cores_[kSharedCore]; }
 
-  // Dedicated cores that are serving.
-  int heldCores() const { return heldCores_.load(); }
   void addHeldCores(int change);
 
-  // For the monitor: sleeps while no core is held, the shared one sleeps and `stop` is zero.
+  // Cores in the role kServing, which see to I/O and timers.
+  int servingCores() const { return servingCores_.load(); }
+  // Only the CoreManager calls this, under its mutex.
+  void setRole(Core& core, Core::Role role);
+  // Has each core that may be asleep, but the background core, look at its duties again.
+  void interruptSleepers();
+
+  // For the monitor: sleeps while no core is held, the other two sleep and `stop` is zero.
   void awaitActivity(const std::atomic<std::uint32_t>& stop);
   // Call after ending any of those three conditions.
   void noteActivity();
@@ -64,11 +72,14 @@ class Scheduler {
   bool hasThreads() const;
   Statistics statistics(CoreId id) const;
 
-  Backlog& backlog() { return backlog_; }
+  ClassTable& classes() { return classes_; }
+  Lane& laneOf(ThreadClass threadClass) { return lanes_[threadClass == kBackgroundClass ? 1 : 0]; }
+  LatencyWatch& latencyWatch() { return latencyWatch_; }
+  void setManager(CoreManager& manager) { manager_ = &manager; }
+  CoreManager& manager() const { return *manager_; }
   BlockingCalls& blockingCalls() const { return blockingCalls_; }
   Poller& poller() { return poller_; }
   ThreadPool& pool() { return pool_; }
-  TimerQueue& timers() { return timers_; }
 
  private:
   // A slot that has been claimed, if `core` is set, and must be published to.
@@ -84,21 +95,23 @@ class Scheduler {
   Core& listed(const CoreList& list, std::size_t index) const;
   void handOff(const Claim& claim, Thread* thread);
 
-  // Read at every placement, and never written.
-  CorePolicy& policy_;
+  // Read at every placement, and hardly ever written.
+  ClassTable classes_;
+  LatencyWatch latencyWatch_;
+  CoreManager* manager_ = nullptr;
   BlockingCalls& blockingCalls_;
   std::vector<std::unique_ptr<Core>> cores_;
   const bool canSeize_;
   Poller poller_;
 
-  Backlog backlog_;
-  TimerQueue timers_;
+  std::array<Lane, 2> lanes_;
   alignas(kCacheLinePair) ThreadPool pool_;
 
   alignas(kCacheLinePair) std::atomic<std::int64_t> outsideCreations_{0};
-  // These two and the shared core's kAsleep are sequentially consistent: of two threads that each
+  // These three and the cores' kAsleep are sequentially consistent: of two threads that each
   // write one and read another, at least one sees the other's write.
   std::atomic<int> heldCores_{0};
+  std::atomic<int> servingCores_{0};
   std::atomic<std::uint32_t> monitorAsleep_{0};
 
   KernelMutex rescueMutex_;

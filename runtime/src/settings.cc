@@ -9,6 +9,7 @@
 #include "embedded_allocator.h"
 #include "support/text.h"
 #include "weft/arbiter/client.h"
+#include "weft/policies.h"
 
 namespace weft {
 namespace {
@@ -44,6 +45,17 @@ Config Config::fromEnvironment() {
   readNumber("WEFT_PRIORITY", config.priority);
   readNumber("WEFT_STACK_SIZE", config.stackSize);
   readNumber("WEFT_MAX_BLOCKING_CALLS", config.maxBlockingCalls);
+  int lend = 0;
+  readNumber("WEFT_LEND", lend);
+  requireRange("WEFT_LEND", lend, 0, 1);
+  config.lend = lend == 1;
+  if (const char* policy = ::secure_getenv("WEFT_POLICY"); policy != nullptr && *policy != '\0') {
+    try {
+      config.policy = makePolicy(support::trim(policy));
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(std::string("WEFT_POLICY: ") + error.what());
+    }
+  }
   auto milliseconds = config.stallThreshold.count();
   readNumber("WEFT_STALL_THRESHOLD_MS", milliseconds);
   config.stallThreshold = std::chrono::milliseconds(milliseconds);

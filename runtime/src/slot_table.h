@@ -74,15 +74,15 @@ class SlotTable {
     box.word.store(box.word.load(std::memory_order_relaxed) | kHandoff, std::memory_order_release);
   }
 
-  // ---- For the holder of the lock ----
-
   void open() { state_.fetch_and(~MaskAndCount::kClosed); }
   void close() { state_.fetch_or(MaskAndCount::kClosed); }
 
+  // ---- For the holder of the lock ----
+
   // Succeeds only if no slot is taken. Any later claim sees the flag.
   bool markAsleep() {
-    std::uint64_t empty = 0;
-    return state_.compare_exchange_strong(empty, MaskAndCount::kAsleep);
+    std::uint64_t empty = state().bits() & MaskAndCount::kClosed;
+    return state_.compare_exchange_strong(empty, empty | MaskAndCount::kAsleep);
   }
   void markAwake() { state_.fetch_and(~MaskAndCount::kAsleep); }
 

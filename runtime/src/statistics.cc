@@ -16,7 +16,8 @@ void addScaled(Statistics& to, const Statistics& from, int sign) {
   for (const auto count :
        {&Statistics::threadsCreated, &Statistics::threadsCompleted, &Statistics::contendedCreations,
         &Statistics::threadsRun, &Statistics::passes, &Statistics::threadsTakenOver,
-        &Statistics::coreIncrements, &Statistics::coreDecrements}) {
+        &Statistics::coreIncrements, &Statistics::coreDecrements, &Statistics::latencySamples,
+        &Statistics::latenciesOverTarget}) {
     to.*count += sign * from.*count;
   }
 }
@@ -47,7 +48,7 @@ Statistics statistics(std::span<const CoreId> cores) {
   const detail::Scheduler& scheduler = reference.require();
   Statistics sum;
   for (const CoreId id : cores) {
-    if (id < 0 || id >= std::ssize(scheduler.cores())) {
+    if (id != kBackgroundCore && (id < 0 || id > scheduler.maxCores())) {
       throw std::out_of_range("there is no core " + std::to_string(id) + "; see heldCores()");
     }
     sum += scheduler.statistics(id);
@@ -59,7 +60,7 @@ std::vector<CoreId> heldCores() {
   const detail::SchedulerRef reference;
   std::vector<CoreId> held;
   for (const auto& core : reference.require().cores()) {
-    if (core->isListed()) held.push_back(core->id());
+    if (core->role() != detail::Core::Role::kAbsent) held.push_back(core->id());
   }
   return held;
 }
@@ -67,6 +68,14 @@ std::vector<CoreId> heldCores() {
 CoreId currentCore() noexcept {
   const detail::Core* core = detail::Core::current();
   return core != nullptr ? core->id() : kNoCore;
+}
+
+void reportLatency(std::chrono::nanoseconds latency) noexcept {
+  const detail::SchedulerRef reference;
+  detail::Scheduler* const scheduler = reference.get();
+  if (scheduler == nullptr || !scheduler->latencyWatch().watches(LatencySource::kReported)) return;
+  detail::Core& core = reference.core() != nullptr ? *reference.core() : scheduler->sharedCore();
+  core.meter().countLatency(scheduler->latencyWatch().isOver(latency));
 }
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core_manager.h"
 #include "scheduler_ref.h"
 #include "waiting.h"
 
@@ -14,10 +15,33 @@ using detail::ThreadIdAccess;
 using detail::Word;
 
 namespace detail {
+namespace {
+
+[[gnu::noinline]] ThreadId createExclusive(const Closure& closure) {
+  using namespace std::chrono_literals;
+  const SchedulerRef reference;
+  Scheduler& scheduler = reference.require();
+  const auto seat = scheduler.manager().takeSeat();
+  if (!seat) return {};
+  // The thread may never yield, so it has to start on the right core, with nothing else there.
+  const CoreList& cores = scheduler.classes().seat(*seat);
+  const auto isReady = [&] {
+    return cores.size() != 0 && scheduler.core(cores[0]).slots().state().count() == 0;
+  };
+  for (const Deadline patience = 100ms; !isReady() && !patience.hasPassed();) sleep(50us);
+  const ThreadId thread = scheduler.create(Core::current(), *seat, closure);
+  if (!thread) scheduler.manager().leaveSeat(*seat);
+  return thread;
+}
+
+}  // namespace
 
 ThreadId create(ThreadClass threadClass, const Closure& closure) {
-  if (threadClass < 0 || threadClass >= kThreadClasses) [[unlikely]] {
-    throw std::out_of_range("a Weft thread class must be from 0 to 63");
+  if (threadClass < 0 || threadClass >= kPolicyClasses) [[unlikely]] {
+    if (threadClass == kExclusiveClass) return createExclusive(closure);
+    if (threadClass != kBackgroundClass) {
+      throw std::out_of_range("a Weft thread class must be from 0 to 63");
+    }
   }
   const SchedulerRef scheduler;
   return scheduler.require().create(scheduler.core(), threadClass, closure);

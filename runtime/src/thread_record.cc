@@ -4,6 +4,8 @@
 #include <mutex>
 #include <new>
 
+#include "core_manager.h"
+
 namespace weft::detail {
 namespace {
 
@@ -65,7 +67,11 @@ Word retire(Thread& self) noexcept {
   }
 
   // Only this thread changes the generation, so any value of the word gives the same result.
-  const Word vacant = vacantWord(self.word.load(std::memory_order_relaxed));
+  const Word word = self.word.load(std::memory_order_relaxed);
+  if (classOf(word) >= kFirstSeat && self.core != nullptr) [[unlikely]] {
+    self.core->scheduler().manager().leaveSeat(classOf(word));
+  }
+  const Word vacant = vacantWord(word);
   if ((self.word.exchange(vacant, std::memory_order_acq_rel) & kJoined) != 0) {
     self.joiners.lock();
     self.joiners.unlockAndWake(self.joiners.size());

@@ -116,6 +116,8 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
   void* threadPointer = nullptr;
   // It was put in the TimerQueue when it was parked, and may still be there.
   bool timerArmed = false;
+  // When it became runnable, if its scheduling delay is being sampled.
+  Time placedAt = kNever;
   std::vector<Local> locals;
 
   // Links of the WaitQueue that it is in, under that queue's lock.

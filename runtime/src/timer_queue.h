@@ -13,8 +13,8 @@ namespace weft::detail {
 // deadline is in its SlotTable instead, so short waits never come here.
 class TimerQueue {
  public:
-  // The first deadline. Relaxed, because cores poll it, and the shared core is woken whenever the
-  // last of them leaves.
+  // The first deadline. Relaxed, because cores poll it, and one that sleeps is interrupted when it
+  // has to look again.
   Time earliest() const { return earliest_.load(std::memory_order_relaxed); }
 
   // Step P1 of the protocol for a thread with a deadline. False if it has been woken.

@@ -83,6 +83,8 @@ TEST(Settings, BadOnesNameTheirVariable) {
   for (const auto& [name, value] : {std::pair{"WEFT_MIN_CORES", "two"},
                                     {"WEFT_MAX_CORES", "-1"},
                                     {"WEFT_PRIORITY", "8"},
+                                    {"WEFT_LEND", "2"},
+                                    {"WEFT_POLICY", "fastest"},
                                     {"WEFT_STACK_SIZE", "1"},
                                     {"WEFT_STALL_THRESHOLD_MS", "99999999999999999999"},
                                     {"WEFT_MAX_BLOCKING_CALLS", "0"}}) {

@@ -48,17 +48,23 @@ class Workload {
   static Deadline soon(Random& random) { return 1us * (random() % (1 << random() % 12)); }
 
   template <typename Function>
-  ThreadId spawn(Function function, bool wait = true) {
+  ThreadId spawn(Function function, bool wait = true, ThreadClass threadClass = kDefaultClass) {
     const auto counted = [this, function] {
       function();
       ++completed_;
     };
-    const ThreadId thread = wait ? createThreadOrWait(counted) : createThread(counted);
+    const ThreadId thread = wait ? createThreadOrWait(counted, threadClass)
+                                 : createThreadWithClass(threadClass, counted);
     if (thread) ++created_;
     return thread;
   }
 
   ThreadId spawnSteps(Random& random, int depth, bool wait) {
+    const auto lot = random() % 256;
+    const ThreadClass threadClass = lot == 0 && !wait ? kExclusiveClass
+                                    : lot < 16        ? kBackgroundClass
+                                    : lot < 32        ? kOnCore2
+                                                      : kDefaultClass;
     return spawn(
         [this, seed = random(), depth] {
           Random own(seed);
@@ -68,7 +74,7 @@ class Workload {
           EXPECT_EQ(*identity_, seed);
           EXPECT_EQ(thisThread(), self);
         },
-        wait);
+        wait, threadClass);
   }
 
   // Each signal is awaited without a deadline, so a lost one hangs and an extra one is seen.
@@ -179,20 +185,22 @@ class Workload {
   std::atomic<long> received_ = 0;
 };
 
-using Stress = testing::TestWithParam<int>;
-INSTANTIATE_TEST_SUITE_P(Cores, Stress, testing::Values(1, 2, kMostCores),
-                         testing::PrintToStringParamName());
+// The most cores, and whether they sleep when idle.
+using Stress = testing::TestWithParam<std::tuple<int, bool>>;
+INSTANTIATE_TEST_SUITE_P(Cores, Stress,
+                         testing::Combine(testing::Values(1, 2, kMostCores), testing::Bool()));
 
 TEST_P(Stress, EveryThreadThatIsCreatedCompletes) {
   const auto seed = static_cast<unsigned>(setting("WEFT_STRESS_SEED", 1)) * 1000;
-  TestRuntime runtime(GetParam());
+  const int cores = std::get<int>(GetParam());
+  TestRuntime runtime(cores, {.lend = std::get<bool>(GetParam())});
   const Deadline end = 1ms * setting("WEFT_STRESS_MS", 1000);
   Workload workload(end);
   constexpr int kRoots = 12;
   onThreads(kRoots, 3, [&](int index) {
     if (index != kRoots) return workload.runUntilTheEnd(seed + index);
     for (std::minstd_rand random(seed); !end.hasPassed(); sleep(1us * (random() % 3000))) {
-      runtime.offerCores(static_cast<int>(random() % (GetParam() + 1)));
+      runtime.offerCores(static_cast<int>(random() % (cores + 1)));
     }
   });
   runtime.setCores(0);
@@ -202,7 +210,7 @@ TEST_P(Stress, EveryThreadThatIsCreatedCompletes) {
   });
   workload.check();
   EXPECT_EQ(statistics().threadsCreated, workload.created() + kRoots);
-  EXPECT_GE(statistics().coreDecrements, GetParam());
+  EXPECT_GE(statistics().coreDecrements, cores);
 }
 
 }  // namespace

@@ -26,6 +26,8 @@ class TestCores final : public arbiter::CoreSource {
     changed_.notify_all();
   }
 
+  explicit TestCores(bool lend) : lend_(lend) {}
+
   int maxCores() const override { return kMostCores; }
   void setRequestedCores(const arbiter::CoreRequest&) override {}
 
@@ -36,13 +38,13 @@ class TestCores final : public arbiter::CoreSource {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return shutDown_ || id <= offered_; });
     if (shutDown_) return std::nullopt;
-    return arbiter::Grant{.cpu = ::sched_getcpu(), .exclusive = false};
+    return arbiter::Grant{.exclusive = false, .lent = lend_};
   }
 
   bool mustReleaseCore() const noexcept override {
     detail::Core& core = *detail::Core::current();
     // There may be fewer CPUs than cores.
-    if (core.meter().isIdle()) ::sched_yield();
+    if (core.meter().isIdle() && !lend_) ::sched_yield();
     return core.id() > offered_.load(std::memory_order_relaxed);
   }
 
@@ -54,6 +56,7 @@ class TestCores final : public arbiter::CoreSource {
   }
 
  private:
+  const bool lend_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<int> offered_{0};
@@ -84,7 +87,8 @@ class ClassPerCore final : public CorePolicy {
 
 }  // namespace
 
-TestRuntime::TestRuntime(int cores, Config config) : cores_(std::make_shared<TestCores>()) {
+TestRuntime::TestRuntime(int cores, Config config)
+    : cores_(std::make_shared<TestCores>(config.lend)) {
   config.coreSource = cores_;
   config.policy = std::make_shared<ClassPerCore>();
   runtime_.emplace(config);

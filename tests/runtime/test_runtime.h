@@ -48,10 +48,12 @@ class AtEachSize : public testing::TestWithParam<int> {
  protected:
   TestRuntime runtime_{GetParam()};
 };
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define WEFT_AT_EACH_SIZE(Suite)                                               \
   using Suite = AtEachSize;                                                    \
   INSTANTIATE_TEST_SUITE_P(Cores, Suite, testing::Values(0, 1, 2, kMostCores), \
                            testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
 
 using Body = std::function<void()>;
 

@@ -37,6 +37,10 @@ typedef struct weft_thread {
   uint64_t opaque[2];
 } weft_thread;
 
+/* Classes below these are the core policy's. */
+#define WEFT_EXCLUSIVE_CLASS 62
+#define WEFT_BACKGROUND_CLASS 63
+
 /* `thread` may be null. EAGAIN if there is no room; EINVAL without a runtime or for a bad class. */
 int weft_create(weft_thread* thread, void (*function)(void*), void* argument);
 /* The same for a class, waiting up to `timeout` for room before it gives EAGAIN. */
@@ -52,6 +56,7 @@ int weft_block(int64_t timeout);
 void weft_signal(weft_thread thread);
 void weft_sleep(int64_t duration);
 void weft_set_name(const char* name);
+void weft_report_latency(int64_t latency);
 int weft_run_blocking(void (*function)(void*), void* argument);
 
 /* ---- Storage per thread ---- */

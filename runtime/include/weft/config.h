@@ -41,6 +41,10 @@ struct Config {
   // WEFT_PRIORITY. From 0, which the arbiter serves first, to 7.
   int priority = arbiter::kDefaultPriority;
 
+  // WEFT_LEND, 0 or 1. Sleep on an idle core instead of polling, and ask the arbiter for precedence
+  // there instead of an empty core, so that other processes get the cycles left over.
+  bool lend = false;
+
   // WEFT_STACK_SIZE, in bytes, from 16 KiB to 1 GiB. Only the pages that a thread touches take
   // memory.
   std::size_t stackSize = std::size_t{256} * 1024;
@@ -56,7 +60,7 @@ struct Config {
   // the runtime's, and must neither wait for long nor throw.
   std::function<void(const Stall&)> onStall;
 
-  // Replaces the default policy. See core_policy.h.
+  // WEFT_POLICY, as for makePolicy(). Null stands for the default policy.
   std::shared_ptr<CorePolicy> policy;
 
   // Supplies the cores instead of `socket`. The runtime shuts it down when it stops.

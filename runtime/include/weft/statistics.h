@@ -17,6 +17,9 @@ using CoreId = int;
 // process's ordinary CPUs, and sleeps when idle.
 inline constexpr CoreId kSharedCore = 0;
 
+// The kernel thread that runs kBackgroundClass, on those same CPUs.
+inline constexpr CoreId kBackgroundCore = -2;
+
 inline constexpr CoreId kNoCore = -1;
 
 // Totals since the runtime started. Subtract an earlier reading to get those of an interval.
@@ -40,6 +43,9 @@ struct Statistics {
   // How often a core was granted and released.
   std::int64_t coreIncrements = 0;
   std::int64_t coreDecrements = 0;
+  // While the policy watches a latency: how many were seen, and how many were over its target.
+  std::int64_t latencySamples = 0;
+  std::int64_t latenciesOverTarget = 0;
 
   // The busy share of the time, from 0 to 1.
   double utilization() const { return std::min(perTotalTime(totalTime - idleTime), 1.0); }
@@ -57,14 +63,18 @@ struct Statistics {
 
 // These three may be called on any thread, and throw std::logic_error if no runtime is running.
 
-// The sum over all cores, the shared one included.
+// The sum over all cores, the shared and background ones included.
 Statistics statistics();
 // The sum over `cores`. Throws std::out_of_range for an id that the runtime does not have.
 Statistics statistics(std::span<const CoreId> cores);
-// The cores held at present, without the shared one.
+// The dedicated cores that are held at present.
 std::vector<CoreId> heldCores();
 
 // Where the caller runs until it next yields or waits; kNoCore on a plain kernel thread.
 CoreId currentCore() noexcept;
+
+// Tells a policy that watches LatencySource::kReported how long one request took. It costs a few
+// nanoseconds, and does nothing under any other policy or without a runtime.
+void reportLatency(std::chrono::nanoseconds latency) noexcept;
 
 }  // namespace weft

@@ -35,9 +35,20 @@ class ThreadId {
   std::uint64_t generation_ = 0;
 };
 
-// The core policy maps each class to the cores that its threads run on.
+// The core policy maps each class below kPolicyClasses to the cores that its threads run on.
 using ThreadClass = int;
 inline constexpr ThreadClass kDefaultClass = 0;
+inline constexpr ThreadClass kPolicyClasses = 62;
+
+// Under every policy: a thread with a core to itself, on top of those that the policy asks for.
+// Creating one waits up to 100 ms for that core, and fails if there are as many such threads as the
+// process could have cores, or 192. While its core is not granted it runs on the shared core.
+inline constexpr ThreadClass kExclusiveClass = 62;
+
+// Under every policy: a thread that never runs on a core with threads of another class. All share
+// one kernel thread on the process's ordinary CPUs, and count as no load.
+inline constexpr ThreadClass kBackgroundClass = 63;
+
 inline constexpr ThreadClass kThreadClasses = 64;
 
 namespace detail {

@@ -9,6 +9,7 @@
 #include "weft/deadline.h"
 #include "weft/future.h"
 #include "weft/mutex.h"
+#include "weft/policies.h"
 #include "weft/runtime.h"
 #include "weft/semaphore.h"
 #include "weft/shared_mutex.h"

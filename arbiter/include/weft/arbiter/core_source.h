@@ -32,6 +32,7 @@ struct CoreRequest {
 
 // A core that the calling kernel thread now runs on.
 struct Grant {
+  // -1 if the thread is not tied to one.
   int cpu = -1;
   // False if other processes may run there too.
   bool exclusive = true;

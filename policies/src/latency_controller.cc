@@ -1,0 +1,103 @@
+#include "latency_controller.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace weft::policies {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A window is full once the target would allow this many misses in it, which tells half the allowed
+// share from all of it, or at the latest after kLongestWindow.
+constexpr double kMissesPerWindow = 20;
+constexpr auto kShortestWindow = 50ms;
+constexpr auto kLongestWindow = 1s;
+
+// Cores that are busier than this queue without bound, whatever the latencies say so far.
+constexpr double kMostUtilizationPerCore = 0.9;
+constexpr double kOverloadFactor = 4;
+
+// With less queueing than this, relative to the busy time, another core would shorten nothing.
+constexpr double kLeastQueueing = 0.001;
+
+// Fewer cores are tried again when the load is this far below that at which they failed.
+constexpr double kHysteresis = 0.85;
+constexpr auto kShortestMemory = 4s;
+constexpr auto kLongestMemory = 256s;
+
+}  // namespace
+
+int LatencyController::update(const LoadSample& load, std::int64_t samples, std::int64_t misses) {
+  now_ += load.interval;
+  if (load.cores != cores_) {
+    // This interval was spent on both numbers of cores.
+    cores_ = load.cores;
+    window_ = {};
+    return wanted_;
+  }
+  window_.length += load.interval;
+  window_.busy += load.utilization * load.interval;
+  window_.queued += std::max(load.loadFactor * cores_ - load.utilization, 0.0) * load.interval;
+  window_.samples += static_cast<double>(samples);
+  window_.misses += static_cast<double>(misses);
+
+  const double utilization = window_.busy / window_.length;
+  const double allowed = allowedShare_ * window_.samples;
+  const bool full = window_.length >= kLongestWindow ||
+                    (window_.length >= kShortestWindow && allowed >= kMissesPerWindow);
+  // Misses come in runs, so they scatter more than independent events would.
+  const bool missed = window_.misses > (full ? allowed : allowed + 3 * std::sqrt(allowed)) + 2;
+  // Threads that are stuck report no latency at all.
+  const bool stuck = window_.length >= kShortestWindow && window_.samples == 0 &&
+                     utilization > kMostUtilizationPerCore * std::max(cores_, 1);
+  const bool coresWouldHelp = cores_ == 0 || window_.queued > kLeastQueueing * window_.busy;
+
+  if ((missed || stuck) && coresWouldHelp) {
+    wanted_ = grow(load, utilization);
+  } else if (full) {
+    const bool roomToSpare = window_.misses <= allowed / 2 || !coresWouldHelp;
+    const bool idle = window_.samples == 0 && utilization < 0.01;
+    wanted_ = idle ? 0 : roomToSpare ? shrink(utilization) : cores_;
+  } else {
+    return wanted_;
+  }
+  window_ = {};
+  return wanted_;
+}
+
+int LatencyController::grow(const LoadSample& load, double utilization) {
+  failures_.resize(std::max<std::size_t>(failures_.size(), cores_ + 1));
+  Failure& failure = failures_[cores_];
+  const Seconds age = now_ - failure.at;
+  if (age > 2 * failure.rememberedFor) {
+    failure.rememberedFor = kShortestMemory;
+  } else if (age > failure.rememberedFor) {
+    failure.rememberedFor = std::min<Seconds>(2 * failure.rememberedFor, kLongestMemory);
+  }
+  failure.at = now_;
+  failure.utilization = utilization;
+  const bool overloaded =
+      load.loadFactor >= kOverloadFactor && load.utilization > kMostUtilizationPerCore * cores_;
+  return std::max(cores_ + 1, overloaded ? 2 * cores_ : 0);
+}
+
+int LatencyController::shrink(double utilization) const {
+  // Far from saturation, up to half go at once.
+  const int fewest = std::clamp(static_cast<int>(std::ceil(2 * utilization)), cores_ / 2,
+                                std::max(cores_ - 1, cores_ / 2));
+  int cores = cores_;
+  for (; cores > fewest; --cores) {
+    const int fewer = cores - 1;
+    if (utilization > kMostUtilizationPerCore * std::max(fewer, 1)) break;
+    if (fewer >= std::ssize(failures_)) continue;
+    const Failure& failure = failures_[fewer];
+    if (now_ - failure.at < failure.rememberedFor &&
+        utilization > kHysteresis * failure.utilization) {
+      break;
+    }
+  }
+  return cores;
+}
+
+}  // namespace weft::policies
