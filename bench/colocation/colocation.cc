@@ -233,15 +233,15 @@ Report run(int rounds) {
   runShuffledRounds(rounds, kSetups.size(),
                     [&](std::size_t index) { measureSteadyLoad(kSetups[index], steady[index]); });
 
-  Report report{{steadyLoadTable(steady), cycleTable(changing), targetTable(steady, changing)},
-                {std::to_string(rounds) + " rounds of " + formatNumber(FLAGS_seconds, 1) +
-                     " s in shuffled order. Batch work is counted in matrix products.",
-                 "The batch workers tried " + formatNumber(changing.pinAttempts) +
-                     " times to pin themselves to a granted core.",
-                 compareWithIdleBatch(steady),
-                 "By window: the median p99 of " + formatNumber(kWindow) + " consecutive replies.",
-                 "Stolen: time that a hypervisor withheld, as a share of one CPU. Near 1% it, "
-                 "not the server, sets p99."}};
+  Report report{
+      {steadyLoadTable(steady), cycleTable(changing), targetTable(steady, changing)},
+      {std::to_string(rounds) + " rounds of " + formatNumber(FLAGS_seconds, 1) +
+           " s in shuffled order. Batch work is counted in matrix products.",
+       "The batch workers tried " + formatNumber(changing.pinAttempts) +
+           " times to pin themselves to a granted core.",
+       compareWithIdleBatch(steady),
+       "By window: the median p99 of " + formatNumber(kWindow) + " consecutive replies.",
+       "Stolen: the share of one CPU that a hypervisor withheld. From 1% on it sets p99."}};
   if (!mayUseRealTime()) {
     report.notes.emplace_back(
         "Real-time priority was refused, so latencies include the generator's waits for its CPU.");
