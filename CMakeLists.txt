@@ -13,6 +13,7 @@ add_subdirectory(support)
 add_subdirectory(arbiter)
 add_subdirectory(runtime)
 add_subdirectory(policies)
+include(cmake/install_library.cmake)
 
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(integrations/host)

@@ -3,8 +3,10 @@ find_package(Boost 1.74 REQUIRED COMPONENTS context)
 
 # The public headers alone, which is all that a policy may use.
 add_library(weft_runtime_headers INTERFACE)
-target_include_directories(weft_runtime_headers INTERFACE include ../arbiter/include
-                                                          ../policies/include)
+foreach(part arbiter policies runtime)
+  target_include_directories(weft_runtime_headers
+                             INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${part}/include>)
+endforeach()
 target_compile_features(weft_runtime_headers INTERFACE cxx_std_20)
 
 # The private ones too, for the host library and the tests.
@@ -47,4 +49,5 @@ target_link_libraries(weft_runtime PRIVATE weft_runtime_internals)
 add_library(weft STATIC)
 add_library(Weft::weft ALIAS weft)
 target_link_libraries(weft PUBLIC weft_runtime_headers
-                           PRIVATE weft_runtime weft_policies weft_arbiter_client Boost::context)
+                           PRIVATE $<BUILD_INTERFACE:weft_runtime> $<BUILD_INTERFACE:weft_policies>
+                                   weft_arbiter_client Boost::context)

@@ -10,11 +10,6 @@
 #include "core.h"
 #include "support/error.h"
 
-#ifdef WEFT_TSAN
-// A forked child starts a runtime of its own.
-extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }
-#endif
-
 namespace weft::test {
 
 // Grants the kernel threads of cores 1 to n, whatever the runtime asks for.
