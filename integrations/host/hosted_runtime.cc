@@ -13,6 +13,7 @@
 #include "settings.h"
 #include "support/text.h"
 #include "weft/core_policy.h"
+#include "weft/policies.h"
 #include "weft/runtime.h"
 
 namespace weft::host {
