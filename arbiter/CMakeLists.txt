@@ -15,7 +15,8 @@ target_link_libraries(weft_arbiter_control PUBLIC weft_arbiter_client weft_suppo
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
-pkg_check_modules(daemon_libraries REQUIRED IMPORTED_TARGET gflags libacl libcgroup libsystemd)
+pkg_check_modules(libcgroup REQUIRED IMPORTED_TARGET libcgroup)
+pkg_check_modules(daemon_libraries REQUIRED IMPORTED_TARGET gflags libacl libsystemd)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
@@ -26,14 +27,22 @@ target_include_directories(weft_arbiter_policy PUBLIC .)
 target_link_libraries(weft_arbiter_policy PUBLIC weft_arbiter_control
                       PRIVATE PkgConfig::hwloc tomlplusplus::tomlplusplus)
 
+# Plain access to cgroups and processes, which the benchmark's floor uses too.
+add_library(weft_arbiter_kernel STATIC daemon/cpus_file.cc daemon/hierarchy.cc daemon/process.cc
+                                       daemon/urgency.cc)
+target_include_directories(weft_arbiter_kernel PUBLIC .)
+target_link_libraries(weft_arbiter_kernel PUBLIC weft_support PRIVATE PkgConfig::libcgroup)
+
 add_executable(weft-arbiter
-  daemon/affinities.cc daemon/application.cc daemon/cpus_file.cc daemon/cpusets.cc daemon/events.cc
-  daemon/fences.cc daemon/hierarchy.cc daemon/interrupts.cc daemon/journal.cc daemon/listener.cc
-  daemon/log.cc daemon/main.cc daemon/process.cc daemon/restore.cc daemon/server.cc
-  daemon/service.cc daemon/socket_io.cc daemon/transient_scope.cc)
+  daemon/affinities.cc daemon/application.cc daemon/cpusets.cc daemon/events.cc daemon/fences.cc
+  daemon/interrupts.cc daemon/journal.cc daemon/listener.cc daemon/log.cc daemon/main.cc
+  daemon/restore.cc daemon/server.cc daemon/service.cc daemon/socket_io.cc
+  daemon/transient_scope.cc)
 target_compile_definitions(weft-arbiter PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft-arbiter PRIVATE weft_arbiter_policy PkgConfig::daemon_libraries
-                                           nlohmann_json::nlohmann_json)
+target_link_libraries(weft-arbiter PRIVATE weft_arbiter_kernel weft_arbiter_policy
+                                           PkgConfig::daemon_libraries nlohmann_json::nlohmann_json)
 # It runs as root and reads what other users send.
-target_compile_options(weft-arbiter PRIVATE -fstack-protector-strong)
+foreach(target weft-arbiter weft_arbiter_kernel weft_arbiter_policy)
+  target_compile_options(${target} PRIVATE -fstack-protector-strong)
+endforeach()
 target_link_options(weft-arbiter PRIVATE LINKER:-z,relro,-z,now)

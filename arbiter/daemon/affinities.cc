@@ -1,6 +1,7 @@
 #include "daemon/affinities.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <sstream>
 
@@ -36,7 +37,13 @@ void rememberAffinities(pid_t pid, const CpuList& cpus, SavedState& state) {
   }
 }
 
-void restoreAffinities(SavedState& state) {
+void rememberAllAffinities(const CpuList& cpus, SavedState& state) {
+  for (const pid_t pid : numberedEntries("/proc")) {
+    if (pid != ::getpid()) rememberAffinities(pid, cpus, state);
+  }
+}
+
+void restoreAffinities(const SavedState& state) {
   for (const auto& [thread, text] : state.affinities) {
     const auto cpus = support::parseCpuList(text);
     if (cpus && identifyTask(thread.id) == thread &&
@@ -44,7 +51,6 @@ void restoreAffinities(SavedState& state) {
       support::setAffinity(*cpus, thread.id);
     }
   }
-  state.affinities.clear();
 }
 
 }  // namespace weft::arbiter

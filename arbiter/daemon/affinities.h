@@ -8,8 +8,10 @@ namespace weft::arbiter {
 
 // Adds the threads of `pid` that may not use all of `cpus` and are not yet in `state`.
 void rememberAffinities(pid_t pid, const CpuList& cpus, SavedState& state);
+// The same for every other process.
+void rememberAllAffinities(const CpuList& cpus, SavedState& state);
 
-// Narrows again the threads whose affinity has widened, and forgets them all.
-void restoreAffinities(SavedState& state);
+// Narrows again the threads whose affinity has widened.
+void restoreAffinities(const SavedState& state);
 
 }  // namespace weft::arbiter

@@ -1,6 +1,7 @@
 #include "daemon/application.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -46,13 +47,19 @@ class Application::Thread final : public Broker::Thread {
     }
   }
 
-  bool grant(int cpu) override {
+  void prepare(int cpu) override {
     cpu_ = cpu;
-    cpuset_.role = Cpuset::Role::kGranted;
-    cpuset_.file.set(std::to_string(cpu));
+    app_.cpusets_.dedicate(cpuset_, cpu);
+  }
+
+  void rouse() override { futexWakeOne(slot_.state); }
+
+  bool grant(int cpu) override {
+    prepare(cpu);
     // Never name a core to a thread that is not confined to it.
     if (!isConfined() && !reconfine()) {
-      if (!std::exchange(complained_, true)) logWarning(describeLoss());
+      // The first failure is most often a thread that is exiting.
+      if (++failures_ == 2) logWarning(describeLoss());
       park();
       return false;
     }
@@ -80,7 +87,14 @@ class Application::Thread final : public Broker::Thread {
   void publish(std::uint32_t flags) {
     slot_.state.store(grantedState(ticket_) | flags, std::memory_order_release);
   }
-  bool isConfined() const { return support::getAffinity(tid_) == CpuList{cpu_}; }
+  bool isConfined() const {
+    // Every grant waits for this, so build no list unless the machine is too large for the mask.
+    cpu_set_t mask;
+    if (::sched_getaffinity(tid_, sizeof mask, &mask) != 0) {
+      return support::getAffinity(tid_) == CpuList{cpu_};
+    }
+    return CPU_COUNT(&mask) == 1 && CPU_ISSET(cpu_, &mask);
+  }
   bool reconfine() {
     cpuset_.file.repair();
     return attach() && isConfined();
@@ -97,7 +111,7 @@ class Application::Thread final : public Broker::Thread {
   Cpuset& cpuset_;
   std::uint32_t ticket_ = 0;
   int cpu_ = -1;
-  bool complained_ = false;
+  std::uint64_t failures_ = 0;
 };
 
 void Application::Unmap::operator()(Slot* page) const { ::munmap(page, bytes); }

@@ -87,19 +87,30 @@ void Broker::removeApp(App& app) {
 
 void Broker::threadBlocked(App& app, Thread& thread, TimePoint now) {
   // Giving up a core leaves the number of usable threads, and so the plan, as it is.
-  const bool stale = stale_ || thread.cpu_ < 0;
-  removeThread(thread, now);
-  stale_ = stale;
+  stale_ |= thread.cpu_ < 0;
+  detach(thread, now);
+  toPark_.push_back(&thread);
   thread.app_ = &app;
   app.waiting_.push_back(&thread);
 }
 
 void Broker::removeThread(Thread& thread, TimePoint now) {
-  if (thread.cpu_ >= 0) vacate(cores_[thread.cpu_], now);
-  if (thread.app_ != nullptr) std::erase(thread.app_->waiting_, &thread);
-  std::erase(failed_, &thread);
+  detach(thread, now);
   thread.park();
   stale_ = true;
+}
+
+void Broker::detach(Thread& thread, TimePoint now) {
+  if (thread.cpu_ >= 0) {
+    vacate(cores_[thread.cpu_], now);
+  } else {
+    for (Core& core : cores_) {
+      if (core.heir == &thread) core.heir = nullptr;
+    }
+  }
+  if (thread.app_ != nullptr) std::erase(thread.app_->waiting_, &thread);
+  std::erase(failed_, &thread);
+  std::erase(toPark_, &thread);
 }
 
 void Broker::vacate(Core& core, TimePoint now) {
@@ -124,6 +135,11 @@ TimePoint Broker::settle(TimePoint now) {
     updateUnmanaged(now);
     handOut(now);
   } while (stale_);
+  for (Thread* thread : toPark_) {
+    if (thread->cpu_ < 0) thread->park();
+  }
+  toPark_.clear();
+  if (handOverBegan_ != TimePoint{}) prepareHeirs();
 
   TimePoint next = retryAt_;
   for (const Core& core : cores_) next = std::min(next, core.deadline);
@@ -131,6 +147,12 @@ TimePoint Broker::settle(TimePoint now) {
 }
 
 void Broker::reallocate() {
+  for (Core& core : cores_) {
+    Thread* heir = std::exchange(core.heir, nullptr);
+    if (heir == nullptr) continue;
+    heir->app_->waiting_.push_back(heir);
+    toPark_.push_back(heir);
+  }
   demands_.clear();
   for (const App* app : apps_) {
     // A core for which there is no thread would only stand empty.
@@ -143,6 +165,7 @@ void Broker::reallocate() {
 }
 
 void Broker::reclaim(TimePoint now) {
+  handOverBegan_ = {};
   for (std::size_t cpu = 0; cpu < cores_.size(); ++cpu) {
     Core& core = cores_[cpu];
     if (core.holder == nullptr) continue;
@@ -160,6 +183,9 @@ void Broker::reclaim(TimePoint now) {
       ++thread.app_->releasing_;
       core.deadline = now + timeouts_.release;
     }
+    if (core.holder != nullptr && core.deadline != kNever && planned.app != Assignment::kNobody) {
+      handOverBegan_ = std::max(handOverBegan_, core.deadline - timeouts_.release);
+    }
   }
 }
 
@@ -169,8 +195,10 @@ void Broker::updateUnmanaged(TimePoint now) {
     Core& core = cores_[cpu];
     if (core.holder != nullptr) continue;
     if (plan_[cpu].app != Assignment::kNobody) {
-      changed |= !std::exchange(core.managed, true);
       core.deadline = kNever;
+      if (std::exchange(core.managed, true)) continue;
+      changed = true;
+      rouseHeir(cpu);
     } else if (core.managed) {
       if (core.deadline == kNever) core.deadline = now + timeouts_.giveBack;
       if (now < core.deadline) continue;
@@ -197,16 +225,44 @@ bool Broker::mayRunOn(const App& app, const Core& core) const {
   });
 }
 
+// The thread that slept last has the warmest cache.
+Broker::Thread& Broker::takeWaiting(App& app) {
+  Thread& thread = *app.waiting_.back();
+  app.waiting_.pop_back();
+  return thread;
+}
+
+// An idle CPU takes about as long to wake as the unmanaged set takes to shrink, so do both at once.
+void Broker::rouseHeir(int cpu) {
+  Core& core = cores_[cpu];
+  App& app = *apps_[plan_[cpu].app];
+  if (plan_[cpu].idle || app.waiting_.empty() || !mayRunOn(app, core)) return;
+  core.heir = &takeWaiting(app);
+  core.heir->prepare(cpu);
+  core.heir->rouse();
+}
+
+void Broker::prepareHeirs() {
+  for (const int cpu : usable_) {
+    Core& core = cores_[cpu];
+    const Assignment& planned = plan_[cpu];
+    if (core.holder == nullptr || core.heir != nullptr) continue;
+    if (planned.app == Assignment::kNobody || planned.idle) continue;
+    App& app = *apps_[planned.app];
+    if (&app == core.holder->app_ || app.waiting_.empty()) continue;
+    core.heir = &takeWaiting(app);
+    core.heir->prepare(cpu);
+  }
+}
+
 void Broker::handOut(TimePoint now) {
   for (const int cpu : usable_) {
     Core& core = cores_[cpu];
     const Assignment& planned = plan_[cpu];
     if (core.holder != nullptr || planned.app == Assignment::kNobody || planned.idle) continue;
     App& app = *apps_[planned.app];
-    if (app.waiting_.empty() || !mayRunOn(app, core)) continue;
-    // The thread that slept last has the warmest cache.
-    Thread& thread = *app.waiting_.back();
-    app.waiting_.pop_back();
+    if ((core.heir == nullptr && app.waiting_.empty()) || !mayRunOn(app, core)) continue;
+    Thread& thread = core.heir != nullptr ? *std::exchange(core.heir, nullptr) : takeWaiting(app);
     if (thread.grant(cpu)) {
       core.holder = &thread;
       thread.cpu_ = cpu;

@@ -32,6 +32,10 @@ class Broker {
   class Thread {
    public:
     virtual ~Thread() = default;
+    // Does ahead of time the slow part of a grant of `cpu`, which park() undoes. It stays asleep.
+    virtual void prepare(int cpu) = 0;
+    // Wakes a prepared thread with nothing to tell it, to bring its CPU out of idle.
+    virtual void rouse() = 0;
     // Confines the thread to `cpu` and wakes it. False, with the thread asleep, if that fails.
     virtual bool grant(int cpu) = 0;
     virtual void askToRelease() = 0;
@@ -86,6 +90,10 @@ class Broker {
   // Does all that is due. Call it after any of the above, and at the time that it returns.
   TimePoint settle(TimePoint now);
 
+  // When a core that another application is waiting for was last asked back. In the distant past if
+  // none is outstanding.
+  TimePoint handOverBegan() const { return handOverBegan_; }
+
   const CpuList& unmanaged() const { return unmanaged_; }
   bool managesAnyCore() const { return unmanaged_.size() < usable_.size(); }
   int grantableCores() const { return grantable_; }
@@ -96,6 +104,8 @@ class Broker {
  private:
   struct Core {
     Thread* holder = nullptr;
+    // Prepared for this core, and meanwhile not among the waiting.
+    Thread* heir = nullptr;
     // Out of the unmanaged set.
     bool managed = false;
     // With a holder, when it is preempted. Without, when the core rejoins the unmanaged set.
@@ -103,11 +113,15 @@ class Broker {
     CpuList siblings;
   };
 
+  void detach(Thread& thread, TimePoint now);
   void vacate(Core& core, TimePoint now);
   void reallocate();
   void reclaim(TimePoint now);
   void updateUnmanaged(TimePoint now);
   void handOut(TimePoint now);
+  static Thread& takeWaiting(App& app);
+  void prepareHeirs();
+  void rouseHeir(int cpu);
   bool mayRunOn(const App& app, const Core& core) const;
 
   std::function<void(const CpuList&)> setUnmanaged_;
@@ -122,7 +136,10 @@ class Broker {
   std::vector<Demand> demands_;
   Allocation plan_;
   bool stale_ = false;
+  TimePoint handOverBegan_;
 
+  // Asleep, but not yet off their cores: that can wait until their successors have been woken.
+  std::vector<Thread*> toPark_;
   // Threads that could not be put on a core. They wait again from retryAt_.
   std::vector<Thread*> failed_;
   TimePoint retryAt_ = kNever;

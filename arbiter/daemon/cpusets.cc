@@ -50,13 +50,14 @@ Cpusets::Cpusets(const Hierarchy& hierarchy, Journal& journal, const std::string
         "have cpusets below it; move them to a child cgroup first");
   }
 
-  if (wholeMachine_) {
-    for (const pid_t pid : numberedEntries("/proc")) {
-      if (pid != ::getpid()) rememberAffinities(pid, usable_, journal_.state());
-    }
-    journal_.save();
-  }
+  SavedState& saved = journal_.state();
+  saved.enabledCpusets = !hierarchy_.childrenHaveCpusets("");
+  if (wholeMachine_ || saved.enabledCpusets) rememberAllAffinities(usable_, saved);
+  journal_.save();
   if (!hierarchy_.giveChildrenCpusets("")) support::throwErrno("cannot enable cpusets");
+  restoreAffinities(saved);
+  // A scope changes nothing else outside itself.
+  if (!wholeMachine_) saved.affinities.clear();
   if (!base_.empty()) {
     record({base_, ""});
     make(base_, Role::kContainer);
@@ -97,6 +98,12 @@ void Cpusets::assign(Cpuset& cpuset, Role role) {
   if (role == Role::kUnmanaged) followers_.push_back(&cpuset);
   cpuset.role = role;
   cpuset.file.set(cpusFor(role));
+}
+
+void Cpusets::dedicate(Cpuset& cpuset, int cpu) {
+  if (cpuset.role == Role::kUnmanaged) std::erase(followers_, &cpuset);
+  cpuset.role = Role::kGranted;
+  cpuset.file.set(std::to_string(cpu));
 }
 
 Cpuset& Cpusets::make(const std::string& group, Role role, bool threaded) {

@@ -66,6 +66,7 @@ class Cpusets {
   void removeThread(Cpuset& cpuset);
   // For any role but kGranted.
   void assign(Cpuset& cpuset, Cpuset::Role role);
+  void dedicate(Cpuset& cpuset, int cpu);
 
   // Readable when audit() is due; -1 if there is nothing to watch.
   int changes() const { return fences_ ? fences_->changes() : -1; }

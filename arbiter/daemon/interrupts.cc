@@ -1,5 +1,8 @@
 #include "daemon/interrupts.h"
 
+#include <cerrno>
+
+#include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -30,7 +33,11 @@ void steerInterrupts(const CpuList& unmanaged, const CpuList& managed, Journal& 
   }
   if (changes.empty()) return;
   journal.save();
-  for (const auto& [irq, cpus] : changes) support::writeFile(affinityFile(irq), cpus);
+  for (const auto& [irq, cpus] : changes) {
+    if (!support::writeFile(affinityFile(irq), cpus) && errno == EROFS) {
+      support::throwErrno("cannot steer interrupts through /proc/irq");
+    }
+  }
   for (const int irq : freed) saved.erase(irq);
   if (!freed.empty()) journal.trySave();
 }

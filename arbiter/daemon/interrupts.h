@@ -6,7 +6,8 @@
 namespace weft::arbiter {
 
 // Confines to `unmanaged` every interrupt that may use a `managed` CPU, and gives the others what
-// they had. Those that the kernel places itself cannot be moved, and are left.
+// they had. Those that the kernel places itself cannot be moved, and are left. Throws
+// std::system_error if /proc/irq cannot be written at all.
 void steerInterrupts(const CpuList& unmanaged, const CpuList& managed, Journal& journal);
 
 // Gives every interrupt what it had, and forgets them all.

@@ -39,7 +39,7 @@ std::string narrow(const std::string& text) {
 }
 
 std::string encode(const SavedState& state) {
-  json root = {{"version", kFormatVersion}};
+  json root = {{"version", kFormatVersion}, {"enabled_cpusets", state.enabledCpusets}};
   for (const auto& own : state.groups) {
     root["groups"] +=
         {{"group", widen(own.group)}, {"origin", widen(own.origin)}, {"splits", own.splitsOrigin}};
@@ -68,7 +68,7 @@ SavedState decode(const std::string& text) {
     throw std::runtime_error("it has a format that this release does not know");
   }
   const auto taskOf = [](const json& entry) { return TaskId{entry.at("id"), entry.at("started")}; };
-  SavedState state;
+  SavedState state{.enabledCpusets = root.at("enabled_cpusets")};
   for (const json& entry : root["groups"]) {
     state.groups.push_back(
         {narrow(entry.at("group")), narrow(entry.at("origin")), entry.at("splits")});

@@ -38,6 +38,8 @@ struct SavedClient {
 };
 
 struct SavedState {
+  // The daemon turned the cpuset controller on, in the root group (v2).
+  bool enabledCpusets = false;
   std::vector<OwnGroup> groups;  // In order of creation.
   std::map<std::string, SavedFence> fences;
   std::map<int, std::string> interrupts;

@@ -61,7 +61,7 @@ Listener::Listener(std::string path) : path_(std::move(path)), socket_(makeSocke
   const int on = 1;
   const int off = 0;
   ::setsockopt(fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
-  ::setsockopt(fd(), SOL_SOCKET, kPassRights, &off, sizeof off);
+  letsDescriptorsIn_ = ::setsockopt(fd(), SOL_SOCKET, kPassRights, &off, sizeof off) != 0;
 
   const mode_t mask = ::umask(0177);
   const int bound = ::bind(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address);

@@ -19,6 +19,8 @@ class Listener {
   ~Listener();
 
   int fd() const { return socket_.get(); }
+  // True if the kernel cannot keep clients from attaching descriptors to their messages.
+  bool letsDescriptorsIn() const { return letsDescriptorsIn_; }
 
   // Lets exactly these connect, besides root.
   void admit(const std::set<uid_t>& users, const std::set<gid_t>& groups);
@@ -28,6 +30,7 @@ class Listener {
   support::FileDescriptor socket_;
   // The file itself, so that nobody can swap it for a link before we change its permissions.
   support::FileDescriptor file_;
+  bool letsDescriptorsIn_ = true;
 };
 
 }  // namespace weft::arbiter

@@ -24,19 +24,27 @@ class Poller {
   void pause(int fd, std::uint64_t token) { control(EPOLL_CTL_MOD, fd, EPOLLRDHUP, token); }
   void resume(int fd, std::uint64_t token) { control(EPOLL_CTL_MOD, fd, EPOLLIN, token); }
 
-  std::span<const epoll_event> wait(TimePoint deadline) {
+  // It does not sleep before `spinUntil`.
+  std::span<const epoll_event> wait(TimePoint deadline, TimePoint spinUntil) {
+    while (Clock::now() < std::min(spinUntil, deadline)) {
+      if (const auto events = collect(0); !events.empty()) return events;
+    }
     int timeoutMs = -1;
     if (deadline != kNever) {
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
       timeoutMs = static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 3'600'000));
     }
-    const int ready = ::epoll_wait(epoll_.get(), events_.data(), kBatch, timeoutMs);
-    WEFT_CHECK(ready >= 0 || errno == EINTR, "epoll_wait failed");
-    return std::span(events_).first(std::max(ready, 0));
+    return collect(timeoutMs);
   }
 
  private:
   static constexpr int kBatch = 64;
+
+  std::span<const epoll_event> collect(int timeoutMs) {
+    const int ready = ::epoll_wait(epoll_.get(), events_.data(), kBatch, timeoutMs);
+    WEFT_CHECK(ready >= 0 || errno == EINTR, "epoll_wait failed");
+    return std::span(events_).first(std::max(ready, 0));
+  }
 
   void control(int operation, int fd, std::uint32_t events, std::uint64_t token) {
     epoll_event event{.events = events, .data = {.u64 = token}};

@@ -27,6 +27,21 @@ bool needsRemembering(const SavedClient& client) {
          users[1] != client.credentials.uid;
 }
 
+// Turns the controller off again, unless somebody else has come to use it. Left on, systemd would
+// do so later, when nobody is there to restore affinities.
+void disableCpusets(const Hierarchy& hierarchy, Journal& journal) {
+  const CpuList all = hierarchy.effectiveCpus("");
+  const auto isUsed = [&](const std::string& group) {
+    return hierarchy.effectiveCpus(group) != all || hierarchy.childrenHaveCpusets(group);
+  };
+  if (std::ranges::none_of(hierarchy.children(""), isUsed)) {
+    rememberAllAffinities(all, journal.state());
+    journal.trySave();
+    hierarchy.giveChildrenCpusets("", false);
+  }
+  journal.state().enabledCpusets = false;
+}
+
 }  // namespace
 
 bool dissolve(const Hierarchy& hierarchy, const OwnGroup& own) {
@@ -75,7 +90,9 @@ bool restore(const Hierarchy& hierarchy, Journal& journal) {
     }
   }
 
+  if (state.enabledCpusets) disableCpusets(hierarchy, journal);
   restoreAffinities(state);
+  state.affinities.clear();
   std::erase_if(state.clients, [](const SavedClient& client) { return !needsRemembering(client); });
   journal.trySave();
   return state.groups.empty();

@@ -162,7 +162,7 @@ bool Server::makeRoomFor(uid_t user) {
 }
 
 void Server::read(Connection& connection, TimePoint now) {
-  const Received received = receive(connection.socket.get());
+  const Received received = receive(connection.socket.get(), listener_.letsDescriptorsIn());
   if (received.kind == Received::Kind::kNothing) return;
   if (received.kind == Received::Kind::kClosed) return close(connection);
   if (!received.decoded.message) throw std::runtime_error(received.decoded.error);

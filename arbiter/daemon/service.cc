@@ -1,8 +1,6 @@
 #include "daemon/service.h"
 
-#include <sched.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -15,6 +13,7 @@
 #include "daemon/log.h"
 #include "daemon/restore.h"
 #include "daemon/server.h"
+#include "daemon/urgency.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -30,6 +29,8 @@ constexpr Duration kAuditPeriod = 100ms;
 constexpr Duration kAuditDelay = 2ms;
 // Before Linux 6.10 the cpusets catch up with a hot-plug event a little after it.
 constexpr Duration kHotplugSettling = 500ms;
+// A thread that polls gives its core up sooner than this CPU could go idle and be woken again.
+constexpr Duration kHandOverSpin = 100us;
 constexpr std::size_t kMostWarnings = 16;
 
 enum Token : std::uint64_t { kSignals, kHotplug, kCgroupChanges };
@@ -40,17 +41,7 @@ void tuneOwnProcess() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
-  // The daemon shares its CPUs with the batch work that it has crowded onto them. From Linux 6.12
-  // a short slice lets it preempt that work when it wakes; earlier kernels ignore the field.
-  struct {  // The kernel's sched_attr, which the C library does not declare.
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t sliceNs, deadlineNs, periodNs;
-  } urgent{.size = sizeof urgent, .policy = SCHED_OTHER, .nice = -20, .sliceNs = 100'000};
-  // An operator's CPUSchedulingPolicy= stands.
-  if (::sched_getscheduler(0) == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &urgent, 0);
+  becomeUrgent();
 }
 
 CpuList onlineCpus() {
@@ -94,7 +85,8 @@ class Service {
             formatCpuList(usable_) + ", of which " + formatCpuList(reserved_) + " reserved");
     sd_notify(0, "READY=1");
     while (!stopping_) {
-      for (const epoll_event& event : poller_.wait(doWhatIsDue())) {
+      const TimePoint due = doWhatIsDue();
+      for (const epoll_event& event : poller_.wait(due, broker_.handOverBegan() + kHandOverSpin)) {
         handle(event.data.u64);
         // Before the next event, which may be slow.
         broker_.settle(Clock::now());

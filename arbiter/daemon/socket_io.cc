@@ -23,7 +23,7 @@ std::optional<Peer> peerOf(int connection) {
   return Peer{basic.pid, {basic.uid, std::move(groups)}};
 }
 
-Received receive(int connection) {
+Received receive(int connection, bool lookFirst) {
   // One byte more than a message, to tell one from a longer packet.
   std::byte bytes[sizeof(Message) + 1];
   iovec part{bytes, sizeof bytes};
@@ -31,8 +31,7 @@ Received receive(int connection) {
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
   msghdr packet{
       .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  // Taking a packet would close its descriptors, which is for closeWithoutWaiting() to do.
-  const ssize_t length = ::recvmsg(connection, &packet, MSG_DONTWAIT | MSG_PEEK);
+  const ssize_t length = ::recvmsg(connection, &packet, MSG_DONTWAIT | (lookFirst ? MSG_PEEK : 0));
   if (length < 0 && (errno == EAGAIN || errno == EINTR)) return {};
   if (length <= 0) return {.kind = Received::Kind::kClosed};
 
@@ -43,7 +42,7 @@ Received receive(int connection) {
     received.decoded = {.error = "the message carries descriptors"};
   } else {
     std::memcpy(&received.sender, CMSG_DATA(header), sizeof received.sender);
-    ::recv(connection, nullptr, 0, MSG_DONTWAIT);
+    if (lookFirst) ::recv(connection, nullptr, 0, MSG_DONTWAIT);
   }
   return received;
 }

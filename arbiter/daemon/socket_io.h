@@ -28,7 +28,9 @@ struct Received {
   ucred sender{};
 };
 
-Received receive(int connection);
+// Taking a packet would close any descriptors on it, which is for closeWithoutWaiting() to do. So
+// if there can be such, it must `lookFirst`.
+Received receive(int connection, bool lookFirst);
 
 // A client that has no room for the answer does not get it. `attachment` is a descriptor, or -1.
 void sendReply(int connection, MessageType type, std::string_view body, int attachment = -1);

@@ -48,6 +48,8 @@ struct Board {
   CoreRequest request;
   std::atomic<int> requests = 0;
   std::atomic<bool> ignoresRelease = false;
+  // While this is set a batch job sleeps, and a thread on a core naps between its turns.
+  std::atomic<bool> rests = false;
   // The next thread to see this forks a child that sleeps, and clears it.
   std::atomic<bool> forks = false;
 

@@ -23,8 +23,16 @@ class World {
   struct Thread final : Broker::Thread {
     Thread(World& within, App& owner) : world(within), app(owner) {}
 
+    void prepare(int next) override {
+      world.require(asleep, "a thread that was awake was prepared");
+      cpu = next;
+    }
+    void rouse() override {}
     bool grant(int granted) override {
-      if (refusesGrants) return false;
+      if (refusesGrants) {
+        park();
+        return false;
+      }
       world.checkGrant(*this, granted);
       cpu = granted;
       asleep = askedToRelease = false;
@@ -39,6 +47,7 @@ class World {
 
     World& world;
     App& app;
+    // What it is confined to, or -1.
     int cpu = -1;
     bool asleep = false;
     bool askedToRelease = false;
@@ -48,7 +57,7 @@ class World {
   struct App : Broker::App {
     CpuList cpus() const {
       std::set<int> held;
-      for (const Thread& thread : threads) held.insert(thread.cpu);
+      for (const Thread& thread : threads) held.insert(thread.asleep ? -1 : thread.cpu);
       return {held.upper_bound(-1), held.end()};
     }
     std::list<Thread> threads;
@@ -182,7 +191,16 @@ TEST_F(BrokerTest, HandsACoreOnAsSoonAsItIsReleased) {
   EXPECT_EQ(high.cpus(), CpuList{});
   world.block(low.threads.front());
   EXPECT_EQ(high.cpus(), CpuList{1});
+  EXPECT_EQ(low.threads.front().cpu, -1);
   EXPECT_EQ(world.broker.forcedReleases(), 0u);
+}
+
+TEST_F(BrokerTest, UndoesAPreparedGrantThatIsNoLongerWanted) {
+  world.addApp(1, cores(1, 5));
+  auto& high = world.addApp(1, cores(1, 2));
+  EXPECT_EQ(high.threads.front().cpu, 1);
+  world.ask(high, {});
+  EXPECT_EQ(high.threads.front().cpu, -1);
 }
 
 TEST_F(BrokerTest, TakesACoreAfterTenMilliseconds) {
@@ -294,6 +312,7 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
     const auto& asked = app.request.coresByPriority;
     const auto usable =
         std::min(std::accumulate(asked.begin(), asked.end(), std::size_t{0}), app.threads.size());
+    for (const auto& thread : app.threads) RC_ASSERT(!thread.asleep || thread.cpu == -1);
     RC_ASSERT(app.cpus() == world.broker.coresOf(app));
     RC_ASSERT(app.cpus().size() <= usable);
     if (app.request.noSharedCores || app.request.singleNUMAOnly) continue;

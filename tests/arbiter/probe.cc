@@ -47,6 +47,7 @@ void useCores(Board& board, Board::Thread& self, CoreSource& cores) {
       } else if (!board.ignoresRelease) {
         break;
       }
+      if (board.rests) std::this_thread::sleep_for(50ms);
       if (board.forks && board.forks.exchange(false)) forkSleeper(board);
     }
     self.granted = -1;
@@ -57,6 +58,7 @@ void hog(Board& board, Board::Thread& self) {
   self.tid = ::gettid();
   const long cpus = ::sysconf(_SC_NPROCESSORS_CONF);
   for (;; ++self.laps) {
+    while (board.rests) std::this_thread::sleep_for(100ms);
     for (int cpu = 0; cpu < cpus; ++cpu) {
       support::setAffinity({cpu});
       const auto until = std::chrono::steady_clock::now() + 2ms;

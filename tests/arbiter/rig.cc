@@ -94,10 +94,12 @@ CpuList Probe::watchBatchJob() const {
       EXPECT_TRUE(eventually([&] { return count >= target; })) << "the batch job has stalled";
     }
   };
+  const bool rested = board_->rests.exchange(false);
   // A thread may be about to note where it was a while ago.
   awaitLaps(1);
   for (auto& cpu : board_->visited) cpu = false;
   awaitLaps(2);
+  board_->rests = rested;
   CpuList cpus;
   for (int cpu = 0; cpu < Board::kMostCpus; ++cpu) {
     if (board_->visited[cpu]) cpus.push_back(cpu);
