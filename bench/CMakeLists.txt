@@ -33,5 +33,6 @@ target_sources(weft-bench PRIVATE colocation/colocation.cc colocation/core_cycle
 target_link_libraries(weft-bench PRIVATE weft_bench_report weft_commands weft_fixtures)
 add_dependencies(weft-bench weft_cli)
 
+add_subdirectory(grant)
 add_subdirectory(peers)
 add_subdirectory(primitives)

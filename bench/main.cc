@@ -18,6 +18,7 @@ namespace {
 std::vector<Experiment> experiments() {
   std::vector<Experiment> all;
   all.push_back(colocationExperiment());
+  all.push_back(grantExperiment());
   all.push_back(primitivesExperiment());
   return all;
 }

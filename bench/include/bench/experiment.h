@@ -22,6 +22,7 @@ struct Experiment {
 };
 
 Experiment colocationExperiment();
+Experiment grantExperiment();
 Experiment primitivesExperiment();
 
 }  // namespace weft::bench

@@ -1,0 +1,79 @@
+// What the processes of the grant experiment are made of.
+#pragma once
+
+#include <semaphore.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "support/error.h"
+
+namespace weft::bench {
+
+// A T that later forks share.
+template <typename T>
+class Shared {
+ public:
+  Shared() {
+    void* page =
+        ::mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) support::throwErrno("cannot map shared memory");
+    value_ = new (page) T();
+  }
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+  ~Shared() { ::munmap(value_, sizeof(T)); }
+
+  T* operator->() const { return value_; }
+  T& operator*() const { return *value_; }
+
+ private:
+  T* value_;
+};
+
+// A wake-up between processes: one futex call on each side.
+class Bell {
+ public:
+  Bell() { ::sem_init(&semaphore_, /*pshared=*/1, 0); }
+  void ring() { ::sem_post(&semaphore_); }
+  void wait() { TEMP_FAILURE_RETRY(::sem_wait(&semaphore_)); }
+
+ private:
+  sem_t semaphore_{};
+};
+
+// A forked process that runs `body`, and ends with this object or its thread at the latest.
+class Fork {
+ public:
+  template <typename Body>
+  explicit Fork(Body body) : pid_(::fork()) {
+    if (pid_ < 0) support::throwErrno("cannot fork");
+    if (pid_ > 0) return;
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    try {
+      body();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "%s\n", error.what());
+    }
+    ::_exit(1);
+  }
+  Fork(const Fork&) = delete;
+  Fork& operator=(const Fork&) = delete;
+  ~Fork() {
+    ::kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
+  }
+
+  pid_t pid() const { return pid_; }
+
+ private:
+  pid_t pid_;
+};
+
+}  // namespace weft::bench
