@@ -1,0 +1,366 @@
+// The real unit governs the guest, with three applications and two batch jobs on it. Starting those
+// is slow under emulation, so the cases share them, and run in order.
+#include "machine.h"
+
+#include <sys/syscall.h>
+
+#include <filesystem>
+
+#include "bench/load_generator.h"
+#include "bench/memcached.h"
+#include "support/files.h"
+
+namespace weft::arbiter {
+namespace {
+
+using testing::AssertionFailure;
+using testing::AssertionResult;
+
+const CpuList kAll = {0, 1, 2, 3, 4, 5, 6, 7};
+const std::string kInWeftSlice = "-p Slice=weft.slice -p Delegate=cpuset";
+const std::string kLogin = "-p PAMName=login -p User=alice";
+const std::string kConfigFile = "/etc/weft/arbiter.toml";
+const std::string kRules = "[users.bob]\nbest_priority = 4\nmax_cores = 3\n";
+
+Status status() { return statusAt(kDefaultSocket).value_or(Status{}); }
+
+bool warnsOf(const std::string& part) {
+  return std::ranges::any_of(status().warnings, [&](auto& line) { return mentions(line, part); });
+}
+
+std::map<std::string, CpuList> interruptAffinities() {
+  std::map<std::string, CpuList> affinities;
+  for (const auto& irq : std::filesystem::directory_iterator("/proc/irq")) {
+    if (const auto text = support::readFile(irq.path() / "smp_affinity_list")) {
+      affinities[irq.path().filename()] = support::parseCpuList(*text).value();
+    }
+  }
+  return affinities;
+}
+
+struct Residents {
+  // These were there before the arbiter.
+  Unit systemJob{"system-job", {.batch = true}, ""};
+  Unit userJob{"user-job", {.batch = true}, "--slice=user.slice"};
+  ChildProcess pinned{{"taskset", "-c", "5,6", "sleep", "600"}};
+  std::map<pid_t, Task> tasksBefore;
+  std::map<std::string, CpuList> interruptsBefore = interruptAffinities();
+
+  // Root's service; a member of weft, from a login shell; an unprivileged service with a rule.
+  std::optional<Unit> service, login, limited;
+};
+
+class Machine : public testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    ASSERT_NE(std::getenv("WEFT_GUEST"), nullptr) << "this takes over the machine; use run-guest";
+    shell(R"(systemd-sysusers /usr/local/lib/sysusers.d/weft.conf
+      printf 'u alice - - / /bin/bash\nm alice weft\nu bob -\n' | systemd-sysusers -
+      mkdir /etc/weft)");
+    writeText(kConfigFile, kRules);
+    the.emplace();
+    ASSERT_TRUE(the->systemJob.starts() && the->userJob.starts());
+    ASSERT_TRUE(eventually([] { return getAffinity(the->pinned.pid()) == CpuList{5, 6}; }));
+    the->systemJob->rests = the->userJob->rests = true;
+    the->tasksBefore = sampleTasks();
+
+    shell("systemctl enable --now weft-arbiter");
+    the->service.emplace("service", Board::Setup{.threads = 4},
+                         kInWeftSlice + " -p ExecReload=true");
+    the->login.emplace("login", Board::Setup{.threads = 4}, kLogin, /*throughShell=*/true);
+    the->limited.emplace("limited", Board::Setup{.threads = 4}, kInWeftSlice + " -p User=bob");
+    ASSERT_TRUE(the->service->starts() && the->login->starts() && the->limited->starts());
+    setSpinning(false);
+  }
+
+  static void TearDownTestSuite() {
+    if (!the) return;
+    if (testing::UnitTest::GetInstance()->Failed()) {
+      std::puts(
+          attempt(
+              "journalctl --no-pager --no-hostname -o short-monotonic -n 150 -p info -u \"*weft*\"")
+              .text.c_str());
+    }
+    attempt("systemctl stop weft-arbiter system-job user-job service login limited");
+    the.reset();
+  }
+
+  static void configure(const std::string& settings) {
+    writeText(kConfigFile, settings + "\n" + kRules);
+    shell("systemctl reload weft-arbiter");
+  }
+
+  static std::array<Unit*, 3> apps() { return {&*the->service, &*the->login, &*the->limited}; }
+
+  // The applications hold so many cores, by their own account and by the arbiter's.
+  static AssertionResult hold(const std::array<std::size_t, 3>& counts) {
+    const Status now = status();
+    if (now.apps.size() != 3) return AssertionFailure() << now.apps.size() << " are registered";
+    for (std::size_t index = 0; index < counts.size(); ++index) {
+      const Unit& app = *apps()[index];
+      const CpuList cores = app.cores();
+      const auto listed = std::ranges::find(now.apps, app->pid.load(), &AppStatus::pid);
+      if (cores.size() != counts[index] || listed == now.apps.end() || listed->cpus != cores) {
+        return AssertionFailure() << index << " holds " << support::formatCpuList(cores);
+      }
+    }
+    return testing::AssertionSuccess();
+  }
+
+  // By the kernel's account, each granted core has its one thread, and no other may enter it.
+  static AssertionResult coresAreExclusive() {
+    std::map<pid_t, int> owners;
+    std::set<int> granted;
+    for (const Unit* app : apps()) {
+      for (const auto& thread : (*app)->threads) {
+        const int cpu = thread.granted;
+        if (cpu < 0) continue;
+        owners[thread.tid] = cpu;
+        if (!granted.insert(cpu).second) return AssertionFailure() << cpu << " is held twice";
+      }
+    }
+    for (const auto& [tid, task] : sampleTasks()) {
+      const auto own = owners.find(tid);
+      const bool inPlace = own != owners.end()
+                               ? task.cpu == own->second && task.allowed == CpuList{task.cpu}
+                               : !(task.runnable && granted.contains(task.cpu)) &&
+                                     common(task.allowed, {granted.begin(), granted.end()}).empty();
+      if (!inPlace) {
+        return AssertionFailure() << task.name << " in " << cpusetOf(tid) << " is on CPU "
+                                  << task.cpu << " of " << support::formatCpuList(task.allowed);
+      }
+    }
+    return testing::AssertionSuccess();
+  }
+
+  template <typename Check>
+  static AssertionResult soon(Check check) {
+    AssertionResult last = AssertionFailure();
+    eventually([&] { return static_cast<bool>(last = check()); }, 40s);
+    return last;
+  }
+
+  static AssertionResult settleAt(const std::array<std::size_t, 3>& counts) {
+    return soon([&] {
+      AssertionResult held = hold(counts);
+      return held ? coresAreExclusive() : held;
+    });
+  }
+
+  static AssertionResult eachGets(const std::array<std::size_t, 3>& counts) {
+    for (std::size_t index = 0; index < counts.size(); ++index) apps()[index]->ask(counts[index]);
+    return settleAt(counts);
+  }
+
+  // Every busy CPU slows the emulator down, so only the case about competition has them.
+  static void setSpinning(bool spinning) {
+    the->systemJob->rests = the->userJob->rests = !spinning;
+    for (const Unit* app : apps()) (*app)->rests = !spinning;
+  }
+
+  static void expectBatchJobsOn(const CpuList& cpus) {
+    EXPECT_EQ(the->systemJob.watchBatchJob(), cpus);
+    EXPECT_EQ(the->userJob.watchBatchJob(), cpus);
+  }
+
+  static inline std::optional<Residents> the;
+};
+
+TEST_F(Machine, ThreeApplicationsCompeteBesideBatchJobs) {
+  EXPECT_EQ(status().cgroupVersion, onCgroupV2() ? 2 : 1);
+  setSpinning(true);
+  expectBatchJobsOn(kAll);
+
+  the->limited->ask(4, 0);
+  ASSERT_TRUE(settleAt({0, 0, 3})) << "its rule allows three";
+  EXPECT_EQ(the->limited->cores(), (CpuList{4, 5, 6})) << "siblings, on one socket";
+  expectBatchJobsOn({0, 1, 2, 3, 7});
+
+  the->service->ask({.coresByPriority = {0, 0, 1}, .noSharedCores = true, .singleNUMAOnly = true});
+  the->login->ask({.coresByPriority = {0, 0, 0, 1, 3}});
+  ASSERT_TRUE(settleAt({1, 3, 2})) << "priority 0 counts as 4, where four cores are divided";
+  for (int sample = 0; sample < 5; ++sample) EXPECT_TRUE(coresAreExclusive());
+  const int sibling = the->service->cores().at(0) ^ 1;
+  EXPECT_FALSE(contains(the->login->cores(), sibling) || contains(the->limited->cores(), sibling));
+  expectBatchJobsOn({0});
+
+  the->login->ask(0);
+  the->service->ask({.coresByPriority = {7}, .singleNUMAOnly = true});
+  ASSERT_TRUE(settleAt({4, 0, 3}));
+  EXPECT_EQ(the->service->cores(), (CpuList{4, 5, 6, 7}));
+  for (const Unit* app : apps()) EXPECT_EQ(app->misplaced(), 0u);
+  EXPECT_EQ(status().warnings, std::vector<std::string>{});
+
+  ASSERT_TRUE(eachGets({0, 0, 0}));
+  ASSERT_TRUE(eventually([] { return status().unmanagedCpus == kAll; }));
+  expectBatchJobsOn(kAll);
+  setSpinning(false);
+}
+
+TEST_F(Machine, StrangersAndMisplacedServicesAreToldWhatToDo) {
+  EXPECT_TRUE(mentions(attempt("setpriv --reuid=nobody --clear-groups dedicated_cores").text,
+                       "join the group weft"));
+  if (!onCgroupV2()) return;
+  EXPECT_TRUE(mentions(attempt("dedicated_cores").text, "Slice=weft.slice and Delegate=cpuset"));
+  EXPECT_TRUE(mentions(cpusetOf((*the->login)->pid), "/weft.slice/weft-app-"));
+}
+
+TEST_F(Machine, ExclusivitySurvivesWhatSystemdDoes) {
+  ASSERT_TRUE(eachGets({1, 1, 1}));
+  shell(R"(systemctl daemon-reload
+    systemd-run --quiet --unit=in-new-slice --slice=new.slice sleep 600
+    systemd-run --quiet --unit=beside-applications --slice=weft.slice sleep 600
+    systemctl reload service)");
+  EXPECT_TRUE(settleAt({1, 1, 1}));
+  if (!onCgroupV2()) return;
+
+  const auto repairs = status().repairs;
+  shell("systemctl set-property --runtime new.slice AllowedCPUs=2-7");
+  EXPECT_TRUE(eventually([&] { return status().repairs > repairs; }));
+  EXPECT_TRUE(settleAt({1, 1, 1}));
+  const pid_t sleeper = mainPidOf("in-new-slice");
+  ASSERT_TRUE(eachGets({0, 0, 0}));
+  EXPECT_TRUE(eventually([&] { return getAffinity(sleeper) == CpuList{2, 3, 4, 5, 6, 7}; }));
+}
+
+TEST_F(Machine, ATaskThatCannotBeConfinedIsReported) {
+  ASSERT_TRUE(eachGets({1, 1, 1}));
+  ChildProcess stray({"sleep", "600"});
+  const std::string pid = std::to_string(stray.pid());
+  if (onCgroupV2()) {
+    writeText("/sys/fs/cgroup/cgroup.procs", pid);
+    EXPECT_TRUE(eventually([&] { return warnsOf("task " + pid + " is in the root cgroup"); }));
+  } else {
+    writeText("/sys/fs/cgroup/cpuset/tasks", pid);
+    EXPECT_TRUE(settleAt({1, 1, 1}));
+    shell(
+        "cd /sys/fs/cgroup/cpuset; mkdir engine; echo 0-7 >engine/cpuset.cpus\n"
+        "echo 0 >engine/cpuset.mems; echo " +
+        pid + " >engine/tasks");
+    EXPECT_TRUE(eventually([] { return warnsOf("the tasks of the cpuset /engine may use CPU"); }));
+  }
+  stray.stop();
+  EXPECT_TRUE(eventually([] { return status().warnings.empty(); }));
+}
+
+TEST_F(Machine, CpusGoOfflineAndComeBack) {
+  const auto setOnline = [](int cpu, bool online) {
+    writeText("/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/online", online ? "1" : "0");
+  };
+  ASSERT_TRUE(eachGets({3, 3, 1}));
+  const int cpu = the->service->cores().back();
+  setOnline(cpu, false);
+  the->limited->ask(0);
+  EXPECT_TRUE(settleAt({3, 3, 0}));
+  EXPECT_FALSE(contains(the->service->cores(), cpu));
+  setOnline(cpu, true);
+  EXPECT_TRUE(eachGets({3, 3, 1}));
+
+  // With no core granted, only the kernel's event can tell the arbiter.
+  ASSERT_TRUE(eachGets({0, 0, 0}));
+  ASSERT_TRUE(eventually([] { return status().unmanagedCpus == kAll; }));
+  setOnline(3, false);
+  EXPECT_TRUE(eventually([] { return status().unmanagedCpus == without(kAll, {3}); }));
+  setOnline(3, true);
+  EXPECT_TRUE(eventually([] { return getAffinity(the->tasksBefore.begin()->first) == kAll; }));
+  expectBatchJobsOn(kAll);
+}
+
+TEST_F(Machine, ABadConfigurationFailsTheReloadAndAGoodOneSteersInterrupts) {
+  ASSERT_TRUE(eachGets({2, 1, 1}));
+  const pid_t daemon = mainPidOf("weft-arbiter");
+  writeText(kConfigFile, "\nsteer = true\n");
+  EXPECT_NE(attempt("systemctl reload weft-arbiter").status, 0);
+  EXPECT_TRUE(soon([] {
+    return mentions(shell("journalctl -q -p err -t weft-arbiter"), kConfigFile + ":2: unknown key");
+  }));
+  EXPECT_TRUE(hold({2, 1, 1}));
+
+  // The serial port's, which unlike a disk's the kernel does not place itself.
+  const auto serialPort = [] { return interruptAffinities().at("3"); };
+  const CpuList before = serialPort();
+  configure("steer_interrupts = true\nreserved_cpus = '0,4'");
+  EXPECT_TRUE(eventually([] { return status().reservedCpus == CpuList{0, 4}; }));
+  EXPECT_TRUE(settleAt({2, 1, 1}));
+  EXPECT_TRUE(eventually([&] { return serialPort() == common(before, status().unmanagedCpus); }));
+  EXPECT_NE(serialPort(), before);
+  ASSERT_TRUE(eachGets({0, 0, 0}));
+  EXPECT_TRUE(eventually([&] { return serialPort() == before; }));
+  EXPECT_EQ(mainPidOf("weft-arbiter"), daemon);
+}
+
+// A restart takes seconds here, so by default only some steps are tried: see docs/testing.md.
+TEST_F(Machine, AKillDuringAGrantCostsNoRequestAndNoCleanUp) {
+  const char* given = std::getenv("WEFT_KILL_STRIDE");
+  const int stride = given != nullptr ? std::stoi(given) : 100;
+  ASSERT_TRUE(eachGets({0, 1, 0}));
+  const bench::Memcached server(
+      {.launcher = {"systemd-run", "--quiet", "--scope", "--slice=weft.slice", "-p",
+                    "Delegate=cpuset", program("weft"), "run", "--min_cores=1", "--"},
+       .arguments = {"-t", "2"}});
+  bench::LoadGenerator load(server.port(), {.connections = 4, .keys = 20, .patience = 120s});
+  load.preload();
+  load.start({{20, 1h}});
+  const auto allAreBack = [&] {
+    const auto now = status().apps;
+    return now.size() == 4 && the->service->cores().empty() && the->login->cores().size() == 1 &&
+           std::ranges::any_of(
+               now, [&](auto& app) { return app.pid == server.pid() && !app.cpus.empty(); });
+  };
+
+  // Step 1 comes after the first cpuset has shrunk.
+  for (int step = stride > 1 ? 1 : 0;; step += stride) {
+    ASSERT_TRUE(eventually(allAreBack, 60s)) << "before step " << step;
+    const Tripwire wire(mainPidOf("weft-arbiter"), step, {SYS_pwrite64, SYS_futex});
+    the->service->ask(1);
+    ASSERT_TRUE(eventually([&] { return wire.over() || !the->service->cores().empty(); }));
+    the->service->ask(0);
+    if (!wire.fired()) {
+      EXPECT_GT(step, 1);
+      break;
+    }
+    ASSERT_TRUE(eventually([] { return the->login->cores().empty(); }));
+  }
+  const bench::LoadResult result = load.stop();
+  EXPECT_GT(result.correct(), 0u);
+  EXPECT_EQ(result.wrong + result.missing, 0u) << result.firstProblem;
+}
+
+TEST_F(Machine, AnApplicationRestartsWithItsUnit) {
+  ASSERT_TRUE(eachGets({2, 2, 2}));
+  const pid_t before = (*the->limited)->pid;
+  shell("systemctl restart limited");
+  EXPECT_TRUE(eventually([&] { return (*the->limited)->pid != before; }));
+  EXPECT_TRUE(soon([] { return hold({2, 2, 2}); }));
+}
+
+TEST_F(Machine, AStopLeavesEveryProcessTheCpusThatItHad) {
+  ASSERT_TRUE(eachGets({2, 1, 1}));
+  shell("systemctl stop weft-arbiter");
+  EXPECT_EQ(shell("systemctl show --value -p Result weft-arbiter"), "success");
+  for (const auto& [tid, task] : sampleTasks()) {
+    const auto before = the->tasksBefore.find(tid);
+    // The batch jobs keep pinning themselves, and the new slice has a setting of its own.
+    if (task.pid == the->systemJob->pid || task.pid == the->userJob->pid) continue;
+    if (mentions(cpusetOf(tid), "new.slice")) continue;
+    EXPECT_EQ(task.allowed, before != the->tasksBefore.end() ? before->second.allowed : kAll)
+        << task.name;
+  }
+  expectBatchJobsOn(kAll);
+  EXPECT_EQ(interruptAffinities(), the->interruptsBefore);
+  EXPECT_EQ(shell("find /sys/fs/cgroup -name 'app-[0-9]*' -o -name others -o -name weft"), "");
+  EXPECT_EQ(shell("find /run/weft -mindepth 1"), "");
+
+  shell("systemctl start weft-arbiter");
+  EXPECT_TRUE(settleAt({2, 1, 1}));
+}
+
+TEST_F(Machine, ALogoutEndsWhatWasStartedFromTheShell) {
+  ASSERT_TRUE(eachGets({0, 1, 0}));
+  shell("loginctl terminate-user alice");
+  EXPECT_TRUE(
+      eventually([] { return status().apps.size() == 2 && status().unmanagedCpus == kAll; }));
+}
+
+}  // namespace
+}  // namespace weft::arbiter
