@@ -11,7 +11,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(weft_cli batch.cc demo.cc executable.cc main.cc run.cc socket_choice.cc status.cc
                         status_format.cc)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
-target_link_libraries(weft_cli PRIVATE weft_arbiter_control weft_commands weft_fixtures
+target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_fixtures
                                        nlohmann_json::nlohmann_json)
 # What it starts or preloads.
 add_dependencies(weft_cli weft-arbiter weft-matrix-job weft_host)

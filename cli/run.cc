@@ -15,10 +15,13 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "weft/arbiter/core_source.h"
+#include "weft/policies.h"
 
 DEFINE_int32(min_cores, 0, "cores to hold even when idle (default: 0)");
 DEFINE_int32(max_cores, 0, "the most cores to ask for (default: no limit)");
 DEFINE_int32(priority, weft::arbiter::kDefaultPriority, "0, served first, to 7 (default: 4)");
+DEFINE_string(policy, "default", "the core policy, such as fixed:2 or latency:p99=100us");
+DEFINE_bool(lend, false, "leave the idle cycles of its cores to other processes");
 
 namespace weft::cli {
 namespace {
@@ -37,6 +40,15 @@ void passOnSettings() {
   passOn("min_cores", FLAGS_min_cores, support::kCpuNumberLimit, "WEFT_MIN_CORES");
   passOn("max_cores", FLAGS_max_cores, support::kCpuNumberLimit, "WEFT_MAX_CORES");
   passOn("priority", FLAGS_priority, arbiter::kPriorities - 1, "WEFT_PRIORITY");
+  if (isGiven("lend")) setVariable("WEFT_LEND", FLAGS_lend ? "1" : "0");
+  if (isGiven("policy")) {
+    try {
+      makePolicy(FLAGS_policy);
+    } catch (const std::invalid_argument& error) {
+      throw UsageError(std::string("--policy: ") + error.what());
+    }
+    setVariable("WEFT_POLICY", FLAGS_policy);
+  }
   if (isGiven("max_cores") && FLAGS_min_cores > FLAGS_max_cores) {
     throw UsageError("--min_cores is above --max_cores; lower the one or raise the other");
   }
@@ -84,7 +96,7 @@ int run(const Arguments& operands) {
 Command runCommand() {
   return {.name = "run",
           .summary = "Run memcached on the runtime, with cores that follow its load",
-          .flags = {"socket", "min_cores", "max_cores", "priority"},
+          .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "lend"},
           .operands = "memcached [ARGS...]",
           .run = run};
 }

@@ -66,9 +66,11 @@ class StatusFile {
   int workers_ = 0;
 };
 
-// The default policy, with its cores counted in the status file.
+// A policy, with its cores counted in the status file.
 class ReportingPolicy final : public CorePolicy {
  public:
+  explicit ReportingPolicy(std::shared_ptr<CorePolicy> policy) : policy_(std::move(policy)) {}
+
   void start(CoreControl& control) override { policy_->start(control); }
   const CoreList& getCores(ThreadClass threadClass) override {
     return policy_->getCores(threadClass);
@@ -84,7 +86,7 @@ class ReportingPolicy final : public CorePolicy {
   void tick() override { policy_->tick(); }
 
  private:
-  const std::shared_ptr<CorePolicy> policy_ = makeDefaultPolicy();
+  const std::shared_ptr<CorePolicy> policy_;
 };
 
 Runtime* startRuntime() {
@@ -103,7 +105,8 @@ Runtime* startRuntime() {
     Config config = Config::fromEnvironment();
     detail::validate(config);
     config.coreSource = detail::openCoreSource(config, inheritedConnection);
-    config.policy = std::make_shared<ReportingPolicy>();
+    config.policy =
+        std::make_shared<ReportingPolicy>(config.policy ? config.policy : makeDefaultPolicy());
     runtime = new Runtime(config);
     ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
   } catch (const std::exception& error) {
