@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <chrono>
-#include <vector>
 
 namespace weft {
 
@@ -17,22 +17,46 @@ struct LoadSample {
   double loadFactor = 0;
 };
 
+struct EstimatorOptions {
+  // The load factor to hold: above 0 and below 56, the most that a core can show. A lower one buys
+  // latency with cores.
+  double loadFactor = 1.45;
+  // A core goes back only if this share of the others would still be spare: from 0 to below 1.
+  // A higher one makes changes rarer and holds more cores.
+  double hysteresis = 0.01;
+};
+
 // Decides how many cores a load needs. Pure: samples in, decisions out.
 //
-// From one core up it follows section 6.3.2 of Qin's dissertation. Threads that queue mean that
-// another core is needed. The utilisation at that moment is remembered as what those cores could
-// carry, and the extra core goes back when utilisation falls clearly below it.
+// From one core up it asks for the cores that would bring the load factor to its target, once the
+// samples differ from the present count by more than their noise. It never asks for more than four
+// times what is held, so a request that is not granted does not grow.
 //
 // Between none and one there is no queue to go by, since the kernel, not other threads, delays
 // the shared core. So the first core follows utilisation: it comes quickly and goes slowly.
 class CoreEstimator {
  public:
-  // The number of cores to ask for. Callers apply their own bounds.
+  CoreEstimator() = default;
+  // Throws std::invalid_argument for a value that is out of range.
+  explicit CoreEstimator(const EstimatorOptions& options);
+
+  // The number of cores to ask for. Callers apply their own bounds. Intervals may vary in length.
   int update(const LoadSample& sample);
 
  private:
+  struct Average {
+    double value = 0;
+    // How much history it stands for.
+    double seconds = 0;
+  };
+
   bool needsAnyCore(const LoadSample& sample);
-  double shrinkBelow(int cores) const;
+  void observe(double need, double seconds);
+  void measureNoise(double need, double seconds);
+  double choose(int held);
+  double errorOf(const Average& average) const;
+
+  EstimatorOptions options_;
 
   bool active_ = false;
   // One bit for each recent sample, newest lowest: whether it showed real work.
@@ -40,8 +64,13 @@ class CoreEstimator {
   // While active: how long the current window has lasted, and the busy time in it.
   std::chrono::duration<double> window_{};
   std::chrono::duration<double> busyInWindow_{};
-  // At index n, the utilisation at which n cores last proved too few; zero if they never have.
-  std::vector<double> capacity_;
+
+  // The cores needed since the load last changed, over ever longer spans.
+  std::array<Average, 5> needs_{};
+  // The standard error that a second's average would have at a need of one core.
+  Average noise_;
+  // The share of the need that is put off after a jump in load. It fades.
+  double discount_ = 0;
 };
 
 }  // namespace weft
