@@ -34,5 +34,6 @@ target_link_libraries(weft-bench PRIVATE weft_bench_report weft_commands weft_fi
 add_dependencies(weft-bench weft_cli)
 
 add_subdirectory(grant)
+add_subdirectory(estimator)
 add_subdirectory(peers)
 add_subdirectory(primitives)

@@ -19,6 +19,7 @@ std::vector<Experiment> experiments() {
   std::vector<Experiment> all;
   all.push_back(colocationExperiment());
   all.push_back(grantExperiment());
+  all.push_back(estimatorExperiment());
   all.push_back(primitivesExperiment());
   return all;
 }

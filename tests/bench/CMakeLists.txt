@@ -6,3 +6,6 @@ if(TARGET weft-peer-cpp)
   target_link_libraries(bench_test PRIVATE weft_child_process)
   add_dependencies(bench_test weft-peer-cpp)
 endif()
+
+weft_add_test(estimator_simulation_test SOURCES estimator_simulation_test.cc
+              LIBRARIES weft_estimator_bench)

@@ -23,6 +23,7 @@ struct Experiment {
 
 Experiment colocationExperiment();
 Experiment grantExperiment();
+Experiment estimatorExperiment();
 Experiment primitivesExperiment();
 
 }  // namespace weft::bench
