@@ -80,7 +80,7 @@ struct Machine {
   double noise = 0;
   int cores = 0;
   int changes = 0;
-  std::mt19937_64 random{1};
+  std::mt19937_64 random{1};  // NOLINT(bugprone-random-generator-seed): tests must repeat.
   std::normal_distribution<> normal;
 };
 
