@@ -26,7 +26,10 @@ add_library(weft_runtime OBJECT
   src/cpu_location.cc
   src/dispatch_lock.cc
   src/embedded_allocator.cc
+  src/event_ring.cc
   src/guest.cc
+  src/io.cc
+  src/io_waits.cc
   src/locks.cc
   src/monitor.cc
   src/overflow_handler.cc
@@ -51,3 +54,13 @@ add_library(Weft::weft ALIAS weft)
 target_link_libraries(weft PUBLIC weft_runtime_headers
                            PRIVATE $<BUILD_INTERFACE:weft_runtime> $<BUILD_INTERFACE:weft_policies>
                                    weft_arbiter_client Boost::context)
+
+# Without liburing, descriptors are always waited for through epoll.
+find_library(WEFT_LIBURING uring)
+if(WEFT_LIBURING)
+  set_source_files_properties(src/event_ring.cc PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
+  # A program that does no I/O through Weft does not come to depend on it.
+  target_link_libraries(weft PRIVATE "-Wl,--push-state,--as-needed,-luring,--pop-state")
+else()
+  message(STATUS "liburing is not installed, so Weft will use epoll only")
+endif()

@@ -30,6 +30,7 @@ constexpr int kLooksPerTickWithIo = 64;
 Core::Core(Scheduler& scheduler, CoreId id)
     : hardwareCapabilities2_(::getauxval(AT_HWCAP2)),
       lane_(scheduler.laneOf(id == kBackgroundCore ? kBackgroundClass : kDefaultClass)),
+      mayCreateRing_(scheduler.allowsIoUring()),
       sleeper_(scheduler.poller()),
       scheduler_(scheduler),
       id_(id) {
@@ -46,6 +47,12 @@ void Core::forgetAfterFork() noexcept { currentCore = nullptr; }
 void Core::open() {
   meter_.beginHolding(Clock::now());
   slots_.open();
+}
+
+void Core::setRing(std::unique_ptr<EventRing> ring) {
+  mayCreateRing_ = false;
+  ring_ = std::move(ring);
+  sleeper_.setRing(ring_.get());
 }
 
 void Core::stop() {
@@ -125,7 +132,8 @@ int Core::poll() {
     if (tick(true)) return kChores;
   }
   for (;;) {
-    const int looks = scheduler_.poller().isWatching() ? kLooksPerTickWithIo : kLooksPerTick;
+    const int looks =
+        scheduler_.poller().isWatching() || ring_ ? kLooksPerTickWithIo : kLooksPerTick;
     const int passes = sleepsWhenIdle_ ? 1 : looks / (slotsTaken_ + 1);
     const Time start = now_;
     for (int pass = 0; pass < passes; ++pass) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
 #include "context.h"
 #include "core_chooser.h"
@@ -77,7 +78,13 @@ class Core {
     }
   }
 
-  // The same for a Guest, for which kRunnable is a yield.
+  // A core gets its ring when one of its threads first waits for a descriptor. Null stands for a
+  // refusal, after which it does without.
+  bool mayCreateRing() const { return mayCreateRing_; }
+  void setRing(std::unique_ptr<EventRing> ring);
+  EventRing* ring() const { return ring_.get(); }
+
+  // suspend() for a Guest, for which kRunnable is a yield.
   void suspendGuest(Word seen, Time deadline);
   // A Guest's first call on the core that it has just been switched to.
   void resumeGuest();
@@ -108,6 +115,8 @@ class Core {
   // Places anew, starting on `preferred` if that is set, the threads that are stuck behind the run
   // that `seenActivity` belongs to. Returns how many.
   int surrenderThreads(std::uint64_t seenActivity, Core* preferred);
+  // Reports the edges in the ring of a core that is stalled, and moves their descriptors away.
+  void surrenderEvents();
 
  private:
   // Returned in place of a slot: go to the base.
@@ -166,6 +175,7 @@ class Core {
   bool mustLeave() const;
   bool isCrowded() const;
   bool isPollDue() const;
+  void pollIo();
   bool doChores();
   void review();
   void serveBacklog();
@@ -194,7 +204,7 @@ class Core {
   // The duration of an idle pass, in sixteenths of a nanosecond.
   std::int64_t idlePassTime_ = 0;
   Time nextReview_;
-  Time nextPoll_;
+  Time lastPoll_;
 
   Context base_;
   // What the user thread that switched to the base had picked.
@@ -208,6 +218,8 @@ class Core {
   std::atomic<Role> role_{Role::kAbsent};
   bool sleepsWhenIdle_ = false;
   Lane& lane_;
+  bool mayCreateRing_;
+  std::unique_ptr<EventRing> ring_;
   alignas(kCacheLinePair) Sleeper sleeper_;
 
   // Read by other cores at each placement, so kept apart from all that changes.

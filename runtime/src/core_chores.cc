@@ -14,8 +14,14 @@ using namespace std::chrono_literals;
 // under a thousandth of the time that it waited.
 constexpr auto kReviewInterval = 500us;
 
-// A busy core polls for I/O this often, which takes about a tenth of its time at worst.
+// A busy core polls for I/O this often, which takes about a tenth of its time at worst. While it
+// has more than a few threads to run it leaves the events with the kernel, for up to a review
+// interval, and so takes them in larger batches.
 constexpr auto kBusyPollInterval = 5us;
+constexpr int kFewThreads = 4;
+
+// With several cores, one in this many descriptors with an event moves to its thread's core.
+constexpr unsigned kShedEvery = 256;
 
 // From this many taken slots on, waiting threads are parked at once to leave room for creations.
 constexpr int kCrowded = 40;
@@ -33,8 +39,25 @@ bool Core::mustLeave() const {
 bool Core::isCrowded() const { return slotsTaken_ >= kCrowded && slots_.waiting() != 0; }
 
 bool Core::isPollDue() const {
-  return scheduler_.poller().isWatching() && id_ != kBackgroundCore &&
-         (meter_.isIdle() || now_ >= nextPoll_);
+  if (!(scheduler_.poller().isWatching() && id_ != kBackgroundCore) &&
+      !(ring_ && ring_->hasEvents())) {
+    return false;
+  }
+  if (meter_.isIdle()) return true;
+  const bool hasFew = slotsTaken_ - std::popcount(slots_.waiting()) <= kFewThreads;
+  return now_ - lastPoll_ >= (hasFew ? kBusyPollInterval : kReviewInterval);
+}
+
+void Core::pollIo() {
+  lastPoll_ = now_;
+  if (scheduler_.poller().isWatching()) scheduler_.poller().poll();
+  if (!ring_ || !ring_->hasEvents()) return;
+  const int serving = scheduler_.servingCores();
+  ring_->reap(isShared() && serving != 0 ? 1 : serving > 1 ? kShedEvery : 0);
+}
+
+void Core::surrenderEvents() {
+  if (EventRing* const ring = sleeper_.ring(); ring != nullptr && ring->hasEvents()) ring->reap(1);
 }
 
 bool Core::hasChores() const {
@@ -57,12 +80,9 @@ bool Core::doChores() {
   if (isCrowded()) moveOut(slots_.waiting());
   if (now_ >= nextReview_) review();
   if (!lane_.backlog.isEmpty()) serveBacklog();
-  if (sleepsWhenIdle_ && meter_.isIdle()) sleep();
+  if (sleepsWhenIdle_ && meter_.isIdle() && !(ring_ && ring_->hasEvents())) sleep();
   scheduler_.wakeDueThreads(lane_, now_);
-  if (isPollDue()) {
-    scheduler_.poller().poll();
-    nextPoll_ = now_ + kBusyPollInterval;
-  }
+  if (isPollDue()) pollIo();
   if (meter_.isIdle()) now_ = Clock::now();
   return true;
 }
@@ -126,6 +146,10 @@ void Core::stayIdle() {
   meter_.tick(Clock::now(), true);
   while (role() == Role::kIdled && !mustLeave()) {
     moveOut(slots_.state().mask());
+    if (ring_) {
+      ring_->drain();
+      ring_->reap(0);
+    }
     const bool isEmpty = slots_.refresh() == 0;
     sleeper_.sleep(Clock::now() + (isEmpty ? kLongestSleep : 5us), false);
   }
@@ -139,6 +163,7 @@ void Core::close() {
   forEachSlot(kAllSlots, [&](int slot) {
     if (Thread* vacant = slots_.takeVacant(slot)) scheduler_.pool().give(*vacant);
   });
+  if (ring_) ring_->drain();
   meter_.endHolding(Clock::now());
 }
 

@@ -47,6 +47,7 @@ void Monitor::run() {
       Core& core = *scheduler_.cores()[index];
       const bool stalled = watch(core, sightings_[index], now, now - last);
       if (stalled && core.role() == Core::Role::kServing) ++stalledCores;
+      if (stalled) core.surrenderEvents();
       // The threads behind it may have somewhere to go though no core is idle.
       if (stalled && core.isDedicated() && core.slots().state().count() > 1) {
         core.surrenderThreads(sightings_[index].activity, nullptr);

@@ -11,9 +11,18 @@
 #include "waiting.h"
 
 namespace weft::detail {
+namespace {
+
+std::atomic<std::uint32_t> lastSerial{0};
+
+// Added to the address of an IoState, to tell it from a Thread's.
+constexpr std::uint64_t kIsIoState = 1;
+
+}  // namespace
 
 Poller::Poller()
-    : epoll_(::epoll_create1(EPOLL_CLOEXEC)),
+    : serial_(++lastSerial),
+      epoll_(::epoll_create1(EPOLL_CLOEXEC)),
       interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!epoll_ || !interrupts_) {
     support::throwErrno("cannot open the runtime's two descriptors; check ulimit -n");
@@ -22,13 +31,21 @@ Poller::Poller()
   interrupts_.moveOutOfTheWay();
 }
 
-bool Poller::watch(int fd, Thread& thread) {
+int Poller::add(int fd, std::uint32_t events, std::uint64_t watcher) {
   // Counted first, so that a core that is woken by the descriptor also polls it.
   watches_.fetch_add(1);
-  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = &thread}};
-  if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0) return true;
+  epoll_event event{.events = events | EPOLLET, .data = {.u64 = watcher}};
+  if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0) return 0;
   watches_.fetch_sub(1);
-  return false;
+  return errno;
+}
+
+bool Poller::watch(int fd, Thread& thread) {
+  return add(fd, EPOLLIN, reinterpret_cast<std::uintptr_t>(&thread)) == 0;
+}
+
+int Poller::watch(IoState& state) {
+  return add(state.fd, IoState::kEvents, reinterpret_cast<std::uintptr_t>(&state) + kIsIoState);
 }
 
 void Poller::unwatch(int fd) {
@@ -37,12 +54,19 @@ void Poller::unwatch(int fd) {
 }
 
 void Poller::poll() {
-  // Fewer than a core has slots, so that one poll does not overflow into the backlog.
-  std::array<epoll_event, 32> events;
+  std::array<epoll_event, kBatch> events;
   const long count = rawSyscall(SYS_epoll_pwait, epoll_.get(),
                                 reinterpret_cast<long>(events.data()), events.size());
+  // The kernel has ordered this after add() already, but a sanitizer cannot know.
+  (void)watches_.load(std::memory_order_acquire);
+  for (long index = 0; index < count; ++index) prefetchForWrite(events[index].data.ptr);
   for (long index = 0; index < count; ++index) {
-    wake(*static_cast<Thread*>(events[index].data.ptr), [](Word word) {
+    const std::uint64_t watcher = events[index].data.u64;
+    if ((watcher & kIsIoState) != 0) {
+      reinterpret_cast<IoState*>(watcher - kIsIoState)->reportEdge(events[index].events);
+      continue;
+    }
+    wake(*reinterpret_cast<Thread*>(watcher), [](Word word) {
       return (word & kLive) != 0 ? std::optional(word | kReady) : std::nullopt;
     });
   }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "io_state.h"
 #include "kernel_wait.h"
 #include "support/file_descriptor.h"
 #include "thread_record.h"
@@ -12,12 +13,24 @@ namespace weft::detail {
 // spent on I/O, and none takes any I/O with it when it stalls or leaves. Thread-safe.
 class Poller {
  public:
+  // The most events that one poll reports: fewer than a core has slots, so that they do not
+  // overflow into the backlog.
+  static constexpr int kBatch = 32;
+
   // Throws std::system_error.
   Poller();
 
   // From now on, each time that `fd` becomes readable, sets kReady in the thread's word. False,
   // with errno set, if the kernel refuses; EEXIST if `fd` is being watched.
   bool watch(int fd, Thread& thread);
+
+  // From now on, reports the descriptor's edges. Returns 0 or an error number.
+  int watch(IoState& state);
+
+  // Tells this from the Poller of any other run, and is never 0.
+  std::uint32_t serial() const { return serial_; }
+  // Readable when poll() has something to do.
+  int fd() const { return epoll_.get(); }
 
   // Ends a watch, even if `fd` has been closed; -1 stands for a number that has been reused since.
   // One more kReady may still arrive.
@@ -36,6 +49,9 @@ class Poller {
   void interrupt();
 
  private:
+  int add(int fd, std::uint32_t events, std::uint64_t watcher);
+
+  const std::uint32_t serial_;
   support::FileDescriptor epoll_;
   support::FileDescriptor interrupts_;
   std::atomic<int> watches_{0};

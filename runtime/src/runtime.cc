@@ -41,8 +41,7 @@ struct Runtime::Parts {
       : policy(config.policy ? config.policy : makeDefaultPolicy()),
         source(detail::openCoreSource(config)),
         blockingCalls(config.maxBlockingCalls),
-        scheduler(*policy, std::min(config.maxCores, source->maxCores()), config.stackSize,
-                  blockingCalls),
+        scheduler(*policy, std::min(config.maxCores, source->maxCores()), config, blockingCalls),
         manager(scheduler, *policy, *source, config),
         monitor(scheduler, manager, config) {}
 

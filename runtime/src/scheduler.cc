@@ -36,12 +36,13 @@ ThreadId fill(Thread& thread, Word vacant, ThreadClass threadClass, const Closur
 
 }  // namespace
 
-Scheduler::Scheduler(CorePolicy& policy, int maxCores, std::size_t stackSize,
+Scheduler::Scheduler(CorePolicy& policy, int maxCores, const Config& config,
                      BlockingCalls& blockingCalls)
     : classes_(policy, maxCores),
       blockingCalls_(blockingCalls),
       canSeize_(DispatchLock::enableSeizing()),
-      pool_(stackSize),
+      allowsIoUring_(config.ioUring),
+      pool_(config.stackSize),
       seenActivity_(maxCores + 1) {
   for (CoreId id = 0; id <= maxCores; ++id) cores_.push_back(std::make_unique<Core>(*this, id));
   cores_.push_back(std::make_unique<Core>(*this, kBackgroundCore));
@@ -223,8 +224,11 @@ void Scheduler::rescueStalledCores(Core& idle, Time now) {
   for (CoreId id = 0; id <= maxCores(); ++id) {
     Core& victim = *cores_[id];
     const std::uint64_t activity = victim.dispatchLock().activity();
-    if (std::exchange(seenActivity_[id], activity) == activity &&
-        DispatchLock::isUserCode(activity) && victim.slots().state().count() > 1) {
+    if (std::exchange(seenActivity_[id], activity) != activity ||
+        !DispatchLock::isUserCode(activity))
+      continue;
+    victim.surrenderEvents();
+    if (victim.slots().state().count() > 1) {
       idle.meter().takenOver.add(victim.surrenderThreads(activity, &idle));
     }
   }

@@ -12,6 +12,7 @@
 #include "latency_watch.h"
 #include "poller.h"
 #include "thread_pool.h"
+#include "weft/config.h"
 #include "weft/core_policy.h"
 
 namespace weft::detail {
@@ -23,7 +24,7 @@ class CoreManager;
 class Scheduler {
  public:
   // Has the shared core, `maxCores` dedicated ones and the background core, all closed.
-  Scheduler(CorePolicy& policy, int maxCores, std::size_t stackSize, BlockingCalls& blockingCalls);
+  Scheduler(CorePolicy& policy, int maxCores, const Config& config, BlockingCalls& blockingCalls);
 
   // ---- Placement ----
 
@@ -72,6 +73,7 @@ class Scheduler {
   bool hasThreads() const;
   Statistics statistics(CoreId id) const;
 
+  bool allowsIoUring() const { return allowsIoUring_; }
   ClassTable& classes() { return classes_; }
   Lane& laneOf(ThreadClass threadClass) { return lanes_[threadClass == kBackgroundClass ? 1 : 0]; }
   LatencyWatch& latencyWatch() { return latencyWatch_; }
@@ -102,6 +104,7 @@ class Scheduler {
   BlockingCalls& blockingCalls_;
   std::vector<std::unique_ptr<Core>> cores_;
   const bool canSeize_;
+  const bool allowsIoUring_;
   Poller poller_;
 
   std::array<Lane, 2> lanes_;

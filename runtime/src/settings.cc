@@ -35,6 +35,13 @@ void requireRange(const char* setting, Number value, Number least, Number most) 
                               std::to_string(most));
 }
 
+void readSwitch(const char* name, bool& value) {
+  int number = value ? 1 : 0;
+  readNumber(name, number);
+  requireRange(name, number, 0, 1);
+  value = number == 1;
+}
+
 }  // namespace
 
 Config Config::fromEnvironment() {
@@ -45,10 +52,8 @@ Config Config::fromEnvironment() {
   readNumber("WEFT_PRIORITY", config.priority);
   readNumber("WEFT_STACK_SIZE", config.stackSize);
   readNumber("WEFT_MAX_BLOCKING_CALLS", config.maxBlockingCalls);
-  int lend = 0;
-  readNumber("WEFT_LEND", lend);
-  requireRange("WEFT_LEND", lend, 0, 1);
-  config.lend = lend == 1;
+  readSwitch("WEFT_LEND", config.lend);
+  readSwitch("WEFT_IO_URING", config.ioUring);
   if (const char* policy = ::secure_getenv("WEFT_POLICY"); policy != nullptr && *policy != '\0') {
     try {
       config.policy = makePolicy(support::trim(policy));

@@ -1,6 +1,6 @@
 weft_add_test(runtime_test
   SOURCES c_api_cases.c c_api_test.cc capacity_test.cc classes_test.cc
-          conditions_test.cc isolation_test.cc
+          conditions_test.cc io_test.cc isolation_test.cc
           lifecycle_test.cc locks_test.cc stalls_test.cc statistics_test.cc stress_test.cc
           test_runtime.cc threads_test.cc
   LIBRARIES weft weft_runtime_internals)

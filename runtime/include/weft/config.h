@@ -45,6 +45,10 @@ struct Config {
   // there instead of an empty core, so that other processes get the cycles left over.
   bool lend = false;
 
+  // WEFT_IO_URING, 0 or 1. Wait for descriptors through io_uring where the kernel allows that, and
+  // not through epoll.
+  bool ioUring = true;
+
   // WEFT_STACK_SIZE, in bytes, from 16 KiB to 1 GiB. Only the pages that a thread touches take
   // memory.
   std::size_t stackSize = std::size_t{256} * 1024;

@@ -8,6 +8,7 @@
 #include "weft/core_policy.h"
 #include "weft/deadline.h"
 #include "weft/future.h"
+#include "weft/io.h"
 #include "weft/mutex.h"
 #include "weft/policies.h"
 #include "weft/runtime.h"

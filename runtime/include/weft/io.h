@@ -1,0 +1,85 @@
+// Blocking-style I/O that parks only the calling thread.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstddef>
+#include <span>
+#include <stop_token>
+#include <system_error>
+#include <utility>
+
+#include "weft/deadline.h"
+
+namespace weft {
+
+namespace detail {
+struct IoState;
+}  // namespace detail
+
+// True unless there is an error. Nothing here reports through errno.
+template <typename Value>
+struct [[nodiscard]] IoResult {
+  explicit operator bool() const { return !error; }
+
+  Value value{};
+  std::error_code error;
+};
+
+// Owns a file descriptor of any kind. Any number of threads may use it at once, plain kernel
+// threads too, but none while it is closed, moved or destroyed.
+//
+// A call that has to wait ends with std::errc::timed_out at its deadline, and with
+// std::errc::operation_canceled once a stop is requested. Neither consumes any data, and the
+// descriptor stays usable. Waiting throws std::logic_error if no runtime is running.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  Descriptor(Descriptor&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    if (this != &other) close();
+    state_ = std::exchange(other.state_, nullptr);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  // Takes `fd` over, or closes it on failure. Sets O_NONBLOCK, which its duplicates share.
+  static IoResult<Descriptor> adopt(int fd);
+  // socket(2), close-on-exec.
+  static IoResult<Descriptor> socket(int domain, int type, int protocol = 0);
+
+  // For bind(), listen(), setsockopt() and the like; -1 if there is none.
+  int fd() const noexcept;
+
+  // Reads at least one byte, or none at the end of the stream. A regular file that is not in the
+  // page cache is read as by runBlocking(), which neither deadline nor stop cuts short.
+  IoResult<std::size_t> read(std::span<std::byte> buffer, Deadline deadline = {},
+                             const std::stop_token& stop = {});
+
+  // Writes all of `data`. The value is how much was written, after an error too. A socket raises
+  // no SIGPIPE; a pipe does.
+  IoResult<std::size_t> write(std::span<const std::byte> data, Deadline deadline = {},
+                              const std::stop_token& stop = {});
+
+  // The next connection of a listening socket, close-on-exec.
+  IoResult<Descriptor> accept(Deadline deadline = {}, const std::stop_token& stop = {});
+
+  // After a timeout or a stop the kernel keeps trying: call it again, or close the socket.
+  std::error_code connect(const sockaddr* address, socklen_t length, Deadline deadline = {},
+                          const std::stop_token& stop = {});
+
+  // These wait as poll(2) does, for calls of your own such as recvmsg().
+  std::error_code waitReadable(Deadline deadline = {}, const std::stop_token& stop = {});
+  std::error_code waitWritable(Deadline deadline = {}, const std::stop_token& stop = {});
+
+  // May wait for a moment, and so change cores.
+  std::error_code close() noexcept;
+
+ private:
+  detail::IoState* state_ = nullptr;
+};
+
+// Whether the running runtime waits through io_uring, and not epoll. See Config::ioUring.
+bool usesIoUring();
+
+}  // namespace weft
