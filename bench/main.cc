@@ -21,6 +21,7 @@ std::vector<Experiment> experiments() {
   all.push_back(grantExperiment());
   all.push_back(estimatorExperiment());
   all.push_back(primitivesExperiment());
+  all.push_back(echoExperiment());
   return all;
 }
 

@@ -9,3 +9,6 @@ if(WEFT_BUILD_TESTS)
   set_tests_properties(Examples.CountPrimes PROPERTIES LABELS unit ENVIRONMENT WEFT_SOCKET=none
                        PASS_REGULAR_EXPRESSION "^148933 primes")
 endif()
+
+add_executable(echo_server echo_server.cc)
+target_link_libraries(echo_server PRIVATE Weft::weft)

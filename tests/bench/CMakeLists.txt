@@ -9,3 +9,6 @@ endif()
 
 weft_add_test(estimator_simulation_test SOURCES estimator_simulation_test.cc
               LIBRARIES weft_estimator_bench)
+
+weft_add_test(experiments_test SOURCES experiments_test.cc LIBRARIES weft_echo_clients weft_fixtures)
+add_dependencies(experiments_test weft-bench)

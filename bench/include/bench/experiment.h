@@ -25,5 +25,6 @@ Experiment colocationExperiment();
 Experiment grantExperiment();
 Experiment estimatorExperiment();
 Experiment primitivesExperiment();
+Experiment echoExperiment();
 
 }  // namespace weft::bench
