@@ -17,6 +17,7 @@ include(cmake/install_library.cmake)
 
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(integrations/host)
+  add_subdirectory(integrations/memcached)
   add_subdirectory(cli)
   add_subdirectory(bench)
   add_subdirectory(packaging)

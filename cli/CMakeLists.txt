@@ -13,5 +13,6 @@ add_executable(weft_cli batch.cc demo.cc executable.cc main.cc run.cc socket_cho
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_fixtures
                                        nlohmann_json::nlohmann_json)
+target_link_libraries(weft_cli PRIVATE weft_hostable)
 # What it starts or preloads.
 add_dependencies(weft_cli weft-arbiter weft-matrix-job weft_host)

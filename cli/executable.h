@@ -13,6 +13,8 @@ class Executable {
   // Looks the command up on PATH, so that a typing mistake is reported before anything is done.
   explicit Executable(Arguments command);
 
+  const std::string& path() const { return path_; }
+
   [[noreturn]] void exec();
 
  private:

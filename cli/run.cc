@@ -9,6 +9,7 @@
 #include "arbiter/control.h"
 #include "bench/programs.h"
 #include "executable.h"
+#include "host/hostable.h"
 #include "socket_choice.h"
 #include "subcommands.h"
 #include "support/cpu_list.h"
@@ -88,6 +89,8 @@ int run(const Arguments& operands) {
   setVariable("WEFT_SOCKET", socket);
   ::unsetenv("WEFT_CONNECTION_FD");
   if (socket != kNoSocket) passOnConnection(socket);
+  setVariable(host::kCommandPidVariable, std::to_string(::getpid()));
+  host::warnIfUnhostable(server.path());
   server.exec();
 }
 
@@ -95,9 +98,9 @@ int run(const Arguments& operands) {
 
 Command runCommand() {
   return {.name = "run",
-          .summary = "Run memcached on the runtime, with cores that follow its load",
+          .summary = "Run memcached or Redis on the runtime, with cores that follow its load",
           .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "lend"},
-          .operands = "memcached [ARGS...]",
+          .operands = "SERVER [ARGS...]",
           .run = run};
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/socket.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -21,6 +22,7 @@ namespace {
 
 [[gnu::tls_model("initial-exec")]] thread_local bool starting = false;
 bool forked = false;
+std::atomic<bool> wanted = false;
 
 // The connection that `weft run` made while it still had its caller's rights. It is checked as the
 // library loads, because in a program that the server starts the number means nothing.
@@ -99,6 +101,7 @@ Runtime* startRuntime() {
   }
   ::pthread_sigmask(SIG_SETMASK, &blocked, &before);
   starting = true;
+  wanted = true;
 
   Runtime* runtime = nullptr;
   try {
@@ -125,6 +128,7 @@ bool ensureRuntime() {
   return runtime != nullptr && !forked;
 }
 
+bool wasRuntimeWanted() { return wanted; }
 bool isOwnProcess() { return !forked; }
 bool isStartingRuntime() { return starting; }
 void countWorkers(int change) { StatusFile::instance().change(0, change); }

@@ -8,6 +8,9 @@ namespace weft::host {
 // It is never stopped.
 bool ensureRuntime();
 
+// Whether ensureRuntime() has been called. Async-signal-safe.
+bool wasRuntimeWanted();
+
 // False once this is a forked child of the process that started it.
 bool isOwnProcess();
 

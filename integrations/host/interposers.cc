@@ -7,6 +7,7 @@
 #include <semaphore.h>
 #include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,13 +23,17 @@
 #include <optional>
 #include <string_view>
 
+#include "descriptors.h"
+#include "host/hostable.h"
 #include "hosted_runtime.h"
 #include "machine.h"
+#include "main_thread.h"
 #include "support/error.h"
 #include "worker.h"
 
 namespace {
 
+using weft::host::lift;
 using weft::host::Worker;
 
 void* findNext(const char* name) {
@@ -63,6 +68,18 @@ void* runWorker(void* start) {
   const StartRoutine routine = *std::unique_ptr<StartRoutine>(static_cast<StartRoutine*>(start));
   Worker worker;
   return routine.function(routine.argument);
+}
+
+weft::host::Main programMain = nullptr;
+
+int hostedMain(int argc, char** argv, char** environment) {
+  return weft::host::runMain(programMain, argc, argv, environment);
+}
+
+// A script that `weft run` started may end by becoming a program that cannot be hosted.
+void prepareExec(const char* path) {
+  goHome();
+  if (weft::host::isTheCommand()) weft::host::warnIfUnhostable(path);
 }
 
 // Tries for a few microseconds, which outlasts most holders that are running, before going home.
@@ -102,6 +119,12 @@ int lockOrGoHome(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*)) {
 #pragma GCC visibility push(default)
 extern "C" {
 
+int __libc_start_main(weft::host::Main main, int argc, char** argv, void (*init)(), void (*fini)(),
+                      void (*loaderFini)(), void* stackEnd) {
+  programMain = main;
+  return WEFT_NEXT(__libc_start_main)(hostedMain, argc, argv, init, fini, loaderFini, stackEnd);
+}
+
 int epoll_wait(int epoll, epoll_event* events, int capacity, int timeout) {
   const auto count = waitAsUserThread(epoll, events, capacity, std::chrono::milliseconds(timeout));
   return count ? *count : WEFT_NEXT(epoll_wait)(epoll, events, capacity, timeout);
@@ -132,15 +155,29 @@ int epoll_pwait2(int epoll, epoll_event* events, int capacity, const timespec* t
 #endif
 
 int epoll_create(int size) noexcept {
-  const int fd = WEFT_NEXT(epoll_create)(size);
+  const int fd = lift(WEFT_NEXT(epoll_create)(size));
   if (fd >= 0) Worker::forgetDescriptor(fd);
   return fd;
 }
 
 int epoll_create1(int flags) noexcept {
-  const int fd = WEFT_NEXT(epoll_create1)(flags);
+  const int fd = lift(WEFT_NEXT(epoll_create1)(flags));
   if (fd >= 0) Worker::forgetDescriptor(fd);
   return fd;
+}
+
+int eventfd(unsigned count, int flags) noexcept { return lift(WEFT_NEXT(eventfd)(count, flags)); }
+
+int pipe2(int fds[2], int flags) noexcept {
+  if (WEFT_NEXT(pipe2)(fds, flags) != 0) return -1;
+  fds[0] = lift(fds[0]);
+  fds[1] = lift(fds[1]);
+  return 0;
+}
+
+int setrlimit(__rlimit_resource_t resource, const rlimit* limit) noexcept {
+  const rlimit given = resource == RLIMIT_NOFILE ? weft::host::withRoomToLift(*limit) : *limit;
+  return WEFT_NEXT(setrlimit)(resource, &given);
 }
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
@@ -183,8 +220,36 @@ void pthread_exit(void* result) {
 
 void exit(int status) noexcept {
   goHome();
+  weft::host::noteExit(status);
   WEFT_NEXT(exit)(status);
   __builtin_unreachable();
+}
+
+// Signal handlers call this, so it may look nothing up.
+void _exit(int status) {
+  weft::host::noteExit(status);
+  ::_Exit(status);
+}
+
+pid_t waitpid(pid_t pid, int* status, int options) {
+  if ((options & WNOHANG) == 0) goHome();
+  return WEFT_NEXT(waitpid)(pid, status, options);
+}
+
+int execv(const char* path, char* const arguments[]) noexcept {
+  prepareExec(path);
+  return WEFT_NEXT(execv)(path, arguments);
+}
+
+int execve(const char* path, char* const arguments[], char* const environment[]) noexcept {
+  prepareExec(path);
+  return WEFT_NEXT(execve)(path, arguments, environment);
+}
+
+int execvp(const char* file, char* const arguments[]) noexcept {
+  // A bare name is not the file of that name in this folder.
+  prepareExec(std::string_view(file).find('/') != std::string_view::npos ? file : "");
+  return WEFT_NEXT(execvp)(file, arguments);
 }
 
 // clang-format off
@@ -214,7 +279,10 @@ WEFT_AT_HOME(int, pselect,
              (n, r, w, e, t, s))
 WEFT_AT_HOME(int, ppoll, (pollfd* f, nfds_t n, const timespec* t, const sigset_t* s), (f, n, t, s))
 WEFT_AT_HOME(int, sigwait, (const sigset_t* s, int* number), (s, number))
-WEFT_AT_HOME(pid_t, waitpid, (pid_t pid, int* status, int options), (pid, status, options))
+WEFT_AT_HOME(int, sigwaitinfo, (const sigset_t* s, siginfo_t* i), (s, i))
+WEFT_AT_HOME(int, sigtimedwait, (const sigset_t* s, siginfo_t* i, const timespec* t), (s, i, t))
+WEFT_AT_HOME(int, sigsuspend, (const sigset_t* s), (s))
+WEFT_AT_HOME(int, pause, (), ())
 
 // Calls that act on the calling kernel thread, or pass its CPUs and signal mask on.
 WEFT_AT_HOME(int, raise, (int number) noexcept, (number))
@@ -225,9 +293,6 @@ WEFT_AT_HOME(int, sched_setaffinity, (pid_t p, size_t n, const cpu_set_t* s) noe
 WEFT_AT_HOME(pid_t, fork, () noexcept, ())
 WEFT_AT_HOME(int, system, (const char* command), (command))
 WEFT_AT_HOME(FILE*, popen, (const char* command, const char* mode), (command, mode))
-WEFT_AT_HOME(int, execv, (const char* p, char* const a[]) noexcept, (p, a))
-WEFT_AT_HOME(int, execvp, (const char* p, char* const a[]) noexcept, (p, a))
-WEFT_AT_HOME(int, execve, (const char* p, char* const a[], char* const e[]) noexcept, (p, a, e))
 WEFT_AT_HOME(int, posix_spawn,
              (pid_t* pid, const char* p, const posix_spawn_file_actions_t* f,
               const posix_spawnattr_t* t, char* const a[], char* const e[]), (pid, p, f, t, a, e))

@@ -27,7 +27,7 @@ Watchers& watchers() {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Worker* Worker::current_ = nullptr;
 
-Worker::Worker() { current_ = this; }
+Worker::Worker(Signals signals) : signals_(signals) { current_ = this; }
 
 Worker::~Worker() {
   goHome();
@@ -47,7 +47,7 @@ bool Worker::watch(int epoll) try {
   if (epoll == epoll_.load(std::memory_order_relaxed)) return true;
   unwatch();
   if (!guest_) {
-    guest_.emplace();
+    guest_.emplace(signals_);
     countWorkers(1);
   }
   const std::lock_guard lock(watchers().mutex);
@@ -87,6 +87,12 @@ std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, De
 
   for (keptCore_ = true;; keptCore_ = false) {
     guest_->forgetReadiness();
+    if (guest_->hasSignal()) {
+      // The handler runs as the thread's own mask returns.
+      goHome();
+      errno = EINTR;
+      return -1;
+    }
     const long count =
         detail::rawSyscall(SYS_epoll_pwait, epoll, reinterpret_cast<long>(events), capacity);
     if (count < 0) {

@@ -16,10 +16,12 @@ namespace weft::host {
 // So a user thread gives up its core only in epoll_wait(), where a server holds no lock.
 class Worker {
  public:
-  Worker();
+  using Signals = detail::Guest::Signals;
+
+  explicit Worker(Signals signals = Signals::kStayPending);
   ~Worker();
 
-  // The calling thread's, or null for the main thread and the runtime's own.
+  // The calling thread's, or null for one that is never adopted, such as the runtime's own.
   static Worker* current() { return current_; }
 
   // The same, but null unless it is running as a user thread.
@@ -44,6 +46,7 @@ class Worker {
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local Worker* current_;
 
+  const Signals signals_;
   std::optional<detail::Guest> guest_;
   bool watching_ = false;
   // The watched descriptor; -1 if none, or if forgetDescriptor() found its number reused.

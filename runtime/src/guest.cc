@@ -1,7 +1,10 @@
 #include "guest.h"
 
+#include <unistd.h>
+
 #include "scheduler_ref.h"
 #include "support/error.h"
+#include "waiting.h"
 
 namespace weft::detail {
 namespace {
@@ -17,11 +20,31 @@ void setSignalMask(const sigset_t& mask, sigset_t* previous) {
              reinterpret_cast<long>(previous), _NSIG / 8);
 }
 
+// Ends a home's wait for signals. Linux never raises it.
+constexpr int kRecall = SIGSTKFLT;
+
+// A set of signals as the kernel has it.
+using SignalBits = std::uint64_t;
+constexpr SignalBits bitOf(int number) { return SignalBits{1} << (number - 1); }
+
+void changeSignalMask(int how, SignalBits signals) {
+  rawSyscall(SYS_rt_sigprocmask, how, reinterpret_cast<long>(&signals), 0, sizeof signals);
+}
+
+bool hasHandler(int number) {
+  // The kernel's record begins with the handler.
+  std::array<sighandler_t, 4> action{};
+  rawSyscall(SYS_rt_sigaction, number, 0, reinterpret_cast<long>(action.data()),
+             sizeof(SignalBits));
+  return action[0] != SIG_DFL && action[0] != SIG_IGN;
+}
+
 }  // namespace
 
-Guest::Guest()
+Guest::Guest(Signals signals)
     : thread_(takeRecord()),
-      sideStack_(std::make_unique_for_overwrite<std::byte[]>(kSideStackSize)) {
+      sideStack_(std::make_unique_for_overwrite<std::byte[]>(kSideStackSize)),
+      signals_(signals) {
   thread_.threadPointer = threadPointer();
   thread_.word.store(liveWord(thread_.word.load(), kDefaultClass));
   side_.prepare({sideStack_.get(), kSideStackSize}, keepHouse);
@@ -46,13 +69,42 @@ void Guest::keepHouse(Context::Transfer transfer) {
       scheduler.get()->countOutsideCreation();
       scheduler.get()->place(self.thread_);
     }
+    if (self.signals_ == Signals::kEndWaits) self.takeSignalsUntilRecalled();
     while (self.arrival_.exchange(0, std::memory_order_acquire) == 0) futexWait(&self.arrival_, 0);
     self.side_.jumpTo(self.thread_.context);
   }
 }
 
+// A handler must not run here, where it would share thread-local storage with the running guest.
+void Guest::takeSignalsUntilRecalled() {
+  SignalBits wanted = bitOf(kRecall);
+  for (int number = 1; number < _NSIG; ++number) {
+    const bool isTheLibrarys = number >= __SIGRTMIN && number < SIGRTMIN;
+    if (!isTheLibrarys && ::sigismember(&signalsAtHome_, number) == 0) wanted |= bitOf(number);
+  }
+  for (;;) {
+    siginfo_t info;
+    const auto number =
+        static_cast<int>(rawSyscall(SYS_rt_sigtimedwait, reinterpret_cast<long>(&wanted),
+                                    reinterpret_cast<long>(&info), 0, sizeof wanted));
+    if (number == kRecall && recalled_.exchange(false)) return;
+    if (number <= 0 || number == kRecall) continue;
+
+    rawSyscall(SYS_rt_tgsigqueueinfo, ::getpid(), homeId_, number, reinterpret_cast<long>(&info));
+    if (hasHandler(number)) {
+      wanted &= ~bitOf(number);
+      hasSignal_.store(true);
+      wake(thread_, [](Word word) { return std::optional(word | kReady); });
+    } else {
+      changeSignalMask(SIG_UNBLOCK, bitOf(number));
+      changeSignalMask(SIG_BLOCK, bitOf(number));
+    }
+  }
+}
+
 void Guest::leaveHome() {
   if (away_) return;
+  if (signals_ == Signals::kEndWaits) homeId_ = ::gettid();
   sigset_t all;
   ::sigfillset(&all);
   setSignalMask(all, &signalsAtHome_);
@@ -64,7 +116,12 @@ void Guest::leaveHome() {
 void Guest::goHome() {
   if (!away_) return;
   away_ = false;
+  if (signals_ == Signals::kEndWaits) {
+    recalled_.store(true);
+    rawSyscall(SYS_tgkill, ::getpid(), homeId_, kRecall);
+  }
   thread_.core->dismissGuest(&arrival_);
+  hasSignal_.store(false, std::memory_order_relaxed);
   setSignalMask(signalsAtHome_, nullptr);
 }
 

@@ -18,7 +18,16 @@ namespace weft::detail {
 // rest of the Weft API a guest is a plain kernel thread.
 class Guest {
  public:
-  Guest();
+  // What becomes of a signal that the thread would have taken at home, while it is away.
+  enum class Signals {
+    // Another thread takes it, or it waits until the guest goes home.
+    kStayPending,
+    // The home takes it. One without a handler has its effect at once. One with a handler stays
+    // pending, ends awaitReadiness() and makes hasSignal() true. This reserves SIGSTKFLT.
+    kEndWaits,
+  };
+
+  explicit Guest(Signals signals = Signals::kStayPending);
   Guest(const Guest&) = delete;
   Guest& operator=(const Guest&) = delete;
   // The thread must be at home.
@@ -38,18 +47,28 @@ class Guest {
   // there is nothing to read, then awaitReadiness(), which is false at the deadline.
   void forgetReadiness();
 
+  // Whether a handler is going to run in goHome(). Look after forgetReadiness().
+  bool hasSignal() const { return hasSignal_.load(); }
+
   // These two need the thread to be away.
   bool awaitReadiness(Deadline deadline);
   void yield();
 
  private:
   [[noreturn]] static void keepHouse(Context::Transfer transfer);
+  void takeSignalsUntilRecalled();
 
   Thread& thread_;
   const std::unique_ptr<std::byte[]> sideStack_;
   Context side_;
+  const Signals signals_;
   bool away_ = false;
   sigset_t signalsAtHome_{};
+  pid_t homeId_ = 0;
+  // Set by the home before it sets kReady, and cleared by the guest once it is back.
+  std::atomic<bool> hasSignal_{false};
+  // Set by the guest before it sends the one signal that recalls the home, which clears it.
+  std::atomic<bool> recalled_{false};
   // A futex that the core sets (release) once the thread's registers are saved for its return.
   std::atomic<std::uint32_t> arrival_{0};
 };

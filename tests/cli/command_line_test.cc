@@ -112,6 +112,23 @@ TEST(Run, RefusesToRunAServerThatItCannotHost) {
   EXPECT_TRUE(failedWith(runProgram(command), 1, "without spaces"));
 }
 
+TEST(Run, WarnsOfAStaticProgramAndRunsItAllTheSame) {
+  const std::string program = WEFT_BIN_DIR "/static_program";
+  const CommandLine run = {kWeft, "run", "--socket=none"};
+  for (const CommandLine& command : {CommandLine{program}, {"sh", "-c", "exec $0", program}}) {
+    EXPECT_TRUE(failedWith(runProgram(run + command), 5, "runtime: it is statically linked"));
+  }
+}
+
+TEST(Run, WarnsOfACommandThatEndsWithoutHavingRunOnTheRuntime) {
+  const CommandLine run = {kWeft, "run", "--socket=none"};
+  for (const CommandLine& command : {CommandLine{"true"}, {"sleep", "0"}, {"sh", "-c", ":"}}) {
+    EXPECT_TRUE(failedWith(runProgram(run + command), 0, "never ran on the runtime"));
+  }
+  // The child may have been the server.
+  EXPECT_EQ(runProgram(run + CommandLine{"sh", "-c", "sleep 0; :"}).errors, "");
+}
+
 TEST(Demo, SaysWhatItLacks) {
   const auto cpu = std::to_string(support::getAffinity()[0]);
   EXPECT_TRUE(failedWith(runProgram({"taskset", "-c", cpu, kWeft, "demo"}), 1, "only one CPU"));

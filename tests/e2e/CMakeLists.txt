@@ -2,3 +2,7 @@ weft_add_test(e2e_test SOURCES cores_test.cc memcached_test.cc tools_test.cc LAB
               LIBRARIES weft_fixtures)
 target_include_directories(e2e_test PRIVATE ..)
 add_dependencies(e2e_test weft_cli weft-bench)
+
+weft_add_test(clients_test SOURCES clients_test.cc LABEL system LIBRARIES weft_fixtures)
+target_include_directories(clients_test PRIVATE ..)
+add_dependencies(clients_test weft_cli)

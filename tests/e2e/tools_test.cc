@@ -138,8 +138,8 @@ TEST_F(Tools, WithoutTheSystemsArbiterCommandsRunAndSaySo) {
   const auto hosted = run({"run", "printenv", "WEFT_SOCKET"});
   EXPECT_EQ(hosted.status, 0);
   EXPECT_EQ(hosted.output, "none\n");
-  EXPECT_EQ(hosted.errors,
-            "weft: no arbiter at /run/weft/arbiter.sock, so the cores are not exclusive\n");
+  EXPECT_TRUE(hosted.errors.starts_with(
+      "weft: no arbiter at /run/weft/arbiter.sock, so the cores are not exclusive\n"));
   EXPECT_TRUE(failedWith(run({"batch", "false"}), 1, "may run on any core"));
   EXPECT_TRUE(failedWith(run({"run", "weft-no-such-program"}), 127, "not found"));
   EXPECT_TRUE(failedWith(run({"status"}), 1, "/run/weft/arbiter.sock"));

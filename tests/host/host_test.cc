@@ -81,17 +81,55 @@ class Host : public testing::TestWithParam<const char*> {
 };
 INSTANTIATE_TEST_SUITE_P(Cores, Host, testing::Values("0", "1"));
 
-TEST_P(Host, AdoptsAWorkerThatWaitsButNotTheMainThreadOrOneThatPolls) {
+TEST_P(Host, AdoptsAWorkerThatWaitsButNotOneThatPolls) {
   Loop loop;
-  home = ::gettid();
-  loop.turn();
-  EXPECT_FALSE(isAway());
   startWorker([&] {
     EXPECT_EQ(loop.peek(0), 0);
     EXPECT_FALSE(isAway());
     loop.turn();
     EXPECT_TRUE(isAway());
   });
+}
+
+TEST_P(Host, AdoptsTheMainThreadWhoseWaitsASignalStillEnds) {
+  static std::atomic<pid_t> handledBy;
+  std::signal(SIGUSR1, [](int) { handledBy = ::gettid(); });
+  home = ::gettid();
+  Loop loop;
+  for (int round = 0; round < 200; ++round) {
+    handledBy = 0;
+    loop.turn();
+    ASSERT_TRUE(isAway());
+    // No other thread accepts the signal, and the handler cannot have run before the wait.
+    ::kill(::getpid(), SIGUSR1);
+    ASSERT_EQ(loop.peek(20'000), -1);
+    ASSERT_EQ(errno, EINTR);
+    ASSERT_EQ(handledBy, home);
+  }
+}
+
+TEST_P(Host, IgnoredAndBlockedSignalsLeaveTheMainThreadWaiting) {
+  sigset_t blocked;
+  ::sigemptyset(&blocked);
+  ::sigaddset(&blocked, SIGUSR2);
+  ::pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  Loop loop;
+  loop.turn();
+  for (const int number : {SIGPIPE, SIGCHLD, SIGUSR2}) ::kill(::getpid(), number);
+  EXPECT_EQ(loop.peek(50), 0);
+  EXPECT_EQ(::sigwaitinfo(&blocked, nullptr), SIGUSR2);
+}
+
+TEST_P(Host, AFatalSignalEndsAMainThreadThatNeverWaitsAgain) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto serve = [] {
+    Loop().turn();
+    ::kill(::getpid(), SIGTERM);
+    const auto end = std::chrono::steady_clock::now() + 20s;
+    while (std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  };
+  EXPECT_EXIT(serve(), testing::KilledBySignal(SIGTERM), "");
 }
 
 TEST_P(Host, WorkersKeepTheirThreadLocalsAndLoseNoEvent) {
@@ -168,6 +206,24 @@ TEST_P(Host, AWorkerMayWaitForALockWhoseHolderNeedsTheCore) {
     held = false;
   });
   EXPECT_FALSE(held);
+}
+
+TEST_P(Host, ALockWhoseHolderIsNotRunningHoldsUpOnlyThoseWhoWantIt) {
+  std::mutex mutex;
+  std::unique_lock held(mutex);
+  std::atomic<bool> asking = false;
+  const auto waiter = startWorker([&] {
+    Loop().turn();
+    asking = true;
+    const std::lock_guard lock(mutex);
+  });
+  EXPECT_TRUE(eventually([&] { return asking.load(); }));
+  std::atomic<int> turns = 0;
+  const auto other = startWorker([&] {
+    for (Loop loop; turns < 100; ++turns) loop.turn();
+  });
+  EXPECT_TRUE(eventually([&] { return turns == 100; }));
+  held.unlock();
 }
 
 TEST_P(Host, CallsThatWaitOrConcernTheKernelThreadRunAtHome) {
