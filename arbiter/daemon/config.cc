@@ -50,7 +50,7 @@ class Parser {
     // First, because a later version's keys would otherwise be reported as mistakes.
     if (const toml::node* version = root.get("version")) {
       if (version->value_exact<std::int64_t>() != kFormatVersion) {
-        fail(*version, "this release reads only version = 1");
+        fail(*version, "this release reads only version = 1, without quotes");
       }
     }
 

@@ -37,7 +37,7 @@ constexpr std::array kCases = {
 constexpr auto kQuiet = 100ms;
 // Long enough for the last release to have been dealt with.
 constexpr auto kBackToBack = 300us;
-constexpr int kQuietSamples = 2;
+constexpr int kQuietSamples = 3;
 constexpr int kBackToBackSamples = 100;
 
 // A weft-arbiter with one core to grant, which it gives back at once: so every grant of a free core
@@ -224,7 +224,7 @@ Report run(int rounds) {
 Experiment grantExperiment() {
   return {.name = "grant",
           .summary = "from asking the arbiter for a core to running on it (needs root)",
-          .defaultRounds = 25,
+          .defaultRounds = 15,
           .run = run};
 }
 

@@ -22,3 +22,4 @@ add_dependencies(weft_arbiter_rig arbiter_probe dedicated_cores weft-arbiter wef
 
 weft_add_test(arbiter_system_test SOURCES scope_test.cc trust_test.cc LIBRARIES weft_arbiter_rig
               LABEL system)
+add_dependencies(arbiter_system_test weft-bench)

@@ -98,7 +98,7 @@ std::unique_ptr<CoreSource> connectAsTold(const Board::Setup& setup, const char*
   }
   board.pid = ::getpid();
   while (!cores) ::pause();
-  for (int seen = 0;; std::this_thread::sleep_for(5ms)) {
+  for (int seen = 0;; std::this_thread::sleep_for(board.rests ? 50ms : 5ms)) {
     if (seen == board.requests) continue;
     seen = board.requests;
     cores->setRequestedCores(board.request);

@@ -84,6 +84,17 @@ TEST_F(Grants, ReachTheExample) {
   EXPECT_TRUE(mentions(example.output(), "on CPU " + std::to_string(core[0])));
 }
 
+TEST_F(Grants, AreMeasuredByABenchmarkThatLeavesNothingBehind) {
+  ChildProcess bench({program("weft-bench"), "grant", "--rounds=1", "--json"});
+  EXPECT_EQ(bench.wait(100s), 0) << bench.errors();
+  EXPECT_TRUE(mentions(bench.output(), "preemption, after quiet / bare"));
+  EXPECT_FALSE(mentions(bench.output(), "null"));
+  const std::string own = "/../weft-grant-" + std::to_string(bench.pid());
+  for (const std::string& group : {own, own + "-bare"}) {
+    EXPECT_NE(::access((scopeFolder + group).c_str(), F_OK), 0) << group;
+  }
+}
+
 TEST_F(Service, RefusesABadStartInOneLine) {
   const CommandLine daemon{program("weft-arbiter")};
   const std::string other = "--scope=" + scope + "-2";

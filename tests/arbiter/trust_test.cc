@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <filesystem>
+#include <list>
 
 #include "protocol/channel.h"
 #include "rig.h"
@@ -182,6 +183,22 @@ TEST_F(Trust, ClientsThatNeverSpeakOrNeverReadHoldFewDescriptors) {
   EXPECT_TRUE(mentions(lastWords(connections.front()), "too many silent connections"));
   expectService();
   EXPECT_TRUE(eventually([&] { return openFiles() <= before + 64; }));
+}
+
+TEST_F(Trust, AUserCannotRegisterProcessesWithoutEnd) {
+  reload(ruleForUser());
+  std::list<Child> apps;
+  // On a slow machine the user may run out of its share of time first, for a while.
+  while (apps.size() < 64) {
+    const Child& app =
+        apps.emplace_back(*this, Board::Setup{.threads = 0, .user = kUser, .insists = true});
+    app->rests = true;
+    ASSERT_TRUE(eventually([&] { return app->pid != 0; }));
+  }
+  EXPECT_TRUE(eventually([&] {
+    return mentions(Child(*this, {.user = kUser}).process.errors(), "too many applications");
+  }));
+  expectService();
 }
 
 TEST_F(Trust, ASocketThatLingersDoesNotHoldUpTheArbiter) {

@@ -3,3 +3,28 @@ add_executable(machine_test machine.cc machine_test.cc)
 target_compile_options(machine_test PRIVATE -O1)
 target_link_libraries(machine_test PRIVATE weft_arbiter_rig)
 add_dependencies(machine_test arbiter_system_test weft-matrix-job)
+
+add_test(NAME Guest.Image
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-image ${PROJECT_BINARY_DIR}/guest)
+set_tests_properties(Guest.Image PROPERTIES FIXTURES_SETUP guest_image LABELS guest
+                                            SKIP_RETURN_CODE 77 TIMEOUT 900)
+
+# Boots the guest and runs the remaining arguments in it, each a shell command.
+function(add_guest_test kernel cgroups)
+  list(JOIN ARGN " && " commands)
+  set(name Guest.Linux${kernel}.${cgroups})
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest ${PROJECT_BINARY_DIR}
+                                ${kernel} ${cgroups} "${commands}")
+  set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED guest_image LABELS guest
+                                          SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+# Of the tests of --scope, those that depend on the kernel or on the version of cgroups.
+set(scope "arbiter_system_test --gtest_filter=Grants.Empty*:*ByForce*:*Inherited*")
+string(APPEND scope ":*Lingers*:*LeavesEvery*:*AnotherWriter*:*Restore*:*PidNamespace*")
+
+add_guest_test(6.1 v2 ${scope} machine_test)
+add_guest_test(6.12 v2 "weft demo --quick" machine_test)
+add_guest_test(6.1 v1 machine_test)
+add_guest_test(6.1 hybrid "arbiter_system_test --gtest_filter=*LeavesEvery*"
+               "machine_test --gtest_filter=*AStop*")

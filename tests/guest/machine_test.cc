@@ -22,6 +22,12 @@ const std::string kLogin = "-p PAMName=login -p User=alice";
 const std::string kConfigFile = "/etc/weft/arbiter.toml";
 const std::string kRules = "[users.bob]\nbest_priority = 4\nmax_cores = 3\n";
 
+// Under emulation, looking as often as eventually() does would slow down what is waited for.
+template <typename Condition>
+bool comesTrue(Condition condition) {
+  return eventually([&] { return condition() || (std::this_thread::sleep_for(50ms), false); }, 90s);
+}
+
 Status status() { return statusAt(kDefaultSocket).value_or(Status{}); }
 
 bool warnsOf(const std::string& part) {
@@ -60,7 +66,7 @@ class Machine : public testing::Test {
     writeText(kConfigFile, kRules);
     the.emplace();
     ASSERT_TRUE(the->systemJob.starts() && the->userJob.starts());
-    ASSERT_TRUE(eventually([] { return getAffinity(the->pinned.pid()) == CpuList{5, 6}; }));
+    ASSERT_TRUE(comesTrue([] { return getAffinity(the->pinned.pid()) == CpuList{5, 6}; }));
     the->systemJob->rests = the->userJob->rests = true;
     the->tasksBefore = sampleTasks();
 
@@ -136,7 +142,7 @@ class Machine : public testing::Test {
   template <typename Check>
   static AssertionResult soon(Check check) {
     AssertionResult last = AssertionFailure();
-    eventually([&] { return static_cast<bool>(last = check()); }, 40s);
+    comesTrue([&] { return static_cast<bool>(last = check()); });
     return last;
   }
 
@@ -192,7 +198,7 @@ TEST_F(Machine, ThreeApplicationsCompeteBesideBatchJobs) {
   EXPECT_EQ(status().warnings, std::vector<std::string>{});
 
   ASSERT_TRUE(eachGets({0, 0, 0}));
-  ASSERT_TRUE(eventually([] { return status().unmanagedCpus == kAll; }));
+  ASSERT_TRUE(comesTrue([] { return status().unmanagedCpus == kAll; }));
   expectBatchJobsOn(kAll);
   setSpinning(false);
 }
@@ -216,11 +222,11 @@ TEST_F(Machine, ExclusivitySurvivesWhatSystemdDoes) {
 
   const auto repairs = status().repairs;
   shell("systemctl set-property --runtime new.slice AllowedCPUs=2-7");
-  EXPECT_TRUE(eventually([&] { return status().repairs > repairs; }));
+  EXPECT_TRUE(comesTrue([&] { return status().repairs > repairs; }));
   EXPECT_TRUE(settleAt({1, 1, 1}));
   const pid_t sleeper = mainPidOf("in-new-slice");
   ASSERT_TRUE(eachGets({0, 0, 0}));
-  EXPECT_TRUE(eventually([&] { return getAffinity(sleeper) == CpuList{2, 3, 4, 5, 6, 7}; }));
+  EXPECT_TRUE(comesTrue([&] { return getAffinity(sleeper) == CpuList{2, 3, 4, 5, 6, 7}; }));
 }
 
 TEST_F(Machine, ATaskThatCannotBeConfinedIsReported) {
@@ -229,7 +235,7 @@ TEST_F(Machine, ATaskThatCannotBeConfinedIsReported) {
   const std::string pid = std::to_string(stray.pid());
   if (onCgroupV2()) {
     writeText("/sys/fs/cgroup/cgroup.procs", pid);
-    EXPECT_TRUE(eventually([&] { return warnsOf("task " + pid + " is in the root cgroup"); }));
+    EXPECT_TRUE(comesTrue([&] { return warnsOf("task " + pid + " is in the root cgroup"); }));
   } else {
     writeText("/sys/fs/cgroup/cpuset/tasks", pid);
     EXPECT_TRUE(settleAt({1, 1, 1}));
@@ -237,10 +243,10 @@ TEST_F(Machine, ATaskThatCannotBeConfinedIsReported) {
         "cd /sys/fs/cgroup/cpuset; mkdir engine; echo 0-7 >engine/cpuset.cpus\n"
         "echo 0 >engine/cpuset.mems; echo " +
         pid + " >engine/tasks");
-    EXPECT_TRUE(eventually([] { return warnsOf("the tasks of the cpuset /engine may use CPU"); }));
+    EXPECT_TRUE(comesTrue([] { return warnsOf("the tasks of the cpuset /engine may use CPU"); }));
   }
   stray.stop();
-  EXPECT_TRUE(eventually([] { return status().warnings.empty(); }));
+  EXPECT_TRUE(comesTrue([] { return status().warnings.empty(); }));
 }
 
 TEST_F(Machine, CpusGoOfflineAndComeBack) {
@@ -258,11 +264,11 @@ TEST_F(Machine, CpusGoOfflineAndComeBack) {
 
   // With no core granted, only the kernel's event can tell the arbiter.
   ASSERT_TRUE(eachGets({0, 0, 0}));
-  ASSERT_TRUE(eventually([] { return status().unmanagedCpus == kAll; }));
+  ASSERT_TRUE(comesTrue([] { return status().unmanagedCpus == kAll; }));
   setOnline(3, false);
-  EXPECT_TRUE(eventually([] { return status().unmanagedCpus == without(kAll, {3}); }));
+  EXPECT_TRUE(comesTrue([] { return status().unmanagedCpus == without(kAll, {3}); }));
   setOnline(3, true);
-  EXPECT_TRUE(eventually([] { return getAffinity(the->tasksBefore.begin()->first) == kAll; }));
+  EXPECT_TRUE(comesTrue([] { return getAffinity(the->tasksBefore.begin()->first) == kAll; }));
   expectBatchJobsOn(kAll);
 }
 
@@ -280,16 +286,16 @@ TEST_F(Machine, ABadConfigurationFailsTheReloadAndAGoodOneSteersInterrupts) {
   const auto serialPort = [] { return interruptAffinities().at("3"); };
   const CpuList before = serialPort();
   configure("steer_interrupts = true\nreserved_cpus = '0,4'");
-  EXPECT_TRUE(eventually([] { return status().reservedCpus == CpuList{0, 4}; }));
+  EXPECT_TRUE(comesTrue([] { return status().reservedCpus == CpuList{0, 4}; }));
   EXPECT_TRUE(settleAt({2, 1, 1}));
-  EXPECT_TRUE(eventually([&] { return serialPort() == common(before, status().unmanagedCpus); }));
+  EXPECT_TRUE(comesTrue([&] { return serialPort() == common(before, status().unmanagedCpus); }));
   EXPECT_NE(serialPort(), before);
   ASSERT_TRUE(eachGets({0, 0, 0}));
-  EXPECT_TRUE(eventually([&] { return serialPort() == before; }));
+  EXPECT_TRUE(comesTrue([&] { return serialPort() == before; }));
   EXPECT_EQ(mainPidOf("weft-arbiter"), daemon);
 }
 
-// A restart takes seconds here, so by default only some steps are tried: see docs/testing.md.
+// A restart takes seconds here, so by default only some steps are tried: see docs/arbiter.md.
 TEST_F(Machine, AKillDuringAGrantCostsNoRequestAndNoCleanUp) {
   const char* given = std::getenv("WEFT_KILL_STRIDE");
   const int stride = given != nullptr ? std::stoi(given) : 100;
@@ -310,16 +316,16 @@ TEST_F(Machine, AKillDuringAGrantCostsNoRequestAndNoCleanUp) {
 
   // Step 1 comes after the first cpuset has shrunk.
   for (int step = stride > 1 ? 1 : 0;; step += stride) {
-    ASSERT_TRUE(eventually(allAreBack, 60s)) << "before step " << step;
+    ASSERT_TRUE(comesTrue(allAreBack)) << "before step " << step;
     const Tripwire wire(mainPidOf("weft-arbiter"), step, {SYS_pwrite64, SYS_futex});
     the->service->ask(1);
-    ASSERT_TRUE(eventually([&] { return wire.over() || !the->service->cores().empty(); }));
+    ASSERT_TRUE(comesTrue([&] { return wire.over() || !the->service->cores().empty(); }));
     the->service->ask(0);
     if (!wire.fired()) {
       EXPECT_GT(step, 1);
       break;
     }
-    ASSERT_TRUE(eventually([] { return the->login->cores().empty(); }));
+    ASSERT_TRUE(comesTrue([] { return the->login->cores().empty(); }));
   }
   const bench::LoadResult result = load.stop();
   EXPECT_GT(result.correct(), 0u);
@@ -330,7 +336,7 @@ TEST_F(Machine, AnApplicationRestartsWithItsUnit) {
   ASSERT_TRUE(eachGets({2, 2, 2}));
   const pid_t before = (*the->limited)->pid;
   shell("systemctl restart limited");
-  EXPECT_TRUE(eventually([&] { return (*the->limited)->pid != before; }));
+  EXPECT_TRUE(comesTrue([&] { return (*the->limited)->pid != before; }));
   EXPECT_TRUE(soon([] { return hold({2, 2, 2}); }));
 }
 
@@ -359,7 +365,22 @@ TEST_F(Machine, ALogoutEndsWhatWasStartedFromTheShell) {
   ASSERT_TRUE(eachGets({0, 1, 0}));
   shell("loginctl terminate-user alice");
   EXPECT_TRUE(
-      eventually([] { return status().apps.size() == 2 && status().unmanagedCpus == kAll; }));
+      comesTrue([] { return status().apps.size() == 2 && status().unmanagedCpus == kAll; }));
+  for (auto& thread : (*the->login)->threads) thread.granted = -1;
+}
+
+TEST_F(Machine, ItGovernsWithoutSystemdToo) {
+  shell("systemctl stop weft-arbiter");
+  const std::string home = cpusetOf((*the->service)->pid);
+  ChildProcess daemon({"unshare", "--mount", "sh", "-c",
+                       "mount -t tmpfs none /run/systemd && exec weft-arbiter --machine"});
+  the->service->ask(2);
+  EXPECT_TRUE(comesTrue([] { return the->service->cores().size() == 2; })) << daemon.errors();
+  EXPECT_TRUE(soon(coresAreExclusive));
+  EXPECT_TRUE(cpusetOf((*the->service)->pid).starts_with("/weft/app-"));
+  EXPECT_EQ(daemon.stop(), 0);
+  EXPECT_EQ(cpusetOf((*the->service)->pid), home);
+  EXPECT_EQ(getAffinity(1), kAll);
 }
 
 }  // namespace
