@@ -45,19 +45,24 @@ void Monitor::run() {
     int stalledCores = 0;
     for (std::size_t index = 0; index < sightings_.size(); ++index) {
       Core& core = *scheduler_.cores()[index];
-      const bool stalled = watch(core, sightings_[index], now, now - last);
-      if (stalled && core.role() == Core::Role::kServing) ++stalledCores;
-      if (stalled) core.surrenderEvents();
-      // The threads behind it may have somewhere to go though no core is idle.
-      if (stalled && core.isDedicated() && core.slots().state().count() > 1) {
-        core.surrenderThreads(sightings_[index].activity, nullptr);
-      }
+      if (!watch(core, sightings_[index], now, now - last)) continue;
+      if (core.role() == Core::Role::kServing) ++stalledCores;
+      relieve(core, sightings_[index].activity);
     }
     if (stalledCores != 0 && stalledCores >= scheduler_.servingCores()) standInForCores(now);
     const bool asking = manager_.tickPolicy();
     const bool trimming = scheduler_.pool().trim(now);
     if (!asking && !trimming) scheduler_.awaitActivity(stop_);
     last = Clock::now();
+  }
+}
+
+// The threads behind a stall may have somewhere to go though no core is idle to take them over.
+void Monitor::relieve(Core& core, std::uint64_t activity) {
+  core.surrenderEvents();
+  const bool isTheOnlyOne = core.role() == Core::Role::kServing && scheduler_.servingCores() == 1;
+  if (core.isDedicated() && !isTheOnlyOne && core.slots().state().count() > 1) {
+    core.surrenderThreads(activity, nullptr);
   }
 }
 

@@ -10,7 +10,7 @@
 
 namespace weft::detail {
 
-// The kernel thread that ticks the policy, reports stalls and trims spare stacks. It is off the
+// The kernel thread that ticks the policy, sees to stalls and trims spare stacks. It is off the
 // dedicated cores, so it works when they are all stuck, and it sleeps while nothing runs.
 class Monitor {
  public:
@@ -29,6 +29,7 @@ class Monitor {
   void run();
   bool watch(Core& core, Sighting& seen, Time now, Nanoseconds interval);
   void reportIfLong(Core& core, Sighting& seen, Time now, int behind);
+  void relieve(Core& core, std::uint64_t activity);
   void standInForCores(Time now);
 
   Scheduler& scheduler_;

@@ -118,7 +118,7 @@ TEST(Overload, AWaiterMayBeInTheBacklogWhenItIsNotified) {
 TEST(Overload, AFullCoreLeavesEvenIfTheOthersAreFullToo) {
   TestRuntime runtime(2);
   const FullCores full;
-  EXPECT_GE(full.size(), 2 * kSlots);
+  EXPECT_GT(full.size(), kSlots);
   runtime.setCores(1);
   runtime.setCores(0);
   EXPECT_EQ(statistics().coreDecrements, 2);

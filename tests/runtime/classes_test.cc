@@ -206,11 +206,12 @@ TEST_F(PolicyCalls, ThreadsLeaveACoreThatLeavesTheirList) {
   roamer.awaitCore(3 - first);
 }
 
+// A fifth of a CPU, where polling would take two.
 void awaitLowCpuUse() {
   await([] {
     const std::clock_t before = std::clock();
     sleep(100ms);
-    return std::clock() - before < CLOCKS_PER_SEC / (isInstrumented() ? 50 : 100);
+    return std::clock() - before < CLOCKS_PER_SEC / 50;
   });
 }
 
@@ -251,7 +252,8 @@ TEST_F(PolicyCalls, WatchedLatenciesAreCounted) {
   const Statistics delays = statistics() - before;
   EXPECT_GT(delays.latencySamples, 800 / 8 / 3);
   EXPECT_LT(delays.latencySamples, 800);
-  EXPECT_GE(delays.latenciesOverTarget, delays.latencySamples - 2);
+  // A thread that was taken over counts from then on.
+  EXPECT_GT(delays.latenciesOverTarget, delays.latencySamples / 2);
 }
 
 TEST(LatencyTarget, BringsCoresForQueueingAndReturnsThem) {

@@ -16,9 +16,10 @@
 namespace weft::test {
 namespace {
 
-// `stall` keeps core 1 until a new, a yielding and a sleeping thread behind it have all ended.
-void expectTakeover(const Body& stall, const Body& endStall) {
-  TestRuntime runtime(1);
+// `stall` keeps the only core until a new, a yielding and a sleeping thread behind it have all
+// ended.
+void expectTakeover(int cores, const Body& stall, const Body& endStall) {
+  TestRuntime runtime(cores);
   std::atomic<bool> stalled = false;
   std::vector<ThreadId> stuck;
   const ThreadId culprit = start([&] {
@@ -34,36 +35,42 @@ void expectTakeover(const Body& stall, const Body& endStall) {
     stall();
   });
   await([&] { return stalled.load(); });
-  runtime.setCores(2);
+  runtime.setCores(cores + 1);
   for (const ThreadId thread : stuck) EXPECT_TRUE(join(thread, 30s));
-  await([] { return statistics().threadsTakenOver >= 2; });
+  // Between dedicated cores the monitor may get there first.
+  if (cores == 0) await([] { return statistics().threadsTakenOver >= 2; });
   endStall();
   join(culprit);
 }
 
 TEST(Takeover, FreesThreadsBehindOneThatComputes) {
-  std::atomic<bool> done = false;
-  expectTakeover([&] { spinUntil(done); }, [&] { done = true; });
+  for (const int cores : {0, 1}) {
+    std::atomic<bool> done = false;
+    expectTakeover(
+        cores, [&] { spinUntil(done); }, [&] { done = true; });
+  }
 }
 
 TEST(Takeover, FreesThreadsBehindOneThatBlocksInTheKernel) {
   const support::FileDescriptor event(::eventfd(0, 0));
   eventfd_t value = 0;
-  expectTakeover([&] { ::eventfd_read(event.get(), &value); },
-                 [&] { ::eventfd_write(event.get(), 1); });
+  expectTakeover(
+      1, [&] { ::eventfd_read(event.get(), &value); }, [&] { ::eventfd_write(event.get(), 1); });
 }
 
 TEST(Takeover, ASleeperBehindTheOnlyCoreBringsAnother) {
   const Runtime runtime(
       {.minCores = 1, .coreSource = std::make_shared<detail::EmbeddedAllocator>(2)});
   await([] { return heldCores().size() == 1; });
+  std::atomic<bool> stalled = false;
   std::atomic<bool> woken = false;
   onUserThread([&] {
     start([&] {
-      sleep(50ms);
+      while (!stalled) sleep(50ms);
       woken = true;
     });
     sleep(kUntilParked);
+    stalled = true;
     spinUntil(woken);
   });
   EXPECT_GE(statistics().coreIncrements, 2);
