@@ -35,6 +35,7 @@ add_dependencies(weft-bench weft_cli)
 
 add_subdirectory(grant)
 add_subdirectory(estimator)
+add_subdirectory(memcached)
 add_subdirectory(peers)
 add_subdirectory(primitives)
 add_subdirectory(echo)

@@ -20,7 +20,9 @@ std::vector<Experiment> experiments() {
   all.push_back(colocationExperiment());
   all.push_back(grantExperiment());
   all.push_back(estimatorExperiment());
+  all.push_back(memcachedExperiment());
   all.push_back(primitivesExperiment());
+  all.push_back(soakExperiment());
   all.push_back(echoExperiment());
   return all;
 }

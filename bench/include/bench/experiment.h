@@ -24,7 +24,9 @@ struct Experiment {
 Experiment colocationExperiment();
 Experiment grantExperiment();
 Experiment estimatorExperiment();
+Experiment memcachedExperiment();
 Experiment primitivesExperiment();
+Experiment soakExperiment();
 Experiment echoExperiment();
 
 }  // namespace weft::bench
