@@ -5,7 +5,7 @@ add_dependencies(e2e_test weft_cli weft-bench)
 
 weft_add_test(clients_test SOURCES clients_test.cc LABEL system LIBRARIES weft_fixtures)
 target_include_directories(clients_test PRIVATE ..)
-add_dependencies(clients_test weft_cli)
+add_dependencies(clients_test weft_cli weft-bench)
 
 weft_add_test(redis_test SOURCES redis_test.cc LABEL system LIBRARIES weft_fixtures)
 target_include_directories(redis_test PRIVATE ..)
