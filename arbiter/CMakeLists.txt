@@ -22,7 +22,7 @@ find_package(tomlplusplus REQUIRED)
 
 # The parts that decide. They need no privilege, so tests and benchmarks link them.
 add_library(weft_arbiter_policy STATIC daemon/allocator.cc daemon/broker.cc daemon/config.cc
-                                       daemon/topology.cc)
+                                       daemon/node_preferences.cc daemon/topology.cc)
 target_include_directories(weft_arbiter_policy PUBLIC .)
 target_link_libraries(weft_arbiter_policy PUBLIC weft_arbiter_control
                       PRIVATE PkgConfig::hwloc tomlplusplus::tomlplusplus)
@@ -37,7 +37,7 @@ add_executable(weft-arbiter
   daemon/affinities.cc daemon/application.cc daemon/cpusets.cc daemon/events.cc daemon/fences.cc
   daemon/interrupts.cc daemon/journal.cc daemon/listener.cc daemon/log.cc daemon/main.cc
   daemon/restore.cc daemon/server.cc daemon/service.cc daemon/socket_io.cc
-  daemon/transient_scope.cc)
+  daemon/busy_meter.cc daemon/precedence.cc daemon/transient_scope.cc)
 target_compile_definitions(weft-arbiter PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft-arbiter PRIVATE weft_arbiter_kernel weft_arbiter_policy
                                            PkgConfig::daemon_libraries nlohmann_json::nlohmann_json)

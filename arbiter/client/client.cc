@@ -91,6 +91,11 @@ class Client final : public CoreSource {
     if (session_) session_->send(makeRequestMessage(request));
   }
 
+  void keepCore(const Grant& grant, bool keep) override {
+    const std::lock_guard lock(mutex_);
+    if (session_) session_->keep(grant.id, keep);
+  }
+
   std::optional<Grant> blockUntilCoreAvailable() override {
     heldCore = {};
     while (const auto session = awaitSession()) {
@@ -103,7 +108,10 @@ class Client final : public CoreSource {
       }
       if (const auto tenure = session->block(seat.slot)) {
         heldCore = {tenure->word, &session->revoked(), tenure->state};
-        return Grant{.cpu = tenure->cpu};
+        return Grant{.cpu = tenure->cpu,
+                     .exclusive = !tenure->lent,
+                     .lent = tenure->lent,
+                     .id = session->grantId(seat.slot)};
       }
     }
     seat.leave();

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <limits>
 #include <stdexcept>
 #include <thread>
 
@@ -14,9 +15,17 @@
 #include "support/text.h"
 
 namespace weft::arbiter {
+namespace {
+
+std::uint32_t nextFirstGrantId() {
+  static std::atomic<std::uint32_t> next = 0;
+  return next.fetch_add(kMaxSlots) & std::numeric_limits<int>::max();
+}
+
+}  // namespace
 
 Session::Session(support::FileDescriptor connection)
-    : connection_(std::move(connection)), process_(::getpid()) {}
+    : connection_(std::move(connection)), process_(::getpid()), firstGrantId_(nextFirstGrantId()) {}
 
 Session::~Session() {
   if (!page_.empty()) ::munmap(const_cast<Slot*>(page_.data()), page_.size_bytes());
@@ -69,6 +78,12 @@ void Session::returnSlot(std::uint32_t slot) noexcept {
   slotFreed_.notify_one();
 }
 
+void Session::keep(int grantId, bool kept) noexcept {
+  const std::uint32_t slot = static_cast<std::uint32_t>(grantId) - firstGrantId_;
+  if (slot >= slots_.size()) return;
+  send({.header = {.type = MessageType::kKeep}, .flags = kept ? kKept : 0, .slot = slot});
+}
+
 std::optional<Session::Tenure> Session::block(std::uint32_t slot) {
   LocalSlot& local = slots_[slot];
   const Slot& shared = page_[slot];
@@ -90,7 +105,8 @@ std::optional<Session::Tenure> Session::block(std::uint32_t slot) {
 
     // A core that was wanted back before we woke may be another's by now: wait for the next.
     if (state == granted && !revoked_) {
-      return Tenure{shared.cpu.load(std::memory_order_relaxed), &shared.state, granted};
+      return Tenure{shared.cpu.load(std::memory_order_relaxed),
+                    shared.lent.load(std::memory_order_relaxed) != 0, &shared.state, granted};
     }
   }
   return std::nullopt;

@@ -44,10 +44,16 @@ class Session {
 
   struct Tenure {
     int cpu;
+    bool lent;
     // The core is the thread's while *word == state.
     const std::atomic<std::uint32_t>* word;
     std::uint32_t state;
   };
+
+  // What names the grants to `slot`. It tells them from those of the sessions before this one.
+  int grantId(std::uint32_t slot) const { return static_cast<int>(firstGrantId_ + slot); }
+  // Does nothing for a grant of another session.
+  void keep(int grantId, bool kept) noexcept;
 
   // Gives up the core of the calling thread, which owns `slot`, and sleeps until it has another.
   // Nothing if the session ends first.
@@ -73,6 +79,7 @@ class Session {
   std::shared_mutex connectionMutex_;
   support::FileDescriptor connection_;
   const pid_t process_;
+  const std::uint32_t firstGrantId_;
   int maxCores_ = 0;
   std::span<const Slot> page_;
 

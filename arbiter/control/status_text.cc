@@ -28,6 +28,7 @@ std::string formatStatus(const Status& status) {
   for (const auto& app : status.apps) {
     text << "\napp " << app.pid << ' ' << app.uid << ' ' << app.requestedCores;
     text << "\nname " << app.name << "\ncpus " << support::formatCpuList(app.cpus);
+    text << "\nlent " << support::formatCpuList(app.lentCpus);
   }
   text << '\n';
   return text.str();
@@ -53,6 +54,7 @@ Status parseStatus(const std::string& text) {
     if (status.apps.empty()) continue;
     if (key == "name") status.apps.back().name = restOf(line);
     if (key == "cpus") status.apps.back().cpus = cpusOf(line);
+    if (key == "lent") status.apps.back().lentCpus = cpusOf(line);
   }
   return status;
 }

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "daemon/cpu_math.h"
+#include "daemon/node_preferences.h"
 #include "support/error.h"
 
 namespace weft::arbiter {
@@ -29,8 +30,8 @@ struct Unit {  // A grantable CPU. Those of one physical core are adjacent.
   int id, core, domain, node;
 
   int before, owner;
-  bool ranBefore, idle;
-  int nextHeld;  // The next unit with the same `before`.
+  bool ranBefore, kept, idle;
+  int nextHeld;  // The next unit with the same `before`. Cores with a kept unit come first.
 };
 
 struct Core {
@@ -124,6 +125,7 @@ class Allocator::Solver {
       core.pool = entry->second;
       pools_[core.pool].cores.push_back(index);
     }
+    grantable_ = std::move(topology);
   }
 
   void allocate(std::span<const Demand> demands, Allocation& allocation) {
@@ -132,8 +134,10 @@ class Allocator::Solver {
     count();
     placeSolitary();
     placeSharing();
-    std::fill(allocation.begin(), allocation.end(), Assignment{});
+    previous_.swap(allocation);
+    allocation.assign(idLimit_, Assignment{});
     for (const Unit& unit : units_) allocation[unit.id] = {unit.owner, unit.idle};
+    honourNodePreferences(grantable_, demands, previous_, allocation);
   }
 
  private:
@@ -180,23 +184,35 @@ class Allocator::Solver {
       domain.free = 0;
       domain.wholeCursor = domain.anyCursor = domain.firstCore;
     }
-    for (int index = sizeOf(units_) - 1; index >= 0; --index) {
-      Unit& unit = units_[index];
+    for (Unit& unit : units_) {
       const Assignment& was = previous[unit.id];
       WEFT_CHECK(was.app < sizeOf(apps_), "the previous allocation names an unknown application");
       unit.before = was.app;
       unit.ranBefore = !was.idle;
+      unit.kept = was.app != kNone && contains(demands[was.app].kept, unit.id);
       unit.owner = kNone;
       unit.idle = false;
       ++domains_[unit.domain].free;
       if (was.app == kNone) continue;
-      App& app = apps_[was.app];
-      unit.nextHeld = std::exchange(app.firstHeld, index);
-      app.heldCursor = index;
-      app.node = unit.node;
       --nodes_[unit.node].unheld;
       Core& core = cores_[unit.core];
       if (!std::exchange(core.heldBefore, true) && core.pool != kNone) --pools_[core.pool].unheld;
+    }
+    listHeld(/*kept=*/false);
+    listHeld(/*kept=*/true);
+  }
+
+  // Puts the held units of the cores with, or without, a kept unit at the head of their lists.
+  void listHeld(bool kept) {
+    for (int index = sizeOf(units_) - 1; index >= 0; --index) {
+      Unit& unit = units_[index];
+      if (unit.before == kNone) continue;
+      const auto keptByIt = [&](const Unit& one) { return one.kept && one.before == unit.before; };
+      if (std::ranges::any_of(unitsOf(cores_[unit.core]), keptByIt) != kept) continue;
+      App& app = apps_[unit.before];
+      unit.nextHeld = std::exchange(app.firstHeld, index);
+      app.heldCursor = index;
+      app.node = unit.node;
     }
   }
 
@@ -367,11 +383,12 @@ class Allocator::Solver {
         while (quotaOf(app)[pool] > 0) giveCore(app, bestCore(app, pools_[pool]));
       }
     }
-    // Every unit given so far is idle. Pick those to run on, starting with the ones that ran.
-    for (const bool onlyIfRan : {true, false}) {
+    // Every unit given so far is idle. Pick those to run on, the kept first, then those that ran.
+    for (const int leastMerit : {2, 1, 0}) {
       for (Unit& unit : units_) {
         if (!unit.idle || apps_[unit.owner].unplaced == 0) continue;
-        if (onlyIfRan && !(unit.before == unit.owner && unit.ranBefore)) continue;
+        const bool ran = unit.before == unit.owner && unit.ranBefore;
+        if (!(ran && unit.kept) && (ran ? 1 : 0) < leastMerit) continue;
         unit.idle = false;
         --apps_[unit.owner].unplaced;
       }
@@ -413,7 +430,10 @@ class Allocator::Solver {
   }
 
   void keepHeld(App& app) {
-    // One that shrinks keeps its complete physical cores first.
+    // One that shrinks keeps what it has marked first, and then its complete physical cores.
+    for (int held = app.firstHeld; held != kNone; held = units_[held].nextHeld) {
+      if (units_[held].kept) tryToGive(app, units_[held]);
+    }
     const auto wasOwn = [&](const Unit& unit) { return unit.before == indexOf(app); };
     for (const bool onlyComplete : {true, false}) {
       for (int held = app.firstHeld; held != kNone && app.unplaced > 0;) {
@@ -496,6 +516,7 @@ class Allocator::Solver {
   }
 
   int idLimit_ = 0;
+  Topology grantable_;
   std::vector<Unit> units_;
   std::vector<Core> cores_;
   std::vector<Domain> domains_;
@@ -503,6 +524,7 @@ class Allocator::Solver {
   std::vector<Pool> pools_;
 
   // Scratch, kept so that an allocation does not touch the heap.
+  Allocation previous_;
   int free_ = 0;
   bool roomFreed_ = false;
   std::vector<App> apps_;

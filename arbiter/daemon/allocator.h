@@ -17,6 +17,8 @@ struct Demand {
   // gets nothing that would take the account above `accountLimit` CPUs, idle ones included.
   int account = 0;
   int accountLimit = std::numeric_limits<int>::max();
+  // Of the CPUs that it has, those to give up last.
+  support::CpuList kept;
 };
 
 struct Assignment {
@@ -36,7 +38,7 @@ using Allocation = std::vector<Assignment>;
 // Serves priority 0 first. Within a priority the applications take one CPU each in turn, in the
 // order of the demands, and one whose constraints cannot be met passes its turn. CPUs then stay
 // with their applications where they can; new ones come as whole physical cores of one socket
-// where there are such.
+// where there are such. Last, CPUs are traded to meet the preferences for NUMA nodes.
 class Allocator {
  public:
   // `topology` lists every online CPU, so that siblings that are not `grantable` are known.

@@ -5,10 +5,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <numeric>
 #include <stdexcept>
 #include <utility>
 
+#include "daemon/busy_meter.h"
 #include "daemon/log.h"
 #include "protocol/futex.h"
 #include "support/error.h"
@@ -54,24 +56,44 @@ class Application::Thread final : public Broker::Thread {
 
   void rouse() override { futexWakeOne(slot_.state); }
 
-  bool grant(int cpu) override {
+  Outcome grant(int cpu, bool lent) override {
     prepare(cpu);
     // Never name a core to a thread that is not confined to it.
     if (!isConfined() && !reconfine()) {
       // The first failure is most often a thread that is exiting.
       if (++failures_ == 2) logWarning(describeLoss());
       park();
-      return false;
+      return Outcome::kNotConfined;
     }
+    lent_ = lent;
+    if (lent && !(meter_.start(app_.process_.pid(), tid_, Clock::now()) && setPrecedence(true))) {
+      return refusePrecedence(errno);
+    }
+    slot_.lent.store(lent ? 1 : 0, std::memory_order_relaxed);
     slot_.cpu.store(cpu, std::memory_order_relaxed);
     publish(0);
     futexWakeOne(slot_.state);
-    return true;
+    return Outcome::kGranted;
+  }
+
+  bool setPrecedence(bool given) override {
+    if (!given) app_.precedence_.take(cpu_);
+    hasPrecedence_ = given && app_.process_.hasThread(tid_) &&
+                     app_.precedence_.give(cpu_, app_.process_.pid(), tid_);
+    return hasPrecedence_ == given;
   }
 
   void askToRelease() override { publish(kReleaseWanted); }
   void park() override { app_.cpusets_.assign(cpuset_, Cpuset::Role::kParked); }
   void preempt() override { app_.cpusets_.assign(cpuset_, Cpuset::Role::kUnmanaged); }
+
+  void reviewLending() {
+    if (!lent_ || cpuset_.role != Cpuset::Role::kGranted) return;
+    // The guard may have taken the precedence while the daemon was held up.
+    const bool mustEmpty =
+        meter_.isBusy(Clock::now()) || !isConfined() || (hasPrecedence_ && !setPrecedence(true));
+    app_.broker_.setBusy(*this, mustEmpty);
+  }
 
   void audit(Findings& findings) {
     if (cpuset_.role != Cpuset::Role::kGranted || isConfined()) return;
@@ -99,6 +121,14 @@ class Application::Thread final : public Broker::Thread {
     cpuset_.file.repair();
     return attach() && isConfined();
   }
+  Outcome refusePrecedence(int cause) {
+    park();
+    if (!app_.process_.hasThread(tid_)) return Outcome::kNotConfined;
+    logWarning("cannot lend to " + app_.process_.name() + " (" + std::strerror(cause) +
+               "), so its cores are dedicated; allow real-time scheduling in its cgroup and in "
+               "the arbiter's");
+    return Outcome::kNoPrecedence;
+  }
   std::string describeLoss() const {
     return "cannot confine thread " + std::to_string(tid_) + " of " + app_.process_.name() +
            " to CPU " + std::to_string(cpu_);
@@ -112,15 +142,20 @@ class Application::Thread final : public Broker::Thread {
   std::uint32_t ticket_ = 0;
   int cpu_ = -1;
   std::uint64_t failures_ = 0;
+  bool lent_ = false;  // Its last grant was.
+  bool hasPrecedence_ = false;
+  BusyMeter meter_;
 };
 
 void Application::Unmap::operator()(Slot* page) const { ::munmap(page, bytes); }
 
 Application::Application(Process process, const std::string& origin, uid_t user,
-                         const Rights& rights, Broker& broker, Cpusets& cpusets)
+                         const Rights& rights, Broker& broker, Cpusets& cpusets,
+                         Precedence& precedence)
     : process_(std::move(process)),
       broker_(broker),
       cpusets_(cpusets),
+      precedence_(precedence),
       slots_(std::min<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF) + kSpareSlots, kMaxSlots)),
       pageFile_(::memfd_create("weft-arbiter", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
       page_(nullptr, Unmap{slots_ * sizeof(Slot)}) {
@@ -172,6 +207,11 @@ void Application::handle(const Message& message, TimePoint now) {
     return broker_.demandsChanged();
   }
   if (message.header.type == MessageType::kLeave) return removeThread(message.slot, now);
+  if (message.header.type == MessageType::kKeep) {
+    const auto entry = threads_.find(message.slot);
+    if (entry != threads_.end()) broker_.keepCore(*entry->second, message.flags == kKept);
+    return;
+  }
   if (message.header.type != MessageType::kBlock) throw std::runtime_error("it said hello twice");
   if (message.slot >= slots_) throw std::runtime_error("it named a slot outside its page");
 
@@ -215,6 +255,7 @@ void Application::audit(Findings& findings) {
     if (!thread->running()) continue;
     thread->sweep(thread->tid());
     thread->audit(findings);
+    thread->reviewLending();
     // A thread can end without a word, by the bare system call.
     if (!process_.hasThread(thread->tid())) gone.push_back(slot);
   }
@@ -229,7 +270,8 @@ AppStatus Application::status() const {
           .cpus = broker_.coresOf(account_),
           .requestedCores =
               static_cast<int>(std::min<std::int64_t>(total, std::numeric_limits<int>::max())),
-          .uid = account_.user};
+          .uid = account_.user,
+          .lentCpus = broker_.lentCoresOf(account_)};
 }
 
 }  // namespace weft::arbiter

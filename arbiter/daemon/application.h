@@ -7,6 +7,7 @@
 #include "arbiter/control.h"
 #include "daemon/broker.h"
 #include "daemon/cpusets.h"
+#include "daemon/precedence.h"
 #include "daemon/process.h"
 #include "protocol/messages.h"
 
@@ -17,7 +18,7 @@ class Application {
  public:
   // Moves the process to its own cpusets. Throws std::runtime_error.
   Application(Process process, const std::string& origin, uid_t user, const Rights& rights,
-              Broker& broker, Cpusets& cpusets);
+              Broker& broker, Cpusets& cpusets, Precedence& precedence);
   Application(const Application&) = delete;
   Application& operator=(const Application&) = delete;
   // Hands its cores on, then sends what is left of the process back where it came from.
@@ -36,7 +37,8 @@ class Application {
   // Moves out of the threads' cpusets the tasks that were born there: of those that have given up
   // a core since the last call.
   void sweepReleased();
-  // The same for those that hold a core, and checks that they are still on it.
+  // The same for those that hold a core, and checks that they are still on it, and how busy
+  // they keep a lent one.
   void audit(Findings& findings);
 
   AppStatus status() const;
@@ -53,6 +55,7 @@ class Application {
   Process process_;
   Broker& broker_;
   Cpusets& cpusets_;
+  Precedence& precedence_;
   std::uint32_t slots_;
   support::FileDescriptor pageFile_;
   std::unique_ptr<Slot[], Unmap> page_;

@@ -115,10 +115,33 @@ void Broker::detach(Thread& thread, TimePoint now) {
 
 void Broker::vacate(Core& core, TimePoint now) {
   Thread& thread = *std::exchange(core.holder, nullptr);
+  if (core.lent) thread.setPrecedence(false);
+  core.lent = core.kept = false;
   thread.cpu_ = -1;
   --thread.app_->holding_;
   if (core.deadline != kNever) --thread.app_->releasing_;
-  core.deadline = now + timeouts_.giveBack;
+  core.deadline = core.managed ? now + timeouts_.giveBack : kNever;
+}
+
+void Broker::keepCore(Thread& thread, bool keep) {
+  if (thread.cpu_ < 0) return;
+  cores_[thread.cpu_].kept = keep;
+  stale_ = true;
+}
+
+void Broker::setBusy(Thread& thread, bool busy) {
+  if (thread.cpu_ < 0) return;
+  Core& core = cores_[thread.cpu_];
+  // A core that is wanted back is not worth lending again.
+  if (!core.lent || core.managed == busy || (!busy && core.deadline != kNever)) return;
+  if (!thread.setPrecedence(!busy)) return;
+  core.managed = busy;
+  publishUnmanaged();
+}
+
+// Lending would share the physical core with the unmanaged work.
+bool Broker::lends(const App& app) {
+  return app.request.lend && !app.request.noSharedCores && !app.refusedPrecedence_;
 }
 
 TimePoint Broker::settle(TimePoint now) {
@@ -160,6 +183,11 @@ void Broker::reallocate() {
     demands_.push_back({limited(app->request, app->rights.bestPriority, threads), app->account_,
                         app->rights.maxCores});
   }
+  for (const int cpu : usable_) {
+    if (!cores_[cpu].kept) continue;
+    const auto index = std::ranges::find(apps_, cores_[cpu].holder->app_) - apps_.begin();
+    demands_[index].kept.push_back(cpu);
+  }
   allocator_->allocate(demands_, plan_);
   plan_.resize(cores_.size());
 }
@@ -177,8 +205,9 @@ void Broker::reclaim(TimePoint now) {
       thread.preempt();
       ++forcedReleases_;
       stale_ = true;
-    } else if (core.deadline == kNever && (planned.app == Assignment::kNobody || planned.idle ||
-                                           apps_[planned.app] != thread.app_)) {
+    } else if (core.deadline == kNever &&
+               (planned.app == Assignment::kNobody || planned.idle ||
+                apps_[planned.app] != thread.app_ || core.lent != lends(*thread.app_))) {
       thread.askToRelease();
       ++thread.app_->releasing_;
       core.deadline = now + timeouts_.release;
@@ -194,7 +223,7 @@ void Broker::updateUnmanaged(TimePoint now) {
   for (const int cpu : usable_) {
     Core& core = cores_[cpu];
     if (core.holder != nullptr) continue;
-    if (plan_[cpu].app != Assignment::kNobody) {
+    if (plan_[cpu].app != Assignment::kNobody && !lends(*apps_[plan_[cpu].app])) {
       core.deadline = kNever;
       if (std::exchange(core.managed, true)) continue;
       changed = true;
@@ -207,7 +236,10 @@ void Broker::updateUnmanaged(TimePoint now) {
       changed = true;
     }
   }
-  if (!changed) return;
+  if (changed) publishUnmanaged();
+}
+
+void Broker::publishUnmanaged() {
   unmanaged_.clear();
   for (const int cpu : usable_) {
     if (!cores_[cpu].managed) unmanaged_.push_back(cpu);
@@ -219,6 +251,7 @@ void Broker::updateUnmanaged(TimePoint now) {
 bool Broker::mayRunOn(const App& app, const Core& core) const {
   if (app.releasing_ > 0 && app.request.singleNUMAOnly) return false;
   return std::none_of(core.siblings.begin(), core.siblings.end(), [&](int sibling) {
+    if (app.request.noSharedCores && !cores_[sibling].managed) return true;
     const Thread* other = cores_[sibling].holder;
     return other != nullptr && other->app_ != &app &&
            (app.request.noSharedCores || other->app_->request.noSharedCores);
@@ -236,7 +269,8 @@ Broker::Thread& Broker::takeWaiting(App& app) {
 void Broker::rouseHeir(int cpu) {
   Core& core = cores_[cpu];
   App& app = *apps_[plan_[cpu].app];
-  if (plan_[cpu].idle || app.waiting_.empty() || !mayRunOn(app, core)) return;
+  if (core.heir != nullptr || plan_[cpu].idle || app.waiting_.empty() || !mayRunOn(app, core))
+    return;
   core.heir = &takeWaiting(app);
   core.heir->prepare(cpu);
   core.heir->rouse();
@@ -263,17 +297,32 @@ void Broker::handOut(TimePoint now) {
     App& app = *apps_[planned.app];
     if ((core.heir == nullptr && app.waiting_.empty()) || !mayRunOn(app, core)) continue;
     Thread& thread = core.heir != nullptr ? *std::exchange(core.heir, nullptr) : takeWaiting(app);
-    if (thread.grant(cpu)) {
+    const bool lent = lends(app);
+    const auto outcome = thread.grant(cpu, lent);
+    if (outcome == Thread::Outcome::kGranted) {
       core.holder = &thread;
       thread.cpu_ = cpu;
       ++app.holding_;
       ++grants_;
+      core.lent = lent;
+      core.deadline = kNever;
+      if (lent && std::exchange(core.managed, false)) publishUnmanaged();
+    } else if (outcome == Thread::Outcome::kNoPrecedence) {
+      app.refusedPrecedence_ = true;
+      app.waiting_.push_back(&thread);
+      // The rest of this pass would grant it cores that have not been emptied.
+      stale_ = true;
+      return;
     } else {
       failed_.push_back(&thread);
       retryAt_ = now + kRetryPause;
       stale_ = true;
     }
   }
+}
+
+bool Broker::managesAnyCore() const {
+  return std::ranges::any_of(cores_, [](const Core& core) { return core.managed || core.lent; });
 }
 
 CpuList Broker::coresOf(const App& app) const {

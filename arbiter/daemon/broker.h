@@ -36,8 +36,12 @@ class Broker {
     virtual void prepare(int cpu) = 0;
     // Wakes a prepared thread with nothing to tell it, to bring its CPU out of idle.
     virtual void rouse() = 0;
-    // Confines the thread to `cpu` and wakes it. False, with the thread asleep, if that fails.
-    virtual bool grant(int cpu) = 0;
+    enum class Outcome { kGranted, kNotConfined, kNoPrecedence };
+    // Confines the thread to `cpu`, gives it precedence there if `lent`, and wakes it. If that
+    // fails, the thread is parked and asleep.
+    virtual Outcome grant(int cpu, bool lent) = 0;
+    // For a thread on a lent core. Only giving it can fail.
+    virtual bool setPrecedence(bool given) = 0;
     virtual void askToRelease() = 0;
     // Takes the thread, which has gone to sleep, off its core.
     virtual void park() = 0;
@@ -62,6 +66,8 @@ class Broker {
     int holding_ = 0;
     int releasing_ = 0;
     int account_ = 0;
+    // From then on its cores are dedicated.
+    bool refusedPrecedence_ = false;
   };
 
   struct Timeouts {
@@ -87,6 +93,11 @@ class Broker {
   void threadBlocked(App& app, Thread& thread, TimePoint now);
   void removeThread(Thread& thread, TimePoint now);
 
+  // These two do nothing for a thread without a core, and their effect ends with the grant.
+  void keepCore(Thread& thread, bool keep);
+  // A lent core is emptied, and its thread has no precedence, for as long as it is busy.
+  void setBusy(Thread& thread, bool busy);
+
   // Does all that is due. Call it after any of the above, and at the time that it returns.
   TimePoint settle(TimePoint now);
 
@@ -95,9 +106,12 @@ class Broker {
   TimePoint handOverBegan() const { return handOverBegan_; }
 
   const CpuList& unmanaged() const { return unmanaged_; }
-  bool managesAnyCore() const { return unmanaged_.size() < usable_.size(); }
+  // Has emptied or lent it.
+  bool managesAnyCore() const;
   int grantableCores() const { return grantable_; }
   CpuList coresOf(const App& app) const;
+  // Those on which it has precedence at present.
+  CpuList lentCoresOf(const App& app) const { return common(coresOf(app), unmanaged_); }
   std::uint64_t grants() const { return grants_; }
   std::uint64_t forcedReleases() const { return forcedReleases_; }
 
@@ -108,6 +122,9 @@ class Broker {
     Thread* heir = nullptr;
     // Out of the unmanaged set.
     bool managed = false;
+    // Of the present grant. The holder of a lent core has precedence unless the core is managed.
+    bool lent = false;
+    bool kept = false;
     // With a holder, when it is preempted. Without, when the core rejoins the unmanaged set.
     TimePoint deadline = kNever;
     CpuList siblings;
@@ -118,7 +135,9 @@ class Broker {
   void reallocate();
   void reclaim(TimePoint now);
   void updateUnmanaged(TimePoint now);
+  void publishUnmanaged();
   void handOut(TimePoint now);
+  static bool lends(const App& app);
   static Thread& takeWaiting(App& app);
   void prepareHeirs();
   void rouseHeir(int cpu);

@@ -58,6 +58,11 @@ std::vector<uid_t> userIdsOf(pid_t pid) {
   return ids;
 }
 
+std::uint64_t countSleeps(const std::string& task) {
+  const auto counts = statusNumbers<std::uint64_t>(task, "voluntary_ctxt_switches");
+  return counts.empty() ? 0 : counts[0];
+}
+
 std::vector<int> numberedEntries(const std::string& directory) {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
   std::vector<int> numbers;

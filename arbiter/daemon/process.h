@@ -27,6 +27,9 @@ std::optional<TaskId> identifyTask(pid_t id);
 // The real, effective and saved user ids; empty if the process is gone.
 std::vector<uid_t> userIdsOf(pid_t pid);
 
+// How often the thread with this folder in /proc has gone to sleep; 0 if it is gone.
+std::uint64_t countSleeps(const std::string& task);
+
 // The entries of a directory that are numbers, in the kernel's order.
 std::vector<int> numberedEntries(const std::string& directory);
 

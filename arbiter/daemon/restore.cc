@@ -5,6 +5,7 @@
 #include "daemon/affinities.h"
 #include "daemon/interrupts.h"
 #include "daemon/log.h"
+#include "daemon/precedence.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -18,6 +19,13 @@ std::vector<std::string> subtree(const Hierarchy& hierarchy, const std::string& 
     for (auto& child : hierarchy.children(groups[next])) groups.push_back(std::move(child));
   }
   return groups;
+}
+
+// Whether it is app-PID/tN.
+bool isThreadGroup(const std::string& group) {
+  const std::string parent = parentOf(group);
+  return group.substr(parent.size()).starts_with("/t") &&
+         parent.substr(parentOf(parent).size()).starts_with("/app-");
 }
 
 // A client that gave up its privileges could not register with the next daemon on its own.
@@ -47,6 +55,10 @@ void disableCpusets(const Hierarchy& hierarchy, Journal& journal) {
 bool dissolve(const Hierarchy& hierarchy, const OwnGroup& own) {
   if (own.splitsOrigin) hierarchy.giveChildrenCpusets(own.origin, false);
   const auto groups = subtree(hierarchy, own.group);
+  // In case the guard was killed along with the daemon. First, because v2 moves whole processes.
+  for (const std::string& group : groups) {
+    if (isThreadGroup(group)) std::ranges::for_each(hierarchy.threads(group), revokePrecedence);
+  }
   for (const std::string& group : groups) {
     // If the origin has gone, stay within the same systemd unit where there is one.
     for (const std::string& refuge : {own.origin, parentOf(own.group) + "/others", std::string()}) {

@@ -258,8 +258,9 @@ void Server::enrol(Connection& connection) {
   });
   clients.push_back({id, connection.peer.credentials});
 
-  connection.app = std::make_unique<Application>(std::move(*connection.process), connection.origin,
-                                                 connection.user(), *rights, broker_, cpusets_);
+  connection.app =
+      std::make_unique<Application>(std::move(*connection.process), connection.origin,
+                                    connection.user(), *rights, broker_, cpusets_, precedence_);
   connection.process.reset();
   const Welcome welcome = connection.app->welcome();
   sendReply(connection.socket.get(), MessageType::kAccepted,
@@ -328,6 +329,7 @@ TimePoint Server::catchUp(TimePoint now) {
 }
 
 void Server::audit(Findings& findings) {
+  precedence_.reassure();
   for (const auto& [token, connection] : connections_) {
     if (connection->app) connection->app->audit(findings);
   }

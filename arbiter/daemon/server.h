@@ -75,6 +75,7 @@ class Server {
   Journal& journal_;
   std::function<Status()> describe_;
   Config config_;
+  Precedence precedence_;
 
   // By token, so the oldest comes first. A token is never used twice.
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;

@@ -8,8 +8,8 @@
 
 namespace weft::arbiter {
 
-// One hardware thread. `id` is the kernel's number; the others are labels, unique in the machine,
-// that mean nothing but equality.
+// One hardware thread. `id` and `node` are the kernel's numbers; the others are labels, unique in
+// the machine, that mean nothing but equality.
 struct Cpu {
   int id = 0;
   int core = 0;

@@ -1,20 +1,30 @@
 #include "protocol/messages.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace weft::arbiter {
 
 Message makeRequestMessage(const CoreRequest& request) {
-  return {.header = {.type = MessageType::kRequest},
-          .coresByPriority = request.coresByPriority,
-          .flags = (request.noSharedCores ? kNoSharedCores : 0) |
-                   (request.singleNUMAOnly ? kSingleNumaOnly : 0)};
+  Message message{.header = {.type = MessageType::kRequest},
+                  .coresByPriority = request.coresByPriority,
+                  .flags = (request.noSharedCores ? kNoSharedCores : 0) |
+                           (request.singleNUMAOnly ? kSingleNumaOnly : 0) |
+                           (request.lend ? kLend : 0)};
+  for (std::size_t node = 0; node < std::min(request.coresByNode.size(), kMaxNodes); ++node) {
+    message.coresByNode[node] = std::min<std::uint32_t>(request.coresByNode[node], UINT16_MAX);
+  }
+  return message;
 }
 
 CoreRequest requestOf(const Message& message) {
+  std::span<const std::uint16_t> byNode = message.coresByNode;
+  while (!byNode.empty() && byNode.back() == 0) byNode = byNode.first(byNode.size() - 1);
   return {.coresByPriority = message.coresByPriority,
           .noSharedCores = (message.flags & kNoSharedCores) != 0,
-          .singleNUMAOnly = (message.flags & kSingleNumaOnly) != 0};
+          .singleNUMAOnly = (message.flags & kSingleNumaOnly) != 0,
+          .lend = (message.flags & kLend) != 0,
+          .coresByNode = {byNode.begin(), byNode.end()}};
 }
 
 Decoded decodeMessage(std::span<const std::byte> packet) {
@@ -47,6 +57,8 @@ Decoded decodeMessage(std::span<const std::byte> packet) {
       expected.ticket = message.ticket;
       [[fallthrough]];
     case MessageType::kLeave:
+    case MessageType::kKeep:
+      if (message.header.type == MessageType::kKeep) expected.flags = message.flags & kKept;
       if (message.slot >= kMaxSlots) return {.error = "the slot is out of range"};
       expected.slot = message.slot;
       break;

@@ -26,6 +26,7 @@ enum class MessageType : std::uint16_t {
   kRequest = 4,
   kBlock = 5,
   kLeave = 6,
+  kKeep = 7,
   // The arbiter's answers. A refusal carries its reason as text, in every version.
   kAccepted = 128,
   kRefused = 129,
@@ -40,21 +41,29 @@ struct Header {
 
 inline constexpr std::uint32_t kNoSharedCores = 1;
 inline constexpr std::uint32_t kSingleNumaOnly = 2;
+inline constexpr std::uint32_t kLend = 4;
+// The one flag of kKeep. Without it, the message takes the mark away.
+inline constexpr std::uint32_t kKept = 1;
+
+inline constexpr std::size_t kMaxNodes = 64;
 
 // One packet from a client. Fields that its type does not use are zero.
 struct Message {
   Header header;
   // kRequest.
   std::array<std::uint32_t, kPriorities> coresByPriority{};
+  // kRequest and kKeep.
   std::uint32_t flags = 0;
-  // kBlock and kLeave: the thread's index in the shared page, chosen by the client.
+  // kBlock, kLeave and kKeep: the thread's index in the shared page, chosen by the client.
   std::uint32_t slot = 0;
   // kBlock: the thread's id in its own PID namespace.
   std::int32_t tid = 0;
   // kBlock: 1 to kMaxTicket, and not the slot's last ticket. The grant will repeat it.
   std::uint32_t ticket = 0;
+  // kRequest.
+  std::array<std::uint16_t, kMaxNodes> coresByNode{};
 };
-static_assert(sizeof(Message) == 56);
+static_assert(sizeof(Message) == 184);
 
 inline constexpr std::uint32_t kMaxTicket = 0x7fffffff;
 inline constexpr std::uint32_t kMaxSlots = 1 << 14;
@@ -68,11 +77,13 @@ struct Welcome {
 // The shared page is an array of these. Only the arbiter can write it, and it never reads it.
 struct Slot {
   // grantedState() of the ticket last answered, plus kReleaseWanted. Stored with release order
-  // after `cpu`; the thread sleeps on it as a futex and loads it with acquire order.
+  // after the others; the thread sleeps on it as a futex and loads it with acquire order.
   std::atomic<std::uint32_t> state;
   std::atomic<std::int32_t> cpu;
+  // 1 if the core is lent, 0 if it is dedicated.
+  std::atomic<std::uint32_t> lent;
 };
-static_assert(sizeof(Slot) == 8);
+static_assert(sizeof(Slot) == 12);
 
 inline constexpr std::uint32_t kReleaseWanted = 1;
 constexpr std::uint32_t grantedState(std::uint32_t ticket) { return ticket << 1; }

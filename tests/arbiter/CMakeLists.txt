@@ -20,6 +20,6 @@ target_compile_options(weft_arbiter_rig PRIVATE -O1)
 target_link_libraries(weft_arbiter_rig PUBLIC weft_arbiter_control weft_fixtures weft_test_helpers)
 add_dependencies(weft_arbiter_rig arbiter_probe dedicated_cores weft-arbiter weft_cli)
 
-weft_add_test(arbiter_system_test SOURCES scope_test.cc trust_test.cc LIBRARIES weft_arbiter_rig
-              LABEL system)
+weft_add_test(arbiter_system_test SOURCES lending_test.cc scope_test.cc trust_test.cc
+              LIBRARIES weft_arbiter_rig LABEL system)
 add_dependencies(arbiter_system_test weft-bench)

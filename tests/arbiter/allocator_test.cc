@@ -136,6 +136,33 @@ TEST(Allocator, TakesTheLargestRequestWithoutOverflow) {
   EXPECT_EQ(machine.allocate({{everything}}), (Result{{1, 2, 3}}));
 }
 
+CoreRequest onNodes(CoreRequest request, std::vector<std::uint32_t> coresByNode) {
+  request.coresByNode = std::move(coresByNode);
+  return request;
+}
+
+TEST(Allocator, TradesForAPreferredNodeWithThoseWhoDoNotMind) {
+  Machine machine("package:2 numa:1 core:3 pu:1", {0});
+  EXPECT_EQ(machine.allocate({{cores(3)}, {}}), (Result{{3, 4, 5}, {}}));
+  EXPECT_EQ(machine.allocate({{onNodes(cores(3), {0, 1})}, {onNodes(cores(2), {0, 2})}}),
+            (Result{{1, 2, 5}, {3, 4}}));
+  EXPECT_EQ(machine.allocate({{onNodes(cores(3), {0, 3})}, {onNodes(cores(2), {0, 2})}}),
+            (Result{{1, 2, 5}, {3, 4}}));
+}
+
+TEST(Allocator, LeavesAConstrainedApplicationItsKeptCpu) {
+  for (const auto constrain : {solitary, bound}) {
+    Machine machine("core:3 pu:2", {0, 1});
+    EXPECT_EQ(machine.allocate({{constrain(cores(4))}}), (Result{{2, 3, 4, 5}}));
+    EXPECT_EQ(machine.allocate({{.request = constrain(cores(1)), .kept = {5}}}), (Result{{5}}));
+  }
+}
+
+TEST(Allocator, GivesOtherCpusForANodeThatIsNotThere) {
+  Machine machine("core:3 pu:1", {0});
+  EXPECT_EQ(machine.allocate({{onNodes(cores(2), {0, 0, 2})}}), (Result{{1, 2}}));
+}
+
 TEST(Topology, ComesFromHwloc) {
   const Topology topology = loadTopology("package:2 numa:2 core:2 pu:2");
   ASSERT_EQ(topology.size(), 16u);
@@ -277,6 +304,63 @@ RC_GTEST_PROP(AllocatorProperty, MovesNoUnconstrainedApplication, ()) {
                 std::min(before[app].size(), after[app].size()));
     }
     before = after;
+  }
+}
+
+RC_GTEST_PROP(AllocatorProperty, LeavesNoTradeThatWouldMeetANodePreference, ()) {
+  Machine machine = pickLargeMachine();
+  std::vector<Demand> demands(pick(1, 8));
+  const auto isFlexible = [&](int app) {
+    return !demands[app].request.noSharedCores && !demands[app].request.singleNUMAOnly;
+  };
+  for (int step = 0; step < 8; ++step) {
+    demands[pick(0, static_cast<int>(demands.size()) - 1)].request =
+        pickRequest(static_cast<int>(machine.topology.size()));
+    machine.allocate(demands);
+    std::map<std::pair<int, int>, int> held;
+    for (const Cpu& cpu : machine.topology) ++held[{machine.allocation[cpu.id].app, cpu.node}];
+    const auto surplus = [&](int app, int node) {
+      const auto& wanted = demands[app].request.coresByNode;
+      return held[{app, node}] - (node < std::ssize(wanted) ? static_cast<int>(wanted[node]) : 0);
+    };
+    std::set<int> nodesWithSpares;
+    std::set<int> appsWithSpares;
+    for (const Cpu& cpu : machine.topology) {
+      const int app = machine.allocation[cpu.id].app;
+      if (!contains(machine.grantable, cpu.id)) continue;
+      if (app >= 0 && (!isFlexible(app) || surplus(app, cpu.node) <= 0)) continue;
+      nodesWithSpares.insert(cpu.node);
+      if (app >= 0) appsWithSpares.insert(app);
+    }
+    for (const int app : appsWithSpares) {
+      for (const int node : nodesWithSpares) RC_ASSERT(surplus(app, node) >= 0);
+    }
+  }
+}
+
+RC_GTEST_PROP(AllocatorProperty, TakesKeptCpusLast, ()) {
+  Machine machine = pickLargeMachine();
+  const int cpus = static_cast<int>(machine.topology.size());
+  std::vector<Demand> demands(pick(1, 6));
+  // A constraint may need the very CPU that is kept.
+  const auto pickAnew = [&](Demand& demand) {
+    demand.request = pickRequest(cpus);
+    demand.request.noSharedCores = demand.request.singleNUMAOnly = false;
+  };
+  for (Demand& demand : demands) pickAnew(demand);
+  Result result = machine.allocate(demands);
+  for (int step = 0; step < 6; ++step) {
+    for (std::size_t app = 0; app < demands.size(); ++app) {
+      const int every = pick(1, 5);
+      demands[app].kept = result[app];
+      std::erase_if(demands[app].kept, [&](int cpu) { return cpu % every != every - 1; });
+    }
+    pickAnew(demands[pick(0, static_cast<int>(demands.size()) - 1)]);
+    result = machine.allocate(demands);
+    for (std::size_t app = 0; app < demands.size(); ++app) {
+      RC_ASSERT(common(demands[app].kept, result[app]).size() ==
+                std::min(demands[app].kept.size(), result[app].size()));
+    }
   }
 }
 

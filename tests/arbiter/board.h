@@ -24,6 +24,8 @@ struct Board {
     std::atomic<pid_t> tid = 0;
     // What it was last granted, until it has seen that it must release it; else -1.
     std::atomic<int> granted = -1;
+    // Whether its last grant was of a lent core.
+    std::atomic<bool> lent = false;
     // What sched_getcpu() last said.
     std::atomic<int> runsOn = -1;
     // How often a batch job's thread has tried every CPU.
@@ -44,7 +46,7 @@ struct Board {
     bool insists = false;
   } setup;
 
-  // From the test. `request` is read after `requests` has changed.
+  // From the test. `request` is read after `requests` has changed, and cannot carry coresByNode.
   CoreRequest request;
   std::atomic<int> requests = 0;
   std::atomic<bool> ignoresRelease = false;

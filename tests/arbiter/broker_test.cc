@@ -28,21 +28,29 @@ class World {
       cpu = next;
     }
     void rouse() override {}
-    bool grant(int granted) override {
-      if (refusesGrants) {
+    Outcome grant(int granted, bool lent) override {
+      if (refusesGrants || (lent && refusesPrecedence)) {
         park();
-        return false;
+        return refusesGrants ? Outcome::kNotConfined : Outcome::kNoPrecedence;
       }
-      world.checkGrant(*this, granted);
+      world.checkGrant(*this, granted, lent);
       cpu = granted;
+      hasPrecedence = lent;
       asleep = askedToRelease = false;
+      return Outcome::kGranted;
+    }
+    bool setPrecedence(bool given) override {
+      hasPrecedence = given;
       return true;
     }
     void askToRelease() override { askedToRelease = true; }
-    void park() override { cpu = -1; }
+    void park() override {
+      world.require(!hasPrecedence, "precedence outlasted a grant");
+      cpu = -1;
+    }
     void preempt() override {
       world.require(askedToRelease, "a core was taken without notice");
-      cpu = -1;
+      park();
     }
 
     World& world;
@@ -52,6 +60,8 @@ class World {
     bool asleep = false;
     bool askedToRelease = false;
     bool refusesGrants = false;
+    bool refusesPrecedence = false;
+    bool hasPrecedence = false;
   };
 
   struct App : Broker::App {
@@ -148,14 +158,18 @@ class World {
     unmanaged = cpus;
     require(contains(cpus, cpus_.begin()->first), "the reserved core became managed");
     for (const App& app : apps) {
-      require(changingMachine_ || common(app.cpus(), cpus).empty(), "a held core became unmanaged");
+      for (const Thread& thread : app.threads) {
+        require(changingMachine_ || thread.asleep || thread.hasPrecedence ||
+                    !contains(cpus, thread.cpu),
+                "a held core became unmanaged");
+      }
     }
   }
 
-  void checkGrant(const Thread& thread, int cpu) {
+  void checkGrant(const Thread& thread, int cpu, bool lent) {
     require(thread.asleep, "a thread that was awake got a core");
     require(cpus_.contains(cpu), "an offline CPU was granted");
-    require(!contains(unmanaged, cpu), "an unmanaged CPU was granted");
+    require(lent || !contains(unmanaged, cpu), "an unmanaged CPU was dedicated");
     const CoreRequest& request = thread.app.request;
     for (const App& app : apps) {
       for (const int held : app.cpus()) {
@@ -271,6 +285,48 @@ TEST_F(BrokerTest, TakesAwayTheLastCpuThatIsOnlineAndGivesItBack) {
   EXPECT_EQ(app.cpus(), CpuList{1});
 }
 
+CoreRequest lent(CoreRequest request) {
+  request.lend = true;
+  return request;
+}
+
+TEST_F(BrokerTest, LendsACoreWithoutEmptyingItUnlessItIsBusy) {
+  auto& thread = world.addApp(1, lent(cores(1))).threads.front();
+  for (const bool busy : {false, true, false}) {
+    world.broker.setBusy(thread, busy);
+    world.pass(1s);
+    EXPECT_EQ(thread.cpu, 1);
+    EXPECT_EQ(thread.hasPrecedence, !busy);
+    EXPECT_EQ(contains(world.unmanaged, 1), !busy);
+    EXPECT_TRUE(world.broker.managesAnyCore());
+  }
+}
+
+TEST_F(BrokerTest, GrantsAgainWhenTheTermsChange) {
+  auto& app = world.addApp(1, cores(1));
+  for (const bool lend : {true, false}) {
+    world.ask(app, lend ? lent(cores(1)) : cores(1));
+    world.cooperate();
+    EXPECT_EQ(app.cpus(), CpuList{1});
+    EXPECT_EQ(app.threads.front().hasPrecedence, lend);
+    EXPECT_EQ(contains(world.unmanaged, 1), lend);
+  }
+}
+
+TEST_F(BrokerTest, TakesAKeptCoreLastUntilItsGrantEnds) {
+  world.setMachine(loadTopology("core:3 pu:1"));
+  auto& app = world.addApp(2, cores(2));
+  auto& onLast = *std::ranges::find(app.threads, 2, &World::Thread::cpu);
+  world.broker.keepCore(onLast, true);
+  for (const int left : {2, 1}) {
+    world.ask(app, cores(1));
+    world.cooperate();
+    EXPECT_EQ(app.cpus(), CpuList{left});
+    world.block(onLast);
+    world.ask(app, cores(2));
+  }
+}
+
 // Requests change, threads release or do not, applications die, and CPUs go and come back.
 RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
   const Topology machine = pickMachine(1024);
@@ -280,7 +336,7 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
     return *std::next(list.begin(), pick(0, static_cast<int>(list.size()) - 1));
   };
   for (int steps = pick(1, 40); steps > 0; --steps) {
-    const int action = world.apps.empty() ? 0 : pick(0, 9);
+    const int action = world.apps.empty() ? 0 : pick(0, 11);
     if (action <= 1) {
       world.addApp(pick(1, std::min(cpus, 48)), pickRequest(cpus));
     } else if (action <= 4) {
@@ -293,6 +349,12 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
       world.pass(pick(1, 12) * 1ms);
     } else if (action == 8) {
       world.remove(pickOne(world.apps));
+    } else if (action == 9) {
+      world.broker.setBusy(pickOne(pickOne(world.apps).threads), pick(0, 1) == 1);
+    } else if (action == 10) {
+      auto& thread = pickOne(pickOne(world.apps).threads);
+      thread.refusesPrecedence = pick(0, 1) == 1;
+      world.broker.keepCore(thread, pick(0, 1) == 1);
     } else {
       Topology online = machine;
       for (int lost = pick(0, 3); lost > 0 && online.size() > 1; --lost) {
@@ -308,7 +370,11 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
   world.pass(1s);
   RC_ASSERT(world.violation == "");
   RC_ASSERT(world.due == kNever);
+  CpuList unused = world.unmanaged;
+  for (const World::App& app : world.apps) unused = without(unused, app.cpus());
   for (const World::App& app : world.apps) {
+    for (const auto& thread : app.threads)
+      RC_ASSERT(thread.hasPrecedence == contains(world.unmanaged, thread.cpu));
     const auto& asked = app.request.coresByPriority;
     const auto usable =
         std::min(std::accumulate(asked.begin(), asked.end(), std::size_t{0}), app.threads.size());
@@ -316,7 +382,7 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
     RC_ASSERT(app.cpus() == world.broker.coresOf(app));
     RC_ASSERT(app.cpus().size() <= usable);
     if (app.request.noSharedCores || app.request.singleNUMAOnly) continue;
-    RC_ASSERT(app.cpus().size() == usable || world.unmanaged.size() == 1u);
+    RC_ASSERT(app.cpus().size() == usable || unused.size() == 1u);
   }
 }
 

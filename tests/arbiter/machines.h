@@ -69,6 +69,11 @@ inline CoreRequest pickRequest(int cpus, bool constrained = true) {
   }
   request.noSharedCores = constrained && pick(0, 2) == 2;
   request.singleNUMAOnly = constrained && pick(0, 2) == 2;
+  request.lend = pick(0, 2) == 2;
+  for (int nodes = constrained ? pick(0, 2) : 0; nodes > 0; --nodes) {
+    request.coresByNode.resize(16);
+    request.coresByNode[2 + 3 * pick(0, 3)] = pick(0, 1 + (cpus >> pick(1, 4)));
+  }
   return request;
 }
 

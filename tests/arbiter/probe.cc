@@ -39,6 +39,7 @@ void forkSleeper(Board& board) {
 void useCores(Board& board, Board::Thread& self, CoreSource& cores) {
   self.tid = ::gettid();
   while (const auto grant = cores.blockUntilCoreAvailable()) {
+    self.lent = grant->lent && !grant->exclusive;
     self.granted = grant->cpu;
     for (;;) {
       const int cpu = takeTurn(self);

@@ -30,14 +30,15 @@ std::vector<Message> oneOfEachType() {
   return {{.header = {.type = MessageType::kHello}},
           {.header = {.type = MessageType::kJoinUnmanaged}},
           {.header = {.type = MessageType::kQueryStatus}},
-          makeRequestMessage({{1, 0, 0, 0, 2, 0, 0, ~0u}, true, true}),
+          makeRequestMessage({{1, 0, 0, 0, 2, 0, 0, ~0u}, true, true, true, {0, 2}}),
+          {.header = {.type = MessageType::kKeep}, .flags = kKept, .slot = 3},
           {.header = {.type = MessageType::kBlock}, .slot = 3, .tid = 77, .ticket = 5},
           {.header = {.type = MessageType::kLeave}, .slot = kMaxSlots - 1}};
 }
 
 // The rules of docs/protocol.md, applied to the raw words.
 bool isValid(const std::vector<std::byte>& packet) {
-  std::array<std::uint32_t, 14> word{};
+  std::array<std::uint32_t, 46> word{};
   if (packet.size() != sizeof word) return false;
   std::memcpy(word.data(), packet.data(), sizeof word);
   const std::uint32_t type = word[1] >> 16;
@@ -46,7 +47,9 @@ bool isValid(const std::vector<std::byte>& packet) {
   };
   const auto positive = [](std::uint32_t value) { return value >= 1 && value <= 0x7fffffff; };
   if (std::memcmp(packet.data(), "Weft\1\0", 6) != 0) return false;
-  if (type == 4) return word[10] < 4 && zero(11, 13);
+  if (type == 4) return word[10] < 8 && zero(11, 13);
+  if (!zero(14, 45)) return false;
+  if (type == 7) return zero(2, 9) && word[10] < 2 && word[11] < 16384 && zero(12, 13);
   if (type == 5) return zero(2, 10) && word[11] < 16384 && positive(word[12]) && positive(word[13]);
   if (type == 6) return zero(2, 10) && word[11] < 16384 && zero(12, 13);
   return type >= 1 && type <= 3 && zero(2, 13);
@@ -64,10 +67,10 @@ TEST(Decoder, AcceptsExactlyTheValidPacketsAmongFuzzedOnes) {
       const auto at = random() % packet.size();
       const auto kind = random() % 3;
       if (kind == 0) packet[at] ^= std::byte(1 << random() % 8);
-      if (kind == 1) packet[6] = std::byte(random() % 8);
+      if (kind == 1) packet[6] = std::byte(random() % 9);
       if (kind == 2) std::memcpy(&packet[at & ~3], &edges[random() % std::size(edges)], 4);
     }
-    if (random() % 8 == 0) packet.resize(random() % 80, std::byte(random()));
+    if (random() % 8 == 0) packet.resize(random() % 200, std::byte(random()));
     // So that a sanitizer sees any read past the end.
     packet.shrink_to_fit();
 
@@ -77,7 +80,7 @@ TEST(Decoder, AcceptsExactlyTheValidPacketsAmongFuzzedOnes) {
     accepted += decoded.message ? 1 : 0;
   }
   EXPECT_GT(accepted, kRounds / 10);
-  EXPECT_LT(accepted, kRounds / 2);
+  EXPECT_LT(accepted, kRounds * 2 / 3);
 }
 
 TEST(Decoder, TellsAnotherVersionFromGarbageWhateverItsSize) {
@@ -203,9 +206,35 @@ TEST_F(ClientTest, NeverReportsACoreThatWasTakenBackBeforeItWoke) {
   EXPECT_EQ(next().header.type, MessageType::kLeave) << "the thread has ended";
 }
 
+TEST_F(ClientTest, MarksALentCoreAsKeptButOnlyWithTheArbiterThatGrantedIt) {
+  start();
+  auto granting = std::async(std::launch::async, [&] { return client->blockUntilCoreAvailable(); });
+  const Message block = next();
+  page[block.slot].lent = 1;
+  publish(block, 1);
+  const Grant grant = granting.get().value_or(Grant{});
+  EXPECT_TRUE(grant.lent && !grant.exclusive);
+  EXPECT_EQ(next().header.type, MessageType::kLeave);
+  for (const bool keep : {true, false}) {
+    client->keepCore(grant, keep);
+    EXPECT_EQ(bytesOf(next()), bytesOf({.header = {.type = MessageType::kKeep},
+                                        .flags = keep ? kKept : 0,
+                                        .slot = block.slot}));
+  }
+
+  connection.reset();
+  welcome();
+  EXPECT_EQ(next().header.type, MessageType::kRequest);
+  client->keepCore(grant, true);
+  client->setRequestedCores({.coresByPriority = {1}});
+  EXPECT_EQ(next().header.type, MessageType::kRequest);
+  stop();
+}
+
 TEST_F(ClientTest, LosesItsCoreWithTheArbiterAndAsksTheNextOne) {
   start();
-  const CoreRequest request{.coresByPriority = {0, 3}, .noSharedCores = true};
+  const CoreRequest request{
+      .coresByPriority = {0, 3}, .noSharedCores = true, .lend = true, .coresByNode = {0, 2}};
   client->setRequestedCores(request);
   EXPECT_EQ(requestOf(next()), request);
   const auto worker = startWorker();

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -34,6 +35,10 @@ std::string cpusetOf(pid_t tid) {
   if (line == std::string::npos) line = text.find("0::");
   const auto start = text.find('/', line);
   return start == std::string::npos ? "" : text.substr(start, text.find('\n', start) - start);
+}
+
+bool hasPrecedence(pid_t tid) {
+  return ::sched_getscheduler(tid) == (SCHED_FIFO | SCHED_RESET_ON_FORK);
 }
 
 std::optional<Status> statusAt(const std::string& socket) {

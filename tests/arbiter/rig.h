@@ -22,11 +22,15 @@ using support::ChildProcess;
 using support::getAffinity;
 using test::eventually;
 
+inline const CoreRequest kOneLentCore{.coresByPriority = {0, 0, 0, 0, 1}, .lend = true};
+
 std::string program(const std::string& name);
 void writeText(const std::string& path, const std::string& text);
 testing::AssertionResult mentions(const std::string& text, const std::string& part);
 // The cpuset that a thread is in.
 std::string cpusetOf(pid_t tid);
+// Whether the kernel schedules a thread as one on a lent core.
+bool hasPrecedence(pid_t tid);
 // Nothing while no arbiter answers.
 std::optional<Status> statusAt(const std::string& socket);
 

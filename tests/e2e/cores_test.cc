@@ -108,12 +108,12 @@ TEST_F(HostedMemcached, AppearsInTheStatus) {
   const auto cpu = support::formatCpuList(awaitCores(server));
   const auto pid = std::to_string(server.pid());
   const auto text = runProgram(arbiter->command("status")).output;
-  EXPECT_TRUE(contains(text, "  memcached  1      " + cpu + "\n"));
+  EXPECT_TRUE(contains(text, "  memcached  1      " + cpu + " "));
   EXPECT_TRUE(contains(text, "\n" + pid + " "));
   const auto json = runProgram(arbiter->command("status") + CommandLine{"--json"}).output;
   EXPECT_TRUE(json.starts_with(R"({"unmanaged_cpus":[)" + std::to_string(allCpus[0]))) << json;
   EXPECT_TRUE(contains(json, R"("apps":[{"pid":)" + pid + R"(,"name":"memcached","cpus":[)" + cpu +
-                                 R"(],"requested_cores":1}],"warnings":[]})"));
+                                 R"(],"lent_cpus":[],"requested_cores":1}],"warnings":[]})"));
 }
 
 TEST_F(HostedMemcached, HasItsNameShownAsText) {

@@ -2,7 +2,9 @@
 add_executable(machine_test machine.cc machine_test.cc)
 target_compile_options(machine_test PRIVATE -O1)
 target_link_libraries(machine_test PRIVATE weft_arbiter_rig)
-add_dependencies(machine_test arbiter_system_test weft-matrix-job)
+add_executable(runtime_probe runtime_probe.cc)
+target_link_libraries(runtime_probe PRIVATE Weft::weft weft_support)
+add_dependencies(machine_test runtime_probe arbiter_system_test weft-matrix-job)
 
 add_test(NAME Guest.Image
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-image ${PROJECT_BINARY_DIR}/guest)
@@ -23,8 +25,11 @@ endfunction()
 set(scope "arbiter_system_test --gtest_filter=Grants.Empty*:*ByForce*:*Inherited*")
 string(APPEND scope ":*Lingers*:*LeavesEvery*:*AnotherWriter*:*Restore*:*PidNamespace*")
 
-add_guest_test(6.1 v2 ${scope} machine_test)
+# The runtime does the same on each.
+set(machine "machine_test --gtest_filter=-*TheRuntime*")
+
+add_guest_test(6.1 v2 ${scope} ${machine})
 add_guest_test(6.12 v2 "weft demo --quick" machine_test)
-add_guest_test(6.1 v1 machine_test)
+add_guest_test(6.1 v1 ${machine})
 add_guest_test(6.1 hybrid "arbiter_system_test --gtest_filter=*LeavesEvery*"
                "machine_test --gtest_filter=*AStop*")

@@ -2,6 +2,7 @@
 // is slow under emulation, so the cases share them, and run in order.
 #include "machine.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include <filesystem>
@@ -201,6 +202,87 @@ TEST_F(Machine, ThreeApplicationsCompeteBesideBatchJobs) {
   ASSERT_TRUE(comesTrue([] { return status().unmanagedCpus == kAll; }));
   expectBatchJobsOn(kAll);
   setSpinning(false);
+}
+
+TEST_F(Machine, ASandboxedServiceBorrowsACoreAndCannotStarveTheMachine) {
+  Unit borrower("borrower", {},
+                kInWeftSlice + " -p User=bob -p RestrictRealtime=yes -p NoNewPrivileges=yes" +
+                    " -p CapabilityBoundingSet= -p ProtectControlGroups=yes -p LimitRTPRIO=0" +
+                    " -p SystemCallFilter=~@resources");
+  ASSERT_TRUE(borrower.starts());
+  const auto& thread = borrower->threads[0];
+  const auto isLent = [&] {
+    return thread.lent && hasPrecedence(thread.tid) && status().unmanagedCpus == kAll;
+  };
+  borrower->rests = true;
+  borrower.ask(kOneLentCore);
+  EXPECT_TRUE(eventually(isLent));
+  EXPECT_EQ(the->systemJob.watchBatchJob(), kAll);
+
+  const std::string throttle = "/proc/sys/kernel/sched_rt_runtime_us";
+  const std::string usual = support::readFile(throttle).value_or("");
+  writeText(throttle, "-1");
+  borrower->rests = false;
+  EXPECT_TRUE(eventually([&] { return status().unmanagedCpus == without(kAll, {thread.runsOn}); }));
+  EXPECT_FALSE(hasPrecedence(thread.tid));
+  borrower->rests = borrower->ignoresRelease = true;
+  EXPECT_TRUE(eventually(isLent));
+  writeText(throttle, usual);
+
+  // This kills the guard too.
+  shell("systemctl kill --signal=KILL weft-arbiter");
+  EXPECT_TRUE(eventually([&] { return ::sched_getscheduler(thread.tid) == SCHED_OTHER; }));
+  shell("systemctl stop borrower");
+  EXPECT_TRUE(settleAt({0, 0, 0}));
+}
+
+// A runtime_probe, which is loaded until it holds `cores` and then idle until it holds none.
+// Returns the CPUs on which the load ran.
+CpuList loadUntilItHolds(std::size_t cores, const CommandLine& settings) {
+  ChildProcess probe({"systemd-run", "--quiet", "--scope", "--slice=weft.slice", "-p",
+                      "Delegate=cpuset", program("runtime_probe")},
+                     {.environment = settings});
+  const auto comesToHold = [&](std::size_t fewest, std::size_t most) {
+    const auto holds = [&](const AppStatus& app) {
+      return app.pid == probe.pid() && app.cpus.size() >= fewest && app.cpus.size() <= most;
+    };
+    const auto look = [&] {
+      std::this_thread::sleep_for(50ms);
+      return std::ranges::any_of(status().apps, holds);
+    };
+    return eventually(look, 90s);
+  };
+  EXPECT_TRUE(comesToHold(0, 0)) << probe.errors();
+  probe.signal(SIGUSR1);
+  EXPECT_TRUE(comesToHold(cores, kAll.size()));
+  // Until each of those cores has had some of the load.
+  const auto hasWorked = [&](const auto& entry) {
+    const auto figures = support::readFile("/proc/" + std::to_string(entry.first) + "/schedstat");
+    return entry.second.pid == probe.pid() && mentions(entry.second.name, "weft-core") &&
+           std::chrono::nanoseconds(std::stoll(figures.value_or("0"))) > 300ms;
+  };
+  EXPECT_TRUE(eventually(
+      [&] { return std::ranges::count_if(sampleTasks(), hasWorked) >= static_cast<long>(cores); },
+      90s));
+  probe.signal(SIGUSR1);
+  EXPECT_TRUE(comesToHold(0, 0));
+  EXPECT_EQ(probe.stop(SIGTERM, 60s), 0) << probe.errors();
+  return support::parseCpuList(probe.output()).value_or(CpuList{});
+}
+
+TEST_F(Machine, TheRuntimeGoesFromNoCoreToFiveAndBack) {
+  EXPECT_GE(loadUntilItHolds(5, {}).size(), 5u);
+}
+
+TEST_F(Machine, TheRuntimeRunsAPoolOnItsNode) {
+  const CpuList nodes[] = {{0, 1, 2, 3}, {4, 5, 6, 7}};
+  // Without a preference it would get node 1, which has more to give.
+  for (const int node : {0, 1}) {
+    const CpuList used = loadUntilItHolds(
+        2, {"WEFT_MAX_CORES=2", "WEFT_POLICY=partitioned:node" + std::to_string(node)});
+    EXPECT_GE(used.size(), 2u);
+    EXPECT_EQ(without(used, nodes[node]), CpuList{});
+  }
 }
 
 TEST_F(Machine, StrangersAndMisplacedServicesAreToldWhatToDo) {

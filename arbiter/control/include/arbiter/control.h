@@ -24,6 +24,8 @@ struct AppStatus {
   int requestedCores = 0;
   // The user whose rights the application has.
   uid_t uid = 0;
+  // Those of `cpus` on which it has precedence. They are among the unmanaged ones too.
+  support::CpuList lentCpus;
 };
 
 struct Status {

@@ -22,9 +22,10 @@ struct CoreRequest {
   // Keep all granted cores on one NUMA node.
   bool singleNUMAOnly = false;
   // Ask for precedence on each core instead of having it emptied. Other processes then run there
-  // whenever the thread sleeps.
+  // whenever the thread sleeps. It has no effect together with noSharedCores.
   bool lend = false;
   // At index n, how many of the cores should be on NUMA node n, as far as it has any to give.
+  // It covers nodes 0 to 63, and has no effect together with noSharedCores or singleNUMAOnly.
   std::vector<std::uint32_t> coresByNode;
 
   bool operator==(const CoreRequest&) const = default;

@@ -1,0 +1,159 @@
+// Lent cores, on real cpusets and the real scheduler.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "rig.h"
+#include "support/files.h"
+
+namespace weft::arbiter {
+namespace {
+
+// As RestrictRealtime= does. Real-time group scheduling refuses with the same error.
+void refuseRealTime() {
+  sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setscheduler, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  const sock_fprog filter{std::size(rules), rules};
+  ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
+
+class Lending : public ScopeTest {
+ protected:
+  void SetUp() override {
+    ScopeTest::SetUp();
+    if (IsSkipped() || HasFatalFailure()) return;
+    WEFT_REQUIRE(ChildProcess({"chrt", "--fifo", "2", "true"}).wait(20s) == 0,
+                 "lending takes real-time scheduling");
+  }
+
+  // Has `app`, which then mostly sleeps, get the core on loan.
+  bool borrows(Child& app) const {
+    app->rests = true;
+    app.ask(kOneLentCore);
+    return app.getsOnly(core) && eventually([&] { return isLent(app); });
+  }
+
+  bool isLent(const Child& app) const {
+    const Status now = status();
+    return app->threads[0].lent && hasPrecedence(app->threads[0].tid) && now.unmanagedCpus == all &&
+           std::ranges::find(now.apps, app->pid.load(), &AppStatus::pid)->lentCpus == core;
+  }
+
+  static bool becomesOrdinary(pid_t tid) {
+    return eventually([&] { return ::sched_getscheduler(tid) == SCHED_OTHER; });
+  }
+
+  pid_t guard() const {
+    const std::string pid = std::to_string(arbiter->pid());
+    const auto children = support::readFile("/proc/" + pid + "/task/" + pid + "/children");
+    return children.value_or("").empty() ? 0 : std::stoi(*children);
+  }
+};
+
+TEST_F(Lending, LeavesTheGapsToBatchWorkAndEndsWithTheGrant) {
+  reload("[users." + std::to_string(kUser) + "]\nmax_cores = 1");
+  Child batch(*this, {.batch = true});
+  Child app(*this, {.user = kUser}, {"nice", "-n", "3"});
+  ASSERT_TRUE(borrows(app));
+  const pid_t thread = app->threads[0].tid;
+  EXPECT_EQ(batch.watchBatchJob(), all);
+  EXPECT_FALSE(hasPrecedence(app->pid));
+  app->forks = true;
+  ASSERT_TRUE(eventually([&] { return app->child > 0; }));
+  EXPECT_EQ(::sched_getscheduler(app->child), SCHED_OTHER);
+
+  app.ask(0);
+  EXPECT_TRUE(becomesOrdinary(thread));
+  EXPECT_EQ(::getpriority(PRIO_PROCESS, thread), ::getpriority(PRIO_PROCESS, app->pid));
+}
+
+TEST_F(Lending, EmptiesTheCoreOfAThreadThatNeverSleepsUntilItDoes) {
+  Child batch(*this, {.batch = true});
+  Child app(*this);
+  ASSERT_TRUE(borrows(app));
+  app->rests = false;
+  EXPECT_TRUE(becomesOrdinary(app->threads[0].tid));
+  EXPECT_TRUE(eventually([&] { return status().unmanagedCpus == reserved; }));
+  EXPECT_EQ(status().apps.at(0).cpus, core);
+  EXPECT_EQ(status().apps.at(0).lentCpus, CpuList{});
+  EXPECT_EQ(batch.watchBatchJob(), reserved);
+
+  app->rests = true;
+  EXPECT_TRUE(eventually([&] { return isLent(app); }));
+  EXPECT_EQ(status().grants, 1u);
+}
+
+TEST_F(Lending, EndsWhenTheCoreIsTakenByForce) {
+  Child low(*this);
+  Child high(*this);
+  ASSERT_TRUE(borrows(low));
+  low->ignoresRelease = true;
+  high.ask(1, 0);
+  ASSERT_TRUE(high.getsOnly(core));
+  EXPECT_FALSE(high->threads[0].lent);
+  EXPECT_EQ(status().unmanagedCpus, reserved);
+  EXPECT_EQ(::sched_getscheduler(low->threads[0].tid), SCHED_OTHER);
+}
+
+TEST_F(Lending, EndsWithTheArbiterHoweverThatEnds) {
+  Child app(*this);
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    app->ignoresRelease = false;
+    ASSERT_TRUE(borrows(app));
+    app->ignoresRelease = true;
+    arbiter->stop(signal);
+    EXPECT_TRUE(becomesOrdinary(app->threads[0].tid)) << signal;
+    start();
+    app->ignoresRelease = false;
+    ASSERT_TRUE(eventually([&] { return !status().apps.empty(); }));
+  }
+}
+
+TEST_F(Lending, EndsAtTheNextStartIfTheGuardDiesWithTheArbiter) {
+  Child app(*this);
+  ASSERT_TRUE(borrows(app));
+  app->ignoresRelease = true;
+  const pid_t guardPid = guard();
+  ASSERT_GT(guardPid, 0);
+  arbiter->signal(SIGSTOP);
+  ::kill(guardPid, SIGKILL);
+  arbiter->stop(SIGKILL);
+  start();
+  EXPECT_EQ(::sched_getscheduler(app->threads[0].tid), SCHED_OTHER);
+}
+
+TEST_F(Lending, PausesWhileTheArbiterHangsThoughItsFirstGuardWasKilled) {
+  Child app(*this);
+  ASSERT_TRUE(borrows(app));
+  const pid_t first = guard();
+  ASSERT_GT(first, 0);
+  ::kill(first, SIGKILL);
+  ASSERT_TRUE(eventually([&] { return guard() != first && guard() != 0 && isLent(app); }));
+
+  arbiter->signal(SIGSTOP);
+  EXPECT_TRUE(becomesOrdinary(app->threads[0].tid));
+  arbiter->signal(SIGCONT);
+  EXPECT_TRUE(eventually([&] { return isLent(app); }));
+}
+
+TEST_F(Lending, FallsBackToADedicatedCoreWhereTheKernelRefuses) {
+  stop();
+  start({.beforeExec = refuseRealTime});
+  Child app(*this);
+  app.ask(kOneLentCore);
+  ASSERT_TRUE(app.getsOnly(core));
+  EXPECT_FALSE(app->threads[0].lent);
+  EXPECT_EQ(::sched_getscheduler(app->threads[0].tid), SCHED_OTHER);
+  EXPECT_EQ(status().unmanagedCpus, reserved);
+  EXPECT_TRUE(mentions(arbiter->errors(), "so its cores are dedicated; allow real-time"));
+}
+
+}  // namespace
+}  // namespace weft::arbiter
