@@ -23,8 +23,8 @@ target_include_directories(weft_fixtures PRIVATE .)
 target_link_libraries(weft_fixtures PUBLIC weft_child_process weft_load
                       PRIVATE weft_arbiter_control)
 
-add_executable(weft-matrix-job fixtures/matrix_job.cc)
-target_include_directories(weft-matrix-job PRIVATE .)
+add_executable(weft-matrix-job fixtures/batch_work.cc fixtures/matrix_job.cc)
+target_include_directories(weft-matrix-job PRIVATE . include)
 target_link_libraries(weft-matrix-job PRIVATE weft_support)
 
 add_executable(weft-bench main.cc)

@@ -46,6 +46,7 @@ TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
       {{kWeftBench}, "no experiment given"},
       {{kWeftBench, "nothing"}, "unknown experiment 'nothing'"},
       {{kWeftBench, "colocation", "--rounds=0"}, "out of range"},
+      {{kWeftBench, "colocation", "--job=sums"}, "there is no job 'sums'"},
       {{kWeftBench, "colocation", "--rate=nan"}, "out of range"},
   };
   for (const auto& [command, cause] : mistakes) {

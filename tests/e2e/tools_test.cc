@@ -4,6 +4,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "bench/batch_job.h"
 #include "bench/temporary_directory.h"
 #include "cli/run_program.h"
 #include "with_arbiter.h"
@@ -16,10 +17,11 @@ namespace fs = std::filesystem;
 // The numbers that follow `label` on its line of a table.
 std::vector<double> row(const std::string& text, const std::string& label) {
   auto start = text.find("\n" + label);
+  if (start == std::string::npos) start = text.find(" " + label + "  ");
   if (start == std::string::npos) return {};
   start += label.size() + 1;
   auto line = text.substr(start, text.find('\n', start) - start);
-  std::erase(line, ',');
+  std::erase_if(line, [](unsigned char c) { return c == ',' || std::isalpha(c) != 0; });
   std::istringstream cells(line);
   return {std::istream_iterator<double>(cells), {}};
 }
@@ -110,21 +112,34 @@ TEST_F(Tools, DemoCleansUpWhenInterruptedAtAnyStage) {
 
 TEST_F(Tools, ColocationReportsEveryFigure) {
   const auto run = runProgram(
-      {kWeftBench, "colocation", "--rounds=1", "--seconds=0.3", "--cycles=2"}, {marker()});
+      {kWeftBench, "colocation", "--job=matrices", "--rounds=1", "--seconds=0.3", "--cycles=2"},
+      {marker()});
   ASSERT_EQ(run.status, 0) << run.errors;
   for (const auto* setup :
-       {"stock, batch at nice 0", "stock, batch at SCHED_IDLE", "Weft, batch at nice 0"}) {
+       {"stock, batch at nice 0", "stock, batch at SCHED_IDLE", "stock, batch at nice 10",
+        "stock, batch pinned away", "Weft, batch at nice 0", "Weft --lend, batch at nice 0"}) {
     const auto cells = row(run.output, setup);
-    ASSERT_EQ(cells.size(), 11) << run.output;
+    ASSERT_EQ(cells.size(), 10) << run.output;
     EXPECT_GT(cells[0], 0);
     EXPECT_GE(cells[1], cells[0]);
   }
   EXPECT_EQ(row(run.output, "wrong or missing replies"), (std::vector{0.0, 0.0})) << run.output;
-  for (const auto* figure :
-       {"p99 / stock's alone", "arrives", "returns", "CPU used when idle, %"}) {
+  for (const auto* figure : {"p99 / stock's alone", "batch / that when dedicated", "arrives",
+                             "returns", "CPU used when idle, %"}) {
     EXPECT_FALSE(row(run.output, figure).empty()) << figure << run.output;
   }
   EXPECT_EQ(traces(run.pid), kNone);
+}
+
+TEST_F(Tools, EveryKindOfBatchJobMakesProgressAndEnds) {
+  WEFT_REQUIRE(runProgram({"sh", "-c", "command -v x264"}).status == 0, "x264 is not installed");
+  for (const auto kind : {bench::Job::kPageFaults, bench::Job::kX264}) {
+    std::optional<bench::BatchJob> job(std::in_place, CommandLine{"env", marker()}, 2, kind);
+    const auto before = job->productsOn(job->allowedCpus());
+    EXPECT_TRUE(eventually([&] { return job->productsOn(job->allowedCpus()) > before + 10; }));
+    job.reset();
+    EXPECT_TRUE(eventually([&] { return traces(::getpid()).empty(); }));
+  }
 }
 
 TEST_F(Tools, WithoutTheSystemsArbiterCommandsRunAndSaySo) {

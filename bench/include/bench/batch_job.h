@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "bench/job.h"
 #include "bench/programs.h"
 #include "support/child_process.h"
 #include "support/cpu_list.h"
@@ -13,17 +14,17 @@ namespace weft::bench {
 
 struct BatchPage;
 
-// A process whose workers multiply matrices without pause, and count the products per CPU.
+// A process whose workers never pause, and count their products per CPU.
 class BatchJob {
  public:
   // `launcher`, such as `weft batch --`, must exec its command. Returns once all workers run.
-  BatchJob(const CommandLine& launcher, int workers);
+  BatchJob(const CommandLine& launcher, int workers, Job job = Job::kMatrices);
 
   std::uint64_t productsOn(const support::CpuList& cpus) const;
   support::CpuList allowedCpus() const { return support::getAffinity(process_->pid()); }
 
   // Has every worker try, again and again, to pin itself to `cpu`. Returns once each has tried;
-  // by then all earlier products have been counted.
+  // by then all earlier products have been counted. Only for Job::kMatrices.
   void startPinningTo(int cpu);
   // Has the workers ask for all CPUs again.
   void stopPinning();

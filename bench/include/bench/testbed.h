@@ -2,7 +2,7 @@
 //
 // The generator has the lowest CPU, which an arbiter never grants, at real-time priority where
 // that is allowed: it stands in for clients on other machines, which no batch job delays. Stock
-// memcached is pinned to the other CPUs. The batch job has one worker per CPU and is not pinned.
+// memcached is pinned to the other CPUs. The batch job has one worker per CPU.
 #pragma once
 
 #include <optional>
@@ -15,13 +15,14 @@
 
 namespace weft::bench {
 
-enum class Server { kStock, kWeft, kWeftWithoutArbiter };
-enum class Batch { kNone, kNice0, kSchedIdle };
+enum class Server { kStock, kWeft, kWeftLending, kWeftWithoutArbiter };
+// kPinnedAway is at nice 0, on the generator's CPU only.
+enum class Batch { kNone, kNice0, kNice10, kSchedIdle, kPinnedAway };
 
 class Testbed {
  public:
   // Starts everything and stores the keys. Throws if the caller may use only one CPU.
-  Testbed(Server server, Batch batch, const Workload& workload = {});
+  Testbed(Server server, Batch batch, const Workload& workload = {}, Job job = Job::kMatrices);
 
   const support::CpuList& cpus() const { return cpus_; }
   // All but the generator's.
