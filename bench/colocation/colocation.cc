@@ -18,7 +18,7 @@
 #include "support/text.h"
 
 DEFINE_double(rate, 20'000, "requests per second (default: 20000)");
-DEFINE_double(seconds, 1.5, "length of one measurement (default: 1.5)");
+DEFINE_double(seconds, 2, "length of one measurement (default: 2)");
 DEFINE_string(job, "all", "the batch job: matrices, faults, x264 or all (default: all)");
 DEFINE_int32(cycles, 20, "how often the load starts and stops (default: 20)");
 
@@ -322,7 +322,7 @@ Report run(int rounds) {
 Experiment colocationExperiment() {
   return {.name = "colocation",
           .summary = "memcached beside a batch job, stock and on Weft (needs root)",
-          .defaultRounds = 5,
+          .defaultRounds = 4,
           .flags = {"rate", "seconds", "cycles", "job"},
           .run = run};
 }
