@@ -57,7 +57,7 @@ void Actor::serve(arbiter::CoreSource& source, int priority, int cpu) {
       const auto start = Clock::now();
       source.setRequestedCores(one);
       state.arrived.wait();
-      state.samples[index] = (state.arrivedAt - start) / 1.0us;
+      state.samples[index] = inMicros(state.arrivedAt - start);
       source.setRequestedCores({});
       sleepUntil(state.onCore, false);
     }

@@ -5,11 +5,11 @@
 
 #include "bench/interruption.h"
 #include "daemon/allocator.h"
+#include "grant/shared.h"
 
 namespace weft::bench {
 
 Samples timeAllocations(int count, bool constrained) {
-  using namespace std::chrono_literals;
   const arbiter::Topology topology = arbiter::loadTopology("package:4 numa:1 core:32 pu:2");
   support::CpuList grantable(topology.size() - 1);
   std::iota(grantable.begin(), grantable.end(), 1);
@@ -32,7 +32,7 @@ Samples timeAllocations(int count, bool constrained) {
     change(random() % demands.size());
     const auto start = Clock::now();
     allocator.allocate(demands, allocation);
-    sample = (Clock::now() - start) / 1.0us;
+    sample = inMicros(Clock::now() - start);
   }
   return samples;
 }

@@ -145,7 +145,7 @@ void BareArbiter::joinUnmanaged() const {
 double BareArbiter::timeMove(pid_t pid) const {
   const auto start = Clock::now();
   const bool moved = hierarchy_.moveProcess(pid, base_ + "/core");
-  const double micros = (Clock::now() - start) / 1.0us;
+  const double micros = inMicros(Clock::now() - start);
   if (!moved || !hierarchy_.moveProcess(pid, base_ + "/unmanaged")) {
     support::throwErrno("cannot move a thread");
   }

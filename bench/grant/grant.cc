@@ -78,7 +78,7 @@ class Daemon {
     sleepFor(300ms);
     const auto before = used();
     sleepFor(1s);
-    return (used() - before) / 1.0us;
+    return inMicros(used() - before);
   }
 
  private:

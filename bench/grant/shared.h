@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <exception>
@@ -15,6 +16,8 @@
 #include "support/error.h"
 
 namespace weft::bench {
+
+inline double inMicros(std::chrono::duration<double, std::micro> time) { return time.count(); }
 
 // A T that later forks share.
 template <typename T>
