@@ -33,7 +33,7 @@ void link() {
 #endif
     }
     if (weft::currentCore() != weft::kSharedCore) ranOn.at(::sched_getcpu()) = true;
-    if (weft::createThread(link)) return;
+    if (weft::createThread([] { link(); })) return;
     weft::yield();
   }
   --chains;
@@ -41,7 +41,7 @@ void link() {
 
 int serve() {
   while (!stopping || chains > 0) {
-    while (loaded && !stopping && chains < kChains && weft::createThread(link)) ++chains;
+    while (loaded && !stopping && chains < kChains && weft::createThread([] { link(); })) ++chains;
     weft::sleep(100ms);
   }
   weft::support::CpuList cpus;
