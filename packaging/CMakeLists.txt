@@ -7,3 +7,4 @@ install(FILES systemd/weft-arbiter.service systemd/weft.slice DESTINATION lib/sy
         COMPONENT arbiter)
 install(FILES systemd/weft.sysusers DESTINATION lib/sysusers.d RENAME weft.conf COMPONENT arbiter)
 install(FILES arbiter.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
+install(FILES systemd/memcached-weft.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
