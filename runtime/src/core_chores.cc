@@ -57,7 +57,11 @@ void Core::pollIo() {
 }
 
 void Core::surrenderEvents() {
-  if (EventRing* const ring = sleeper_.ring(); ring != nullptr && ring->hasEvents()) ring->reap(1);
+  EventRing* const ring = sleeper_.ring();
+  if (ring == nullptr || !ring->hasEvents()) return;
+  ring->reap(1);
+  // The core may have gone to sleep meanwhile, and this taken the event that was to wake it.
+  ring->interrupt();
 }
 
 bool Core::hasChores() const {
@@ -133,11 +137,13 @@ void Core::sleep() {
   // The shared core leaves I/O and timers to any serving core. A change in those interrupts it.
   const bool onDuty = !isShared() || scheduler_.servingCores() == 0;
   const Time due = onDuty ? lane_.timers.earliest() : kNever;
-  sleeper_.sleep(isDedicated() ? std::min(due, now_ + kLongestSleep) : due,
-                 onDuty && id_ != kBackgroundCore);
+  const bool watchIo = isShared() ? onDuty : role() == Role::kServing;
+  sleeper_.sleep(isDedicated() ? std::min(due, now_ + kLongestSleep) : due, watchIo);
   slots_.markAwake();
-  // A lent core may have gone to sleep without the Poller while this one had it.
-  if (isShared() && onDuty && scheduler_.servingCores() != 0) scheduler_.interruptSleepers();
+  // If the duty has changed hands, its new holder may have found the Poller still taken.
+  if (watchIo && (isShared() ? scheduler_.servingCores() != 0 : role() != Role::kServing)) {
+    scheduler_.interruptSleepers();
+  }
   scheduler_.noteActivity();
   now_ = Clock::now();
 }

@@ -143,6 +143,24 @@ std::optional<ThreadClass> CoreManager::takeSeat() {
   return takenSeats_.back();
 }
 
+bool CoreManager::prepareSeat(ThreadClass seat) {
+  const std::lock_guard lock(mutex_);
+  CoreList& cores = scheduler_.classes().seat(seat);
+  if (cores.size() == 0) return false;
+  Core& busy = scheduler_.core(cores[0]);
+  if (busy.slots().state().count() == 0) return true;
+  for (const auto& core : scheduler_.cores()) {
+    if (!core->isThePolicys() || threadsOnCore(core->id()) != 0) continue;
+    depart(busy);
+    source_.keepCore(grants_[busy.id()], false);
+    depart(*core);
+    arrive(*core);
+    arrive(busy);
+    break;
+  }
+  return false;
+}
+
 void CoreManager::leaveSeat(ThreadClass seat) {
   const std::lock_guard lock(mutex_);
   if (const CoreList& cores = scheduler_.classes().seat(seat); cores.size() != 0) {

@@ -27,6 +27,8 @@ class CoreManager final : public CoreControl {
 
   // The class for a new exclusive thread; nothing if every core that could be had is spoken for.
   std::optional<ThreadClass> takeSeat();
+  // Whether the seat has a core with no thread on it. Trades a busy core for an empty one.
+  bool prepareSeat(ThreadClass seat);
   void leaveSeat(ThreadClass seat);
 
   int minCores() const override { return minCores_; }

@@ -24,6 +24,8 @@ constinit FreeStates freeStates;
 // Null if the caller's descriptors go to the Poller.
 EventRing* ringOf(Core* core) {
   if (core == nullptr || core->id() == kBackgroundCore) return nullptr;
+  // It would shed the descriptor at once, and a thread that stays there would arm it again.
+  if (core->isShared() && core->scheduler().servingCores() != 0) return nullptr;
   if (core->mayCreateRing()) core->setRing(EventRing::create());
   return core->ring();
 }
@@ -125,5 +127,7 @@ std::error_code awaitEdge(IoState& state, std::uint64_t seen, Deadline deadline,
 
 bool weft::usesIoUring() {
   const detail::SchedulerRef reference;
-  return reference.require().allowsIoUring() && detail::EventRing::create() != nullptr;
+  if (!reference.require().allowsIoUring()) return false;
+  static const bool works = detail::EventRing::create() != nullptr;
+  return works;
 }

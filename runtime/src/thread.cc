@@ -24,11 +24,8 @@ namespace {
   const auto seat = scheduler.manager().takeSeat();
   if (!seat) return {};
   // The thread may never yield, so it has to start on the right core, with nothing else there.
-  const CoreList& cores = scheduler.classes().seat(*seat);
-  const auto isReady = [&] {
-    return cores.size() != 0 && scheduler.core(cores[0]).slots().state().count() == 0;
-  };
-  for (const Deadline patience = 100ms; !isReady() && !patience.hasPassed();) sleep(50us);
+  const Deadline patience = 100ms;
+  while (!scheduler.manager().prepareSeat(*seat) && !patience.hasPassed()) sleep(50us);
   const ThreadId thread = scheduler.create(Core::current(), *seat, closure);
   if (!thread) scheduler.manager().leaveSeat(*seat);
   return thread;

@@ -107,6 +107,22 @@ TEST(Exclusive, APollingThreadKeepsItsCoreWhenThePoolShrinks) {
   join(poller);
 }
 
+TEST(Exclusive, AThreadIsNotLeftBehindOneThatNeverYields) {
+  const Runtime runtime(withCores(2, "fixed:1"));
+  await([] { return heldCores().size() == 1; });
+  std::atomic<bool> spinning = false;
+  std::atomic<bool> stop = false;
+  const ThreadId spinner = start([&] {
+    await([] { return currentCore() > kSharedCore; });
+    spinning = true;
+    spinUntil(stop);
+  });
+  await([&] { return spinning.load(); });
+  EXPECT_TRUE(join(start([] {}, kExclusiveClass), 30s));
+  stop = true;
+  join(spinner);
+}
+
 TEST(Background, ThreadsThatNeverYieldHoldUpNoOthersAndBringNoCore) {
   for (const int cores : {0, 1}) {
     const Runtime runtime(withCores(cores));

@@ -10,6 +10,7 @@
 #include <string>
 #include <tuple>
 
+#include "embedded_allocator.h"
 #include "helpers/conditions.h"
 #include "test_runtime.h"
 
@@ -228,6 +229,39 @@ TEST_P(Io, AStalledCoreHoldsUpNoDescriptor) {
       },
       kOnCore1);
   join(reader);
+}
+
+TEST_P(Io, AQuietConnectionOnTheSharedCoreCostsNoTurns) {
+  runtime_.reset();
+  Config config = config_;
+  config.minCores = 1;
+  config.policy = makePolicy("partitioned:any,any");
+  config.coreSource = std::make_shared<detail::EmbeddedAllocator>(1);
+  const Runtime runtime(config);
+  await([] { return async(currentCore).get() > kSharedCore; });
+  Pair pair = Listener().connectedPair();
+  auto reader = async([&] { return readText(pair.first); }, 1);
+  const Statistics before = statistics();
+  sleep(50ms);
+  EXPECT_LT((statistics() - before).threadsRun, 20);
+  EXPECT_TRUE(pair.second.write(bytesOf("x")));
+  EXPECT_EQ(reader.get(), "x");
+}
+
+TEST_P(Io, AnExclusiveThreadThatStartsToPollHoldsUpNoDescriptor) {
+  runtime_->setCores(1);
+  Pair pipe = makePipe();
+  std::atomic<bool> served = false;
+  const ThreadId exclusive = start(
+      [&] {
+        sleep(20ms);
+        EXPECT_TRUE(pipe.second.write(bytesOf("x")));
+        spinUntil(served);
+      },
+      kExclusiveClass);
+  EXPECT_EQ(readText(pipe.first), "x");
+  served = true;
+  join(exclusive);
 }
 
 TEST_P(Io, NothingIsLostWhileCoresComeAndGo) {

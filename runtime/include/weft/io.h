@@ -31,7 +31,8 @@ struct [[nodiscard]] IoResult {
 //
 // A call that has to wait ends with std::errc::timed_out at its deadline, and with
 // std::errc::operation_canceled once a stop is requested. Neither consumes any data, and the
-// descriptor stays usable. Waiting throws std::logic_error if no runtime is running.
+// descriptor stays usable. Waiting throws std::logic_error if no runtime is running, and a
+// runtime does not stop while a plain kernel thread waits here.
 class Descriptor {
  public:
   Descriptor() = default;

@@ -41,8 +41,9 @@ inline constexpr ThreadClass kDefaultClass = 0;
 inline constexpr ThreadClass kPolicyClasses = 62;
 
 // Under every policy: a thread with a core to itself, on top of those that the policy asks for.
-// Creating one waits up to 100 ms for that core, and fails if there are as many such threads as the
-// process could have cores, or 192. While its core is not granted it runs on the shared core.
+// Creating one waits up to 100 ms, whatever the deadline, for that core to be granted and emptied.
+// It fails if there are as many such threads as the process could have cores, or 192. While its
+// core is not granted it runs on the shared core.
 inline constexpr ThreadClass kExclusiveClass = 62;
 
 // Under every policy: a thread that never runs on a core with threads of another class. All share
