@@ -141,7 +141,7 @@ TEST_P(Io, AWriteWaitsForRoomAndSaysHowFarItGot) {
       return total;
     });
     EXPECT_EQ(pipe.second.write(bytesOf(data)).value, data.size());
-    pipe.second.close();
+    EXPECT_FALSE(pipe.second.close());
     EXPECT_EQ(received.get(), part.value + data.size());
   });
 }
@@ -155,7 +155,7 @@ TEST_P(Io, ErrorsAreValues) {
 
     Listener listener;
     Pair pair = listener.connectedPair();
-    pair.second.close();
+    EXPECT_FALSE(pair.second.close());
     await([&] { return pair.first.write(bytesOf("x")).error == std::errc::broken_pipe; });
     ::shutdown(listener.socket.fd(), SHUT_RD);
     EXPECT_EQ(Descriptor::socket(AF_INET, SOCK_STREAM)

@@ -7,6 +7,7 @@
 #include <span>
 #include <stop_token>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "weft/deadline.h"
@@ -38,11 +39,11 @@ class Descriptor {
   Descriptor() = default;
   Descriptor(Descriptor&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
-    if (this != &other) close();
+    if (this != &other) std::ignore = close();
     state_ = std::exchange(other.state_, nullptr);
     return *this;
   }
-  ~Descriptor() { close(); }
+  ~Descriptor() { std::ignore = close(); }
 
   // Takes `fd` over, or closes it on failure. Sets O_NONBLOCK, which its duplicates share.
   static IoResult<Descriptor> adopt(int fd);

@@ -41,7 +41,7 @@ auto pack(Function&& function) {
 
 template <typename Packed>
 Closure describe(Packed& packed) {
-  return {std::addressof(packed),
+  return {static_cast<void*>(std::addressof(packed)),
           [](void* storage, void* source) noexcept {
             ::new (storage) Packed(std::move(*static_cast<Packed*>(source)));
           },
