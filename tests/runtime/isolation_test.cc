@@ -141,15 +141,20 @@ TEST(SanitizerDeathTest, ARaceBetweenUserThreadsIsReported) {
   const auto race = [] {
     const TestRuntime runtime(2);
     std::atomic<int> arrived = 0;
-    const auto racer = [&] {
-      // Relaxed, so that meeting here orders nothing.
+    // Relaxed, so that it orders nothing. The writes take turns, because the sanitizer can miss two
+    // that are made at the same instant.
+    const auto meet = [&](int count) {
       arrived.fetch_add(1, std::memory_order_relaxed);
-      while (arrived.load(std::memory_order_relaxed) < 2) ::sched_yield();
-      ++contested;
-      arrived.fetch_add(1, std::memory_order_relaxed);
-      while (arrived.load(std::memory_order_relaxed) < 4) ::sched_yield();
+      while (arrived.load(std::memory_order_relaxed) < count) ::sched_yield();
     };
-    joinAll({start(racer, kOnCore1), start(racer, kOnCore2)});
+    const auto racer = [&](bool first) {
+      meet(2);
+      if (first) ++contested;
+      meet(4);
+      if (!first) ++contested;
+      meet(6);
+    };
+    joinAll({start([&] { racer(true); }, kOnCore1), start([&] { racer(false); }, kOnCore2)});
   };
   EXPECT_DEATH((race(), std::exit(contested == 0 ? 1 : 0)), "data race.*contested");
 }
