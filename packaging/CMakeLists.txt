@@ -8,3 +8,8 @@ install(FILES systemd/weft-arbiter.service systemd/weft.slice DESTINATION lib/sy
 install(FILES systemd/weft.sysusers DESTINATION lib/sysusers.d RENAME weft.conf COMPONENT arbiter)
 install(FILES arbiter.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
 install(FILES systemd/memcached-weft.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
+
+# The weft command, with what it preloads and starts: `--component tools`. It looks for them in
+# ../lib and beside itself.
+install(TARGETS weft_cli weft-matrix-job COMPONENT tools)
+install(TARGETS weft_host DESTINATION lib COMPONENT tools)
