@@ -6,6 +6,7 @@
 #include <boost/context/detail/fcontext.hpp>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 
 #include "machine.h"
 
@@ -72,8 +73,11 @@ class Context {
 #ifdef WEFT_TSAN
     fiber_ = __tsan_create_fiber(0);
 #endif
-    registers_ =
-        boost::context::detail::make_fcontext(stack.bottom + stack.size, stack.size, entry);
+    // Stacks start at different offsets in their pages, or all would compete for a few cache sets.
+    constexpr std::size_t kOffsets = 31;
+    const std::size_t size = stack.size - reinterpret_cast<std::uintptr_t>(stack.bottom) / 4096 %
+                                              kOffsets * kCacheLinePair;
+    registers_ = boost::context::detail::make_fcontext(stack.bottom + size, size, entry);
   }
 
   // Abandons what prepare() started. The context must not be running.
@@ -81,6 +85,14 @@ class Context {
 #ifdef WEFT_TSAN
     __tsan_destroy_fiber(fiber_);
 #endif
+  }
+
+  // Starts to fetch the innermost frames of a suspended context.
+  void prefetchStack() const {
+    constexpr std::size_t kLines = 8;
+    for (std::size_t line = 0; line < kLines; ++line) {
+      prefetchForWrite(static_cast<const std::byte*>(registers_) + line * kCacheLine);
+    }
   }
 
   // Makes this stand for the calling kernel thread's own stack.

@@ -171,7 +171,11 @@ void Scheduler::place(Thread& thread, Core* preferred) noexcept {
   if (claim.core == nullptr && !laneOf(threadClass).backlog.holds(threadClass)) {
     claim = this->claim(Core::current(), threadClass);
   }
-  if (claim.core != nullptr) return handOff(claim, &thread);
+  if (claim.core != nullptr) {
+    // A poll wakes many at once, whose stacks have gone cold. Their misses can overlap.
+    if (claim.core == Core::current()) thread.context.prefetchStack();
+    return handOff(claim, &thread);
+  }
 
   laneOf(threadClass).backlog.push(thread, threadClass);
   // Serving cores look at the backlog by themselves.
