@@ -23,9 +23,9 @@ target_include_directories(weft_fixtures PRIVATE .)
 target_link_libraries(weft_fixtures PUBLIC weft_child_process weft_load
                       PRIVATE weft_arbiter_control)
 
-add_executable(weft-matrix-job fixtures/batch_work.cc fixtures/matrix_job.cc)
-target_include_directories(weft-matrix-job PRIVATE . include)
-target_link_libraries(weft-matrix-job PRIVATE weft_support)
+add_executable(weft-batch-job fixtures/batch_main.cc fixtures/batch_work.cc)
+target_include_directories(weft-batch-job PRIVATE . include)
+target_link_libraries(weft-batch-job PRIVATE weft_support)
 
 add_executable(weft-bench main.cc)
 target_include_directories(weft-bench PRIVATE .)

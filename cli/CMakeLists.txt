@@ -15,4 +15,4 @@ target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands w
                                        nlohmann_json::nlohmann_json)
 target_link_libraries(weft_cli PRIVATE weft_hostable)
 # What it starts or preloads.
-add_dependencies(weft_cli weft-arbiter weft-matrix-job weft_host)
+add_dependencies(weft_cli weft-arbiter weft-batch-job weft_host)

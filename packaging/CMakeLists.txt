@@ -11,5 +11,5 @@ install(FILES systemd/memcached-weft.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/w
 
 # The weft command, with what it preloads and starts: `--component tools`. It looks for them in
 # ../lib and beside itself.
-install(TARGETS weft_cli weft-matrix-job COMPONENT tools)
+install(TARGETS weft_cli weft-batch-job COMPONENT tools)
 install(TARGETS weft_host DESTINATION lib COMPONENT tools)

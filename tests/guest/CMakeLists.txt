@@ -4,7 +4,7 @@ target_compile_options(machine_test PRIVATE -O1)
 target_link_libraries(machine_test PRIVATE weft_arbiter_rig)
 add_executable(runtime_probe runtime_probe.cc)
 target_link_libraries(runtime_probe PRIVATE Weft::weft weft_support)
-add_dependencies(machine_test runtime_probe arbiter_system_test weft-matrix-job)
+add_dependencies(machine_test runtime_probe arbiter_system_test weft-batch-job)
 
 add_test(NAME Guest.Image
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-image ${PROJECT_BINARY_DIR}/guest)
