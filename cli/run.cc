@@ -57,7 +57,7 @@ void passOnSettings() {
 
 // The dynamic loader only warns about a library that it cannot preload, so check here.
 void preloadHostLibrary() {
-  auto libraries = bench::besideThisProgram("../lib/libweft-host.so");
+  auto libraries = bench::besideThisProgram("../lib/weft/libweft-host.so");
   if (::access(libraries.c_str(), R_OK) != 0) {
     throw std::runtime_error("cannot read " + support::printable(libraries) +
                              "; build it (target weft_host) or reinstall Weft");

@@ -1,5 +1,18 @@
-# find_package(Weft) gives Weft::weft, Weft::arbiter_client and Weft::policy_conformance.
+# find_package(Weft) gives Weft::weft (static), Weft::shared and Weft::policy_conformance.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
-find_dependency(Boost 1.74 COMPONENTS context)
+
+# The static library needs Boost.Context's two functions and none of its headers. The archive comes
+# first, so that a switch of threads is a direct call.
+find_library(Weft_BOOST_CONTEXT NAMES libboost_context.a boost_context)
+if(NOT TARGET Weft::boost_context)
+  add_library(Weft::boost_context INTERFACE IMPORTED)
+  if(Weft_BOOST_CONTEXT)
+    target_link_libraries(Weft::boost_context INTERFACE ${Weft_BOOST_CONTEXT})
+  else()
+    # Weft::shared does without it. For the others, the linker names what is missing.
+    target_link_libraries(Weft::boost_context INTERFACE boost_context)
+  endif()
+endif()
+
 include(${CMAKE_CURRENT_LIST_DIR}/WeftTargets.cmake)

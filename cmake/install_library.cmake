@@ -2,16 +2,37 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Weft)
+set_target_properties(weft_shared PROPERTIES EXPORT_NAME shared)
 set_target_properties(weft_policy_conformance PROPERTIES EXPORT_NAME policy_conformance)
-set_target_properties(weft_arbiter_client PROPERTIES EXPORT_NAME arbiter_client)
+write_basic_package_version_file(WeftConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
-install(TARGETS weft weft_policy_conformance weft_arbiter_client weft_runtime_headers weft_support
-        EXPORT WeftTargets COMPONENT library INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY arbiter/include/weft policies/include/weft runtime/include/weft
-        TYPE INCLUDE COMPONENT library)
-install(EXPORT WeftTargets NAMESPACE Weft:: DESTINATION ${package_folder} COMPONENT library)
+set(private_libraries -lboost_context)
+if(WEFT_LIBURING)
+  list(APPEND private_libraries -luring)
+endif()
+# A C compiler does not add the C++ library by itself.
+list(APPEND private_libraries -lstdc++ -lm -pthread)
+list(JOIN private_libraries " " private_libraries)
 
-write_basic_package_version_file(WeftConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/WeftConfig.cmake ${PROJECT_BINARY_DIR}/WeftConfigVersion.cmake
-        DESTINATION ${package_folder} COMPONENT library)
+# Adds `component`, with its libraries in `folder`. Further arguments go to each install().
+function(weft_install_library component folder)
+  set(options COMPONENT ${component} ${ARGN})
+  install(TARGETS weft weft_shared weft_policy_conformance EXPORT ${component} DESTINATION ${folder}
+          ${options} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY arbiter/include/weft policies/include/weft runtime/include/weft TYPE INCLUDE
+          ${options})
+  install(EXPORT ${component} FILE WeftTargets.cmake NAMESPACE Weft::
+          DESTINATION ${folder}/cmake/Weft ${options})
+  install(FILES cmake/WeftConfig.cmake ${PROJECT_BINARY_DIR}/WeftConfigVersion.cmake
+          DESTINATION ${folder}/cmake/Weft ${options})
+
+  cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE full)
+  file(RELATIVE_PATH pc_to_headers ${full}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/weft.pc.in pkgconfig/${component}/weft.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/pkgconfig/${component}/weft.pc DESTINATION ${folder}/pkgconfig
+          ${options})
+endfunction()
+
+weft_install_library(library ${CMAKE_INSTALL_LIBDIR})
+# The same in Debian's layout, so that the packages can be made from any build folder.
+weft_install_library(multiarch_library lib/${CMAKE_LIBRARY_ARCHITECTURE} EXCLUDE_FROM_ALL)

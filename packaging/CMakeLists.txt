@@ -10,6 +10,7 @@ install(FILES arbiter.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT a
 install(FILES systemd/memcached-weft.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
 
 # The weft command, with what it preloads and starts: `--component tools`. It looks for them in
-# ../lib and beside itself.
-install(TARGETS weft_cli weft-batch-job COMPONENT tools)
-install(TARGETS weft_host DESTINATION lib COMPONENT tools)
+# ../lib/weft and ../libexec/weft.
+install(TARGETS weft_cli COMPONENT tools)
+install(TARGETS weft-batch-job DESTINATION libexec/weft COMPONENT tools)
+install(TARGETS weft_host DESTINATION lib/weft COMPONENT tools)

@@ -1,5 +1,8 @@
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.74 REQUIRED COMPONENTS context)
+# Boost's own target is known only in this folder.
+add_library(weft_boost_context INTERFACE)
+target_link_libraries(weft_boost_context INTERFACE Boost::context)
 
 # The public headers alone, which is all that a policy may use.
 add_library(weft_runtime_headers INTERFACE)
@@ -48,19 +51,10 @@ add_library(weft_runtime OBJECT
   src/waiting.cc)
 target_link_libraries(weft_runtime PRIVATE weft_runtime_internals)
 
-# What applications link: the runtime, with the stock policies.
-add_library(weft STATIC)
-add_library(Weft::weft ALIAS weft)
-target_link_libraries(weft PUBLIC weft_runtime_headers
-                           PRIVATE $<BUILD_INTERFACE:weft_runtime> $<BUILD_INTERFACE:weft_policies>
-                                   weft_arbiter_client Boost::context)
-
 # Without liburing, descriptors are always waited for through epoll.
 find_library(WEFT_LIBURING uring)
 if(WEFT_LIBURING)
   set_source_files_properties(src/event_ring.cc PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
-  # A program that does no I/O through Weft does not come to depend on it.
-  target_link_libraries(weft PRIVATE "-Wl,--push-state,--as-needed,-luring,--pop-state")
 else()
   message(STATUS "liburing is not installed, so Weft will use epoll only")
 endif()

@@ -7,7 +7,8 @@ target_link_libraries(weft_hostable PRIVATE weft_support)
 add_library(weft_host SHARED descriptors.cc hosted_runtime.cc interposers.cc main_thread.cc
                              worker.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
-                                           VISIBILITY_INLINES_HIDDEN ON)
+                                           VISIBILITY_INLINES_HIDDEN ON
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
 target_link_libraries(weft_host PRIVATE weft weft_hostable weft_memcached weft_runtime_internals
                                         ${CMAKE_DL_LIBS})
 target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,now)

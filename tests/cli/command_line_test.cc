@@ -94,7 +94,7 @@ TEST(Run, PassesOnTheFlagsThatAreGivenAndKeepsOtherSettings) {
       {"WEFT_MIN_CORES=1", "WEFT_MAX_CORES=9", "WEFT_CONNECTION_FD=5", "LD_PRELOAD=libm.so.6"});
   EXPECT_EQ(run.status, 0) << run.errors;
   for (const auto* setting : {"WEFT_SOCKET=none\n", "WEFT_MIN_CORES=1\n", "WEFT_MAX_CORES=3\n",
-                              "WEFT_PRIORITY=0\n", "/lib/libweft-host.so:libm.so.6\n"}) {
+                              "WEFT_PRIORITY=0\n", "/lib/weft/libweft-host.so:libm.so.6\n"}) {
     EXPECT_TRUE(contains(run.output, setting));
   }
   EXPECT_FALSE(contains(run.output, "WEFT_CONNECTION_FD"));

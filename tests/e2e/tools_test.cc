@@ -77,7 +77,7 @@ TEST_F(Tools, DemoWithoutRootSaysThatTheCoresAreNotExclusive) {
   // The build folder may be closed to other users.
   const bench::TemporaryDirectory prefix;
   for (const auto* file :
-       {"bin/weft", "bin/weft-arbiter", "bin/weft-batch-job", "lib/libweft-host.so"}) {
+       {"bin/weft", "bin/weft-arbiter", "bin/weft-batch-job", "lib/weft/libweft-host.so"}) {
     const fs::path copy = prefix.file(file);
     fs::create_directories(copy.parent_path());
     fs::copy(fs::path(WEFT_BIN_DIR "/..") / file, copy);

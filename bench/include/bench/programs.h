@@ -13,7 +13,8 @@ using CommandLine = std::vector<std::string>;
 
 CommandLine operator+(CommandLine first, const CommandLine& second);
 
-// The path of `name` relative to the folder of the running executable.
+// The path of `name` relative to the folder of the running executable. Installed, the programs
+// that only Weft starts are found in ../libexec/weft instead.
 std::string besideThisProgram(const std::string& name);
 
 // Waits until `ready` holds. Throws, naming `what` and quoting its last words, if `process` fails

@@ -3,6 +3,8 @@
 #include <array>
 #include <chrono>
 
+#include "weft/detail/export.h"
+
 namespace weft {
 
 // What the runtime did over one interval.
@@ -38,10 +40,10 @@ class CoreEstimator {
  public:
   CoreEstimator() = default;
   // Throws std::invalid_argument for a value that is out of range.
-  explicit CoreEstimator(const EstimatorOptions& options);
+  WEFT_API explicit CoreEstimator(const EstimatorOptions& options);
 
   // The number of cores to ask for. Callers apply their own bounds. Intervals may vary in length.
-  int update(const LoadSample& sample);
+  WEFT_API int update(const LoadSample& sample);
 
  private:
   struct Average {

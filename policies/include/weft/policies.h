@@ -7,14 +7,15 @@
 #include <vector>
 
 #include "weft/core_policy.h"
+#include "weft/detail/export.h"
 
 namespace weft {
 
 // Runs all classes on all cores, and sizes the request to the load, from zero cores up.
-std::shared_ptr<CorePolicy> makeDefaultPolicy();
+WEFT_API std::shared_ptr<CorePolicy> makeDefaultPolicy();
 
 // Asks for `cores`, whatever the load. Throws std::invalid_argument if that is negative.
-std::shared_ptr<CorePolicy> makeFixedPolicy(int cores);
+WEFT_API std::shared_ptr<CorePolicy> makeFixedPolicy(int cores);
 
 struct LatencyTarget {
   // That many percent of the latencies, from 50 to 99.99, are to be no longer than `latency`.
@@ -25,7 +26,7 @@ struct LatencyTarget {
 
 // Runs all classes on the fewest cores that hold the target. It adds none for a latency that does
 // not come from queueing. Throws std::invalid_argument for a target out of range.
-std::shared_ptr<CorePolicy> makeLatencyPolicy(const LatencyTarget& target);
+WEFT_API std::shared_ptr<CorePolicy> makeLatencyPolicy(const LatencyTarget& target);
 
 struct Pool {
   // The only NUMA node whose cores it takes, or -1 for any.
@@ -35,7 +36,7 @@ struct Pool {
 // Gives class n the cores of `pools[n]`, and later classes those of the first. Each pool follows
 // its own load, from zero cores up; when cores are short, the pools that want them get even shares.
 // Throws std::invalid_argument unless there are 1 to kPolicyClasses pools.
-std::shared_ptr<CorePolicy> makePartitionedPolicy(const std::vector<Pool>& pools);
+WEFT_API std::shared_ptr<CorePolicy> makePartitionedPolicy(const std::vector<Pool>& pools);
 
 // The policy that `name` stands for. Throws std::invalid_argument, listing the forms, if none.
 //   default
@@ -43,6 +44,6 @@ std::shared_ptr<CorePolicy> makePartitionedPolicy(const std::vector<Pool>& pools
 //   latency:p99=100us           scheduling delay; the unit is ns, us, ms or s
 //   reported-latency:p99.9=2ms  what the application passes to reportLatency()
 //   partitioned:any,node0,node1 a pool for each of the classes 0, 1 and 2
-std::shared_ptr<CorePolicy> makePolicy(std::string_view name);
+WEFT_API std::shared_ptr<CorePolicy> makePolicy(std::string_view name);
 
 }  // namespace weft

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "weft/detail/errno_address.h"
+#include "weft/detail/export.h"
 #include "weft/detail/outcome.h"
 
 namespace weft {
 
 namespace detail {
-void runBlocking(void (*call)(void*), void* argument);
+WEFT_API void runBlocking(void (*call)(void*), void* argument);
 }  // namespace detail
 
 // Calls `function` on a helper kernel thread, off the dedicated cores, while the caller waits

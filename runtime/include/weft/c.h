@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "weft/detail/errno_address.h"
+#include "weft/detail/export.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -21,14 +22,14 @@ extern "C" {
 /* ---- The runtime. Its settings come from the WEFT_* environment variables. ---- */
 
 /* EINVAL for a bad setting, EBUSY if one is running, EIO if the arbiter or the kernel refuses. */
-int weft_start(void);
+WEFT_API int weft_start(void);
 /* Waits for every user thread to end. EINVAL without weft_start(), EDEADLK on a user thread. */
-int weft_stop(void);
+WEFT_API int weft_stop(void);
 /* Starts, runs main(argument) on a user thread, and stops. */
-int weft_run(void (*main)(void*), void* argument);
+WEFT_API int weft_run(void (*main)(void*), void* argument);
 /* The cause and remedy of the calling thread's last EINVAL, EBUSY, EDEADLK, EIO or ENOMEM from a
  * function that is not a lock's. Valid until its next. */
-const char* weft_last_error(void);
+WEFT_API const char* weft_last_error(void);
 
 /* ---- Threads ---- */
 
@@ -42,22 +43,22 @@ typedef struct weft_thread {
 #define WEFT_BACKGROUND_CLASS 63
 
 /* `thread` may be null. EAGAIN if there is no room; EINVAL without a runtime or for a bad class. */
-int weft_create(weft_thread* thread, void (*function)(void*), void* argument);
+WEFT_API int weft_create(weft_thread* thread, void (*function)(void*), void* argument);
 /* The same for a class, waiting up to `timeout` for room before it gives EAGAIN. */
-int weft_create_with_class(weft_thread* thread, int threadClass, void (*function)(void*),
-                           void* argument, int64_t timeout);
+WEFT_API int weft_create_with_class(weft_thread* thread, int threadClass, void (*function)(void*),
+                                    void* argument, int64_t timeout);
 /* EINVAL if the thread is the caller, or was left behind by fork(). */
-int weft_join(weft_thread thread, int64_t timeout);
-weft_thread weft_self(void);
+WEFT_API int weft_join(weft_thread thread, int64_t timeout);
+WEFT_API weft_thread weft_self(void);
 /* Nonzero if both name the same thread. */
-int weft_equal(weft_thread a, weft_thread b);
-void weft_yield(void);
-int weft_block(int64_t timeout);
-void weft_signal(weft_thread thread);
-void weft_sleep(int64_t duration);
-void weft_set_name(const char* name);
-void weft_report_latency(int64_t latency);
-int weft_run_blocking(void (*function)(void*), void* argument);
+WEFT_API int weft_equal(weft_thread a, weft_thread b);
+WEFT_API void weft_yield(void);
+WEFT_API int weft_block(int64_t timeout);
+WEFT_API void weft_signal(weft_thread thread);
+WEFT_API void weft_sleep(int64_t duration);
+WEFT_API void weft_set_name(const char* name);
+WEFT_API void weft_report_latency(int64_t latency);
+WEFT_API int weft_run_blocking(void (*function)(void*), void* argument);
 
 /* ---- Storage per thread ---- */
 
@@ -67,10 +68,10 @@ typedef struct weft_key {
 } weft_key;
 
 /* `destroy`, unless null, gets each thread's non-null value as it ends. Keys need no freeing. */
-weft_key weft_key_create(void (*destroy)(void*));
+WEFT_API weft_key weft_key_create(void (*destroy)(void*));
 /* Null until the calling thread sets it. */
-void* weft_key_get(weft_key key);
-int weft_key_set(weft_key key, void* value);
+WEFT_API void* weft_key_get(weft_key key);
+WEFT_API int weft_key_set(weft_key key, void* value);
 
 /* ---- Locks and conditions ----
  * All-zero bytes are a valid start: unlocked, no permits, a count of zero. Call the destroy
@@ -79,52 +80,52 @@ int weft_key_set(weft_key key, void* value);
 typedef struct weft_spin_lock {
   uint64_t opaque[1];
 } weft_spin_lock;
-void weft_spin_lock_lock(weft_spin_lock* lock);
-int weft_spin_lock_try_lock(weft_spin_lock* lock);
-void weft_spin_lock_unlock(weft_spin_lock* lock);
+WEFT_API void weft_spin_lock_lock(weft_spin_lock* lock);
+WEFT_API int weft_spin_lock_try_lock(weft_spin_lock* lock);
+WEFT_API void weft_spin_lock_unlock(weft_spin_lock* lock);
 
 typedef struct weft_mutex {
   uint64_t opaque[4];
 } weft_mutex;
-void weft_mutex_lock(weft_mutex* mutex);
-int weft_mutex_try_lock(weft_mutex* mutex);
-int weft_mutex_lock_for(weft_mutex* mutex, int64_t timeout);
-void weft_mutex_unlock(weft_mutex* mutex);
-void weft_mutex_destroy(weft_mutex* mutex);
+WEFT_API void weft_mutex_lock(weft_mutex* mutex);
+WEFT_API int weft_mutex_try_lock(weft_mutex* mutex);
+WEFT_API int weft_mutex_lock_for(weft_mutex* mutex, int64_t timeout);
+WEFT_API void weft_mutex_unlock(weft_mutex* mutex);
+WEFT_API void weft_mutex_destroy(weft_mutex* mutex);
 
 typedef struct weft_shared_mutex {
   uint64_t opaque[12];
 } weft_shared_mutex;
-void weft_shared_mutex_lock(weft_shared_mutex* mutex);
-int weft_shared_mutex_try_lock(weft_shared_mutex* mutex);
-void weft_shared_mutex_unlock(weft_shared_mutex* mutex);
-void weft_shared_mutex_lock_shared(weft_shared_mutex* mutex);
-int weft_shared_mutex_try_lock_shared(weft_shared_mutex* mutex);
-void weft_shared_mutex_unlock_shared(weft_shared_mutex* mutex);
-void weft_shared_mutex_destroy(weft_shared_mutex* mutex);
+WEFT_API void weft_shared_mutex_lock(weft_shared_mutex* mutex);
+WEFT_API int weft_shared_mutex_try_lock(weft_shared_mutex* mutex);
+WEFT_API void weft_shared_mutex_unlock(weft_shared_mutex* mutex);
+WEFT_API void weft_shared_mutex_lock_shared(weft_shared_mutex* mutex);
+WEFT_API int weft_shared_mutex_try_lock_shared(weft_shared_mutex* mutex);
+WEFT_API void weft_shared_mutex_unlock_shared(weft_shared_mutex* mutex);
+WEFT_API void weft_shared_mutex_destroy(weft_shared_mutex* mutex);
 
 typedef struct weft_condition {
   uint64_t opaque[4];
 } weft_condition;
-int weft_condition_wait(weft_condition* condition, weft_mutex* mutex, int64_t timeout);
-void weft_condition_notify_one(weft_condition* condition);
-void weft_condition_notify_all(weft_condition* condition);
-void weft_condition_destroy(weft_condition* condition);
+WEFT_API int weft_condition_wait(weft_condition* condition, weft_mutex* mutex, int64_t timeout);
+WEFT_API void weft_condition_notify_one(weft_condition* condition);
+WEFT_API void weft_condition_notify_all(weft_condition* condition);
+WEFT_API void weft_condition_destroy(weft_condition* condition);
 
 typedef struct weft_semaphore {
   uint64_t opaque[4];
 } weft_semaphore;
-int weft_semaphore_acquire(weft_semaphore* semaphore, int64_t timeout);
-void weft_semaphore_release(weft_semaphore* semaphore, size_t count);
-void weft_semaphore_destroy(weft_semaphore* semaphore);
+WEFT_API int weft_semaphore_acquire(weft_semaphore* semaphore, int64_t timeout);
+WEFT_API void weft_semaphore_release(weft_semaphore* semaphore, size_t count);
+WEFT_API void weft_semaphore_destroy(weft_semaphore* semaphore);
 
 typedef struct weft_wait_group {
   uint64_t opaque[4];
 } weft_wait_group;
-void weft_wait_group_add(weft_wait_group* group, size_t count);
-void weft_wait_group_done(weft_wait_group* group);
-int weft_wait_group_wait(weft_wait_group* group, int64_t timeout);
-void weft_wait_group_destroy(weft_wait_group* group);
+WEFT_API void weft_wait_group_add(weft_wait_group* group, size_t count);
+WEFT_API void weft_wait_group_done(weft_wait_group* group);
+WEFT_API int weft_wait_group_wait(weft_wait_group* group, int64_t timeout);
+WEFT_API void weft_wait_group_destroy(weft_wait_group* group);
 
 #ifdef __cplusplus
 }

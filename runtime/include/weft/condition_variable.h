@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "weft/deadline.h"
+#include "weft/detail/export.h"
 #include "weft/detail/wait_queue.h"
 #include "weft/mutex.h"
 
@@ -21,7 +22,7 @@ class ConditionVariable {
   void wait(std::unique_lock<Mutex>& lock) noexcept { waitUntil(lock, {}); }
 
   // The same, but false if the deadline came first.
-  bool waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline) noexcept;
+  WEFT_API bool waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline) noexcept;
   bool waitFor(std::unique_lock<Mutex>& lock, Deadline timeout) noexcept {
     return waitUntil(lock, timeout);
   }
@@ -47,7 +48,7 @@ class ConditionVariable {
   void notifyAll() noexcept { notify(~std::size_t{0}); }
 
  private:
-  void notify(std::size_t count) noexcept;
+  WEFT_API void notify(std::size_t count) noexcept;
 
   detail::WaitQueue queue_;
 };

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "weft/arbiter/core_source.h"
+#include "weft/detail/export.h"
 
 namespace weft {
 
@@ -27,7 +28,7 @@ struct Stall {
 struct Config {
   // The defaults below, overridden by the environment. Throws std::invalid_argument, naming the
   // variable, if one is malformed.
-  static Config fromEnvironment();
+  WEFT_API static Config fromEnvironment();
 
   // WEFT_SOCKET. The arbiter's socket, which must then answer. Empty: the system's arbiter if it
   // is there and accepts this process, else the embedded allocator. "none": the embedded allocator.

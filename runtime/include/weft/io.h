@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "weft/deadline.h"
+#include "weft/detail/export.h"
 
 namespace weft {
 
@@ -46,42 +47,42 @@ class Descriptor {
   ~Descriptor() { std::ignore = close(); }
 
   // Takes `fd` over, or closes it on failure. Sets O_NONBLOCK, which its duplicates share.
-  static IoResult<Descriptor> adopt(int fd);
+  WEFT_API static IoResult<Descriptor> adopt(int fd);
   // socket(2), close-on-exec.
-  static IoResult<Descriptor> socket(int domain, int type, int protocol = 0);
+  WEFT_API static IoResult<Descriptor> socket(int domain, int type, int protocol = 0);
 
   // For bind(), listen(), setsockopt() and the like; -1 if there is none.
-  int fd() const noexcept;
+  WEFT_API int fd() const noexcept;
 
   // Reads at least one byte, or none at the end of the stream. A regular file that is not in the
   // page cache is read as by runBlocking(), which neither deadline nor stop cuts short.
-  IoResult<std::size_t> read(std::span<std::byte> buffer, Deadline deadline = {},
-                             const std::stop_token& stop = {});
+  WEFT_API IoResult<std::size_t> read(std::span<std::byte> buffer, Deadline deadline = {},
+                                      const std::stop_token& stop = {});
 
   // Writes all of `data`. The value is how much was written, after an error too. A socket raises
   // no SIGPIPE; a pipe does.
-  IoResult<std::size_t> write(std::span<const std::byte> data, Deadline deadline = {},
-                              const std::stop_token& stop = {});
+  WEFT_API IoResult<std::size_t> write(std::span<const std::byte> data, Deadline deadline = {},
+                                       const std::stop_token& stop = {});
 
   // The next connection of a listening socket, close-on-exec.
-  IoResult<Descriptor> accept(Deadline deadline = {}, const std::stop_token& stop = {});
+  WEFT_API IoResult<Descriptor> accept(Deadline deadline = {}, const std::stop_token& stop = {});
 
   // After a timeout or a stop the kernel keeps trying: call it again, or close the socket.
-  std::error_code connect(const sockaddr* address, socklen_t length, Deadline deadline = {},
-                          const std::stop_token& stop = {});
+  WEFT_API std::error_code connect(const sockaddr* address, socklen_t length,
+                                   Deadline deadline = {}, const std::stop_token& stop = {});
 
   // These wait as poll(2) does, for calls of your own such as recvmsg().
-  std::error_code waitReadable(Deadline deadline = {}, const std::stop_token& stop = {});
-  std::error_code waitWritable(Deadline deadline = {}, const std::stop_token& stop = {});
+  WEFT_API std::error_code waitReadable(Deadline deadline = {}, const std::stop_token& stop = {});
+  WEFT_API std::error_code waitWritable(Deadline deadline = {}, const std::stop_token& stop = {});
 
   // May wait for a moment, and so change cores.
-  std::error_code close() noexcept;
+  WEFT_API std::error_code close() noexcept;
 
  private:
   detail::IoState* state_ = nullptr;
 };
 
 // Whether the running runtime waits through io_uring, and not epoll. See Config::ioUring.
-bool usesIoUring();
+WEFT_API bool usesIoUring();
 
 }  // namespace weft

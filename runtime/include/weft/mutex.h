@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "weft/deadline.h"
+#include "weft/detail/export.h"
 #include "weft/detail/wait_queue.h"
 
 namespace weft {
@@ -41,8 +42,8 @@ class Mutex {
   // The queue may hold threads. Changed only under the queue's lock.
   static constexpr std::uint32_t kWaiters = 2;
 
-  bool lockContended(Deadline deadline) noexcept;
-  void unlockContended() noexcept;
+  WEFT_API bool lockContended(Deadline deadline) noexcept;
+  WEFT_API void unlockContended() noexcept;
 
   std::atomic<std::uint32_t> state_{0};
   // How many threads at the front of the queue are to be handed the mutex. Under the queue's lock.

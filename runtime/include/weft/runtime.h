@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "weft/config.h"
+#include "weft/detail/export.h"
 #include "weft/detail/outcome.h"
 #include "weft/thread.h"
 
@@ -21,13 +22,13 @@ class Runtime {
   // Does not wait for cores: threads run on an ordinary kernel thread until some arrive. Throws
   // std::invalid_argument for a bad setting, std::logic_error if a runtime is running, and
   // std::runtime_error if the arbiter or the kernel refuses.
-  explicit Runtime(const Config& config = Config::fromEnvironment());
+  WEFT_API explicit Runtime(const Config& config = Config::fromEnvironment());
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 
   // Waits for every user thread to end, then gives the cores back. On a user thread, as when one
   // calls exit() and this object is static, it cannot wait and leaves the runtime running.
-  ~Runtime();
+  WEFT_API ~Runtime();
 
  private:
   struct Parts;

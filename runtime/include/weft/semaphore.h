@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "weft/deadline.h"
+#include "weft/detail/export.h"
 #include "weft/detail/wait_queue.h"
 
 namespace weft {
@@ -15,9 +16,9 @@ class Semaphore {
   constexpr explicit Semaphore(std::size_t permits = 0) : permits_(permits) {}
 
   // Takes a permit; false at the deadline.
-  bool acquire(Deadline deadline = {}) noexcept;
-  bool tryAcquire() noexcept;
-  void release(std::size_t count = 1) noexcept;
+  WEFT_API bool acquire(Deadline deadline = {}) noexcept;
+  WEFT_API bool tryAcquire() noexcept;
+  WEFT_API void release(std::size_t count = 1) noexcept;
 
  private:
   // Zero while threads wait. Raised only under the queue's lock (release), taken without it

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "weft/detail/export.h"
 #include "weft/mutex.h"
 #include "weft/semaphore.h"
 
@@ -16,15 +17,15 @@ class SharedMutex {
  public:
   constexpr SharedMutex() = default;
   // It may be destroyed as soon as it is unlocked.
-  ~SharedMutex();
+  WEFT_API ~SharedMutex();
 
-  void lock() noexcept;
-  bool try_lock() noexcept;
-  void unlock() noexcept;
+  WEFT_API void lock() noexcept;
+  WEFT_API bool try_lock() noexcept;
+  WEFT_API void unlock() noexcept;
 
-  void lock_shared() noexcept;
-  bool try_lock_shared() noexcept;
-  void unlock_shared() noexcept;
+  WEFT_API void lock_shared() noexcept;
+  WEFT_API bool try_lock_shared() noexcept;
+  WEFT_API void unlock_shared() noexcept;
 
  private:
   static constexpr std::uint64_t kReader = 1;

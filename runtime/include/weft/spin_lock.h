@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "weft/detail/errno_address.h"
+#include "weft/detail/export.h"
 
 namespace weft {
 
@@ -17,7 +18,7 @@ class SpinLock {
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
  private:
-  void lockContended() noexcept;
+  WEFT_API void lockContended() noexcept;
 
   std::atomic<bool> locked_{false};
 };

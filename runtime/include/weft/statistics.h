@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "weft/detail/export.h"
+
 namespace weft {
 
 // One of the runtime's kernel threads. Those from 1 up run while they hold a core, which need not
@@ -52,8 +54,8 @@ struct Statistics {
   // The average number of runnable threads per core.
   double loadFactor() const { return perTotalTime(weightedLoadedTime); }
 
-  Statistics& operator+=(const Statistics& other);
-  Statistics operator-(const Statistics& earlier) const;
+  WEFT_API Statistics& operator+=(const Statistics& other);
+  WEFT_API Statistics operator-(const Statistics& earlier) const;
 
  private:
   double perTotalTime(std::chrono::duration<double> time) const {
@@ -64,17 +66,17 @@ struct Statistics {
 // These three may be called on any thread, and throw std::logic_error if no runtime is running.
 
 // The sum over all cores, the shared and background ones included.
-Statistics statistics();
+WEFT_API Statistics statistics();
 // The sum over `cores`. Throws std::out_of_range for an id that the runtime does not have.
-Statistics statistics(std::span<const CoreId> cores);
+WEFT_API Statistics statistics(std::span<const CoreId> cores);
 // The dedicated cores that are held at present.
-std::vector<CoreId> heldCores();
+WEFT_API std::vector<CoreId> heldCores();
 
 // Where the caller runs until it next yields or waits; kNoCore on a plain kernel thread.
-CoreId currentCore() noexcept;
+WEFT_API CoreId currentCore() noexcept;
 
 // Tells a policy that watches LatencySource::kReported how long one request took. It costs a few
 // nanoseconds, and does nothing under any other policy or without a runtime.
-void reportLatency(std::chrono::nanoseconds latency) noexcept;
+WEFT_API void reportLatency(std::chrono::nanoseconds latency) noexcept;
 
 }  // namespace weft

@@ -11,6 +11,7 @@
 
 #include "weft/deadline.h"
 #include "weft/detail/closure.h"
+#include "weft/detail/export.h"
 
 namespace weft {
 
@@ -53,8 +54,8 @@ inline constexpr ThreadClass kBackgroundClass = 63;
 inline constexpr ThreadClass kThreadClasses = 64;
 
 namespace detail {
-ThreadId create(ThreadClass threadClass, const Closure& closure);
-ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline);
+WEFT_API ThreadId create(ThreadClass threadClass, const Closure& closure);
+WEFT_API ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline);
 }  // namespace detail
 
 // Starts `function` on the less loaded of two cores picked at random for `threadClass`.
@@ -88,26 +89,26 @@ ThreadId createThreadOrWait(Function&& function, ThreadClass threadClass = kDefa
 // Waits for `thread` to end; false at the deadline. Any number of threads may join it, or none.
 // A false id counts as ended. Throws std::logic_error if the thread is the caller, or was left
 // behind by fork().
-bool join(ThreadId thread, Deadline deadline = {});
+WEFT_API bool join(ThreadId thread, Deadline deadline = {});
 
 // The caller's own id.
-ThreadId thisThread();
+WEFT_API ThreadId thisThread();
 
 // Lets the other runnable threads of this core have a turn.
-void yield() noexcept;
+WEFT_API void yield() noexcept;
 
 // Waits for a signal(); false at the deadline. A signal is kept until its thread next blocks,
 // across any other wait. Several that arrive meanwhile count as one. It never returns without one.
-bool block(Deadline deadline = {}) noexcept;
+WEFT_API bool block(Deadline deadline = {}) noexcept;
 
 // Ends `thread`'s current or next block(), which then sees all that the caller wrote before.
 // Does nothing if the thread has ended.
-void signal(ThreadId thread) noexcept;
+WEFT_API void signal(ThreadId thread) noexcept;
 
 // Returns no sooner than `deadline`, whatever signals arrive.
-void sleep(Deadline deadline) noexcept;
+WEFT_API void sleep(Deadline deadline) noexcept;
 
 // Names the caller in stall and stack overflow reports. The first 31 bytes are kept.
-void setThreadName(std::string_view name) noexcept;
+WEFT_API void setThreadName(std::string_view name) noexcept;
 
 }  // namespace weft

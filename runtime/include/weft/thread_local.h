@@ -3,14 +3,16 @@
 #include <cstdint>
 #include <memory>
 
+#include "weft/detail/export.h"
+
 namespace weft {
 
 namespace detail {
-std::uint64_t newLocalKey() noexcept;
+WEFT_API std::uint64_t newLocalKey() noexcept;
 // The calling thread's value for `key`, or null.
-void* findLocal(std::uint64_t key) noexcept;
+WEFT_API void* findLocal(std::uint64_t key) noexcept;
 // Replaces that value without destroying it. `destroy` may be null.
-void storeLocal(std::uint64_t key, void* value, void (*destroy)(void*));
+WEFT_API void storeLocal(std::uint64_t key, void* value, void (*destroy)(void*));
 }  // namespace detail
 
 // One Value for each thread, user or plain. Use it instead of thread_local, which belongs to the

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "weft/deadline.h"
+#include "weft/detail/export.h"
 #include "weft/detail/wait_queue.h"
 
 namespace weft {
@@ -17,10 +18,10 @@ class WaitGroup {
   void add(std::size_t count = 1) noexcept { count_.fetch_add(count, std::memory_order_relaxed); }
 
   // Takes one off the count. Aborts if it is zero.
-  void done() noexcept;
+  WEFT_API void done() noexcept;
 
   // Waits for the count to reach zero; false at the deadline.
-  bool wait(Deadline deadline = {}) noexcept;
+  WEFT_API bool wait(Deadline deadline = {}) noexcept;
 
  private:
   // Reaches zero only under the queue's lock. Each decrement releases its thread's work.

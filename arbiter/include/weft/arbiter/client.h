@@ -5,6 +5,7 @@
 #include <string>
 
 #include "weft/arbiter/core_source.h"
+#include "weft/detail/export.h"
 
 namespace weft::arbiter {
 
@@ -24,6 +25,6 @@ struct ClientOptions {
 //
 // If the arbiter goes away later, all cores count as lost and blockUntilCoreAvailable() sleeps on.
 // A forked child must neither use nor destroy the result.
-std::unique_ptr<CoreSource> connect(const ClientOptions& options = {});
+WEFT_API std::unique_ptr<CoreSource> connect(const ClientOptions& options = {});
 
 }  // namespace weft::arbiter

@@ -8,10 +8,12 @@
 
 #include <errno.h>
 
+#include "weft/detail/export.h"
+
 #ifdef __cplusplus
-extern "C" int* weft_errno_address() noexcept;
+extern "C" WEFT_API int* weft_errno_address() noexcept;
 #else
-int* weft_errno_address(void);
+WEFT_API int* weft_errno_address(void);
 #endif
 
 #undef errno

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "weft/deadline.h"
+#include "weft/detail/export.h"
 
 namespace weft::detail {
 
@@ -37,7 +38,7 @@ class WaitQueue {
   }
 
   // A spin lock for the queue and its owner's slow paths. Never switch threads while holding it.
-  void lock() noexcept;
+  WEFT_API void lock() noexcept;
   void unlock() noexcept {
     state_.store(state_.load(std::memory_order_relaxed) & ~kLocked, std::memory_order_release);
   }
@@ -46,20 +47,20 @@ class WaitQueue {
   std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
   // Adds the caller, who holds the lock, and unlocks. wait() must follow.
-  Ticket enqueueAndUnlock(Deadline deadline, Position position = Position::kBack) noexcept;
+  WEFT_API Ticket enqueueAndUnlock(Deadline deadline, Position position = Position::kBack) noexcept;
 
   // Sleeps until woken (true) or the deadline (false).
-  bool wait(const Ticket& ticket) noexcept;
+  WEFT_API bool wait(const Ticket& ticket) noexcept;
 
   // Takes up to `count` threads off the front, unlocks, and wakes them.
-  void unlockAndWake(std::size_t count) noexcept;
+  WEFT_API void unlockAndWake(std::size_t count) noexcept;
 
  private:
   static constexpr std::uint32_t kLocked = 1;
   static constexpr std::uint32_t kTimedWaiter = 2;
 
   void remove(Thread& thread) noexcept;
-  void awaitStragglers() const noexcept;
+  WEFT_API void awaitStragglers() const noexcept;
 
   // kLocked, plus kTimedWaiter for each wait with a deadline, which may touch the queue even after
   // it was woken. Only the lock's holder changes it.
