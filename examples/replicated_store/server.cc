@@ -55,8 +55,9 @@ std::string infoReply() {
 // Gives each request a thread. They start in order, and wait for the backups side by side.
 void answerAsPrimary(Primary<WeftThreads>& primary, std::span<Request> requests) {
   weft::WaitGroup unanswered;
-  weft::Semaphore started;
+  weft::Semaphore turn(1);
   for (Request& request : requests) {
+    turn.acquire();
     // A read must see the client's earlier writes.
     if (!request.isWrite()) unanswered.wait();
     if (request.command == Command::kInfo) request.reply = infoReply();
@@ -64,7 +65,7 @@ void answerAsPrimary(Primary<WeftThreads>& primary, std::span<Request> requests)
 
     const auto handle = [&] {
       const auto ticket = primary.start(request);
-      started.release();
+      turn.release();
       primary.finish(ticket);
       unanswered.done();
     };
@@ -72,7 +73,6 @@ void answerAsPrimary(Primary<WeftThreads>& primary, std::span<Request> requests)
     // When the cores are full, this thread does the work. It reads no more meanwhile, so overload
     // slows the clients down and loses nothing.
     if (!weft::createThread(handle)) handle();
-    started.acquire();
   }
   unanswered.wait();
 }

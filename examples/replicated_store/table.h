@@ -38,15 +38,18 @@ class Table {
   }
 
  private:
+  // With std::hash itself, libstdc++ searches a map of up to 20 strings one by one.
+  struct Hash {
+    std::size_t operator()(const std::string& key) const { return std::hash<std::string>()(key); }
+  };
+
   // Many, so that cores seldom meet, and no rehash keeps a core for long.
   struct alignas(64) Shard {
     Mutex mutex;
-    std::unordered_map<std::string, std::string> records;
+    std::unordered_map<std::string, std::string, Hash> records;
   };
 
-  Shard& shardOf(const std::string& key) {
-    return shards_[std::hash<std::string>()(key) % shards_.size()];
-  }
+  Shard& shardOf(const std::string& key) { return shards_[Hash()(key) % shards_.size()]; }
 
   std::string get(const std::string& key) {
     Shard& shard = shardOf(key);
@@ -71,7 +74,7 @@ class Table {
     return !record.empty();
   }
 
-  std::vector<Shard> shards_ = std::vector<Shard>(1024);
+  std::vector<Shard> shards_ = std::vector<Shard>(256);
   std::atomic<std::size_t> bytes_{0};
 };
 
