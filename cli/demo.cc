@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "bench/interruption.h"
+#include "bench/needs.h"
 #include "bench/table.h"
 #include "bench/testbed.h"
 #include "executable.h"
@@ -20,7 +21,6 @@ namespace weft::cli {
 namespace {
 
 using namespace bench;
-using Seconds = std::chrono::duration<double>;
 
 // The live display has one line per step.
 constexpr auto kStep = std::chrono::seconds(1);
@@ -62,7 +62,12 @@ std::string liveLine(const std::array<std::string, 7>& cells) {
 }
 
 Outcome play(Server server, const Plan& plan) {
-  Testbed testbed(server, Batch::kNice0, plan.workload);
+  // One CPU is enough for this load, so memcached may have all the others.
+  const auto cpus = requireCpus(2);
+  Testbed testbed({.server = server,
+                   .batch = Batch::kNice0,
+                   .workload = plan.workload,
+                   .cpus = {{cpus[0]}, {cpus.begin() + 1, cpus.end()}}});
   LoadProfile profile;
   for (const double rate : plan.rates) profile.push_back({rate, kStep});
   const double peak = std::ranges::max(plan.rates);
@@ -73,14 +78,14 @@ Outcome play(Server server, const Plan& plan) {
   Outcome outcome;
   const auto start = Clock::now();
   auto last = start;
-  auto lastProducts = testbed.batchJob().productsOn(testbed.cpus());
+  auto lastProducts = testbed.batchJob().products();
   testbed.load().start(profile);
   for (int step = 0; step < std::ssize(plan.rates); ++step) {
     sleepFor(start + step * kStep + Clock::duration(kStep) / 2 - Clock::now());
     const int cores = testbed.coresHeld();
     sleepFor(start + (step + 1) * kStep - Clock::now());
     const auto replies = testbed.load().take();
-    const auto products = testbed.batchJob().productsOn(testbed.cpus());
+    const auto products = testbed.batchJob().products();
     const auto now = Clock::now();
     const double elapsed = Seconds(now - std::exchange(last, now)).count();
     const double batchRate =
@@ -124,13 +129,11 @@ Table compare(const Outcome& weft, const Outcome& stock) {
   return table;
 }
 
-// Trying is the only sure way to learn whether cpusets can be had.
 Server chooseServer() {
   try {
-    const ScopedArbiter trial;
+    requireArbiter();
     return Server::kWeft;
-  } catch (const std::runtime_error& error) {
-    throwIfInterrupted();
+  } catch (const Unavailable& error) {
     say("\nThe cores are not exclusive in this run, because that takes root and cpusets:");
     say(std::string("  ") + error.what());
     return Server::kWeftWithoutArbiter;
@@ -143,7 +146,7 @@ void requireAllCorrect(const char* name, const LoadResult& replies) {
 }
 
 void demonstrate() {
-  const auto cpus = requireTwoCpus();
+  const auto cpus = requireCpus(2);
   const auto plan = choosePlan();
   say("Unmodified memcached shares " + std::to_string(cpus.size()) +
       " CPUs with a batch job that wants them all, while its\nload rises to " +

@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kQuietSpell = 200ms;
 constexpr auto kBurst = 500ms;
 // The batch job gives up pinning this long before the burst ends.
 constexpr auto kMargin = 100ms;
@@ -24,7 +23,7 @@ double millisecondsSince(Clock::time_point start) {
 // Asks the kernel, not the arbiter, which would be both witness and disturbed.
 bool serverHasOwnCpu(Testbed& testbed) {
   const auto batch = testbed.batchJob().allowedCpus();
-  if (batch == testbed.cpus()) return false;
+  if (batch == testbed.cpus().all()) return false;
   const auto server = testbed.memcached().allowedCpus();
   return !std::includes(batch.begin(), batch.end(), server.begin(), server.end());
 }
@@ -47,13 +46,8 @@ void trespass(Testbed& testbed, const support::CpuList& cores, Clock::time_point
 
 }  // namespace
 
-void settle(Testbed& testbed) {
-  waitUntil([&] { return testbed.coresHeld() == 0; }, kReturnTimeout);
-  sleepFor(kQuietSpell);
-}
-
 CoreCycle runCoreCycle(Testbed& testbed, double rate) {
-  settle(testbed);
+  testbed.settle();
   const ScopedPlacement placed(testbed.observerPlacement());
   CoreCycle cycle;
   const auto start = Clock::now();
@@ -70,7 +64,7 @@ CoreCycle runCoreCycle(Testbed& testbed, double rate) {
   const auto& job = testbed.batchJob();
   const auto products = job.productsOn(cores);
   const auto isBack = [&] {
-    return job.allowedCpus() == testbed.cpus() && job.productsOn(cores) > products;
+    return job.allowedCpus() == testbed.cpus().all() && job.productsOn(cores) > products;
   };
   if (!cores.empty() && waitUntil(isBack, kReturnTimeout, kPollPeriod)) {
     cycle.returnMs = millisecondsSince(start + kBurst);

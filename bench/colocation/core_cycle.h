@@ -20,10 +20,6 @@ struct CoreCycle {
   LoadResult replies;
 };
 
-// Waits for memcached to hold no core, and a little longer: a cpuset is slowest to change after a
-// quiet spell.
-void settle(Testbed& testbed);
-
 // `testbed` runs Weft with an arbiter and a batch job.
 CoreCycle runCoreCycle(Testbed& testbed, double rate);
 

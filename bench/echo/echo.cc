@@ -3,9 +3,9 @@
 #include <gflags/gflags.h>
 
 #include <algorithm>
-#include <ctime>
-#include <stdexcept>
 
+#include "bench/cpu_split.h"
+#include "bench/cpu_time.h"
 #include "bench/experiment.h"
 #include "bench/placement.h"
 #include "bench/programs.h"
@@ -26,7 +26,7 @@ struct Server {
   std::vector<std::string> environment;
 };
 
-enum : std::size_t { kReactor, kThreads };
+enum : std::size_t { kReactor, kThreads, kWeftByDefault };
 
 std::vector<Server> servers() {
   const auto peer = besideThisProgram("weft-peer-echo");
@@ -51,54 +51,32 @@ struct Figures {
   Samples p99;
 };
 
-double cpuSecondsOf(pid_t pid) {
-  clockid_t clock{};
-  timespec time{};
-  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &time) != 0) {
-    throw std::runtime_error("the echo server ended during a measurement");
-  }
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
-}
+// The figures of every server, for one number of clients.
+struct Crowd {
+  int clients = 0;
+  std::vector<Figures> figures;
+};
 
-void measure(const Server& server, int clientCount, const support::CpuList& cpus, Figures& into) {
+void measure(const Server& server, int clientCount, Clock::duration length, Figures& into) {
+  const CpuSplit cpus = splitCpus();
   // The server inherits this placement.
-  const ScopedPlacement onServerCpu({.cpu = cpus.back()});
+  const ScopedPlacement onServerCpu({.cpu = cpus.server[0]});
   support::ChildProcess process(server.command, {.environment = server.environment});
-  const ScopedPlacement onClientCpu({.cpu = cpus.front()});
+  const ScopedPlacement onClientCpu({.cpu = cpus.clients[0]});
   awaitStart(process, server.name, [&] { return process.output().ends_with('\n'); });
 
   EchoClients clients(std::stoi(process.output()), clientCount);
   clients.run(50ms);
-  const double cpuBefore = cpuSecondsOf(process.pid());
-  const auto begin = Clock::now();
-  const Samples latencies = clients.run(clientCount > 2000 ? 500ms : 200ms);
-  const std::chrono::duration<double> elapsed = Clock::now() - begin;
+  const CpuMeter meter(process.pid());
+  const Samples latencies = clients.run(clientCount > 2000 ? 2 * length : length);
   const auto requests = static_cast<double>(latencies.size());
-  into.cpuUs.push_back((cpuSecondsOf(process.pid()) - cpuBefore) * 1e6 / requests);
-  into.rate.push_back(requests / elapsed.count());
+  into.cpuUs.push_back(1e6 * meter.used().count() / requests);
+  into.rate.push_back(requests / meter.elapsed().count());
   into.p50.push_back(median(latencies));
   into.p99.push_back(percentile(latencies, 99));
 }
 
-Report runEcho(int rounds) {
-  const auto cpus = support::getAffinity();
-  if (cpus.size() < 2) throw std::runtime_error("this needs two CPUs; widen the affinity");
-  std::vector<int> counts{4, 128, 1024, 10'000};
-  if (cli::isGiven("clients")) {
-    cli::requireRange("clients", FLAGS_clients, 1, 20'000);
-    counts = {FLAGS_clients};
-  }
-  if (!makeRoomForClients(counts.back())) {
-    throw std::runtime_error(
-        "too few descriptors for the clients; raise ulimit -Hn, or lower --clients");
-  }
-
-  const auto all = servers();
-  std::vector<Figures> figures(counts.size() * all.size());
-  runShuffledRounds(rounds, figures.size(), [&](std::size_t index) {
-    measure(all[index % all.size()], counts[index / all.size()], cpus, figures[index]);
-  });
-
+Table echoTable(const std::vector<Server>& all, const std::vector<Crowd>& crowds) {
   Table table{"echo",
               "One CPU for the server, another for its clients",
               {{"server", "Server"},
@@ -106,23 +84,74 @@ Report runEcho(int rounds) {
                {"requests_per_second", "Requests/s"},
                {"cpu_us", "CPU µs each", 2},
                {"p50_us", "p50 µs"},
-               {"p99_us", "p99 µs"},
-               {"cpu_over_reactor", "CPU / reactor's", 2},
-               {"p99_over_best_peer", "p99 / better peer's", 2}}};
-  for (std::size_t index = 0; index < figures.size(); ++index) {
-    const Figures& own = figures[index];
-    const Figures* const group = &figures[index - index % all.size()];
-    const double bestP99 = std::min(median(group[kReactor].p99), median(group[kThreads].p99));
-    table.rows.push_back(
-        {all[index % all.size()].name, static_cast<double>(counts[index / all.size()]),
-         median(own.rate), median(own.cpuUs), median(own.p50), median(own.p99),
-         median(own.cpuUs) / median(group[kReactor].cpuUs), median(own.p99) / bestP99});
+               {"p99_us", "p99 µs"}}};
+  for (const auto& [clients, figures] : crowds) {
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      const Figures& own = figures[index];
+      table.rows.push_back({all[index].name, static_cast<double>(clients), summarize(own.rate),
+                            summarize(own.cpuUs), summarize(own.p50), summarize(own.p99)});
+    }
   }
+  return table;
+}
+
+std::vector<Target> targetsOf(const std::vector<Crowd>& crowds) {
+  std::vector<Target> targets;
+  for (const auto& [clients, figures] : crowds) {
+    const auto crowd = formatNumber(clients) + " clients: ";
+    const Samples& reactor = figures[kReactor].p99;
+    const Samples& threads = figures[kThreads].p99;
+    const Samples& better = median(reactor) < median(threads) ? reactor : threads;
+    const Figures& weft = figures[kWeftByDefault];
+    targets.push_back(atMost(crowd + "CPU time / reactor's",
+                             summarize(ratios(weft.cpuUs, figures[kReactor].cpuUs)), 1));
+    targets.push_back(
+        atMost(crowd + "p99 / better peer's", summarize(ratios(weft.p99, better)), 1));
+  }
+  return targets;
+}
+
+Plot echoPlot(const std::vector<Server>& all, const std::vector<Crowd>& crowds) {
+  Plot plot{"cost",
+            "An echo server on one CPU",
+            2,
+            {{.xLabel = "Clients", .yLabel = "CPU µs per request"},
+             {.xLabel = "Clients", .yLabel = "p99 µs", .logarithmic = true}}};
+  for (Panel& panel : plot.panels) {
+    for (const Server& server : all) panel.series.push_back({server.name});
+    for (const auto& [clients, figures] : crowds) {
+      panel.categories.push_back(formatNumber(clients));
+      for (std::size_t index = 0; index < all.size(); ++index) {
+        const Figures& own = figures[index];
+        panel.series[index].y.push_back(summarize(panel.logarithmic ? own.p99 : own.cpuUs));
+      }
+    }
+  }
+  return plot;
+}
+
+Report runEcho(const Effort& effort) {
+  requireCpus(2);
+  std::vector<Crowd> crowds{{4}, {128}, {1024}, {10'000}};
+  if (effort.quick) crowds.resize(1);
+  if (cli::isGiven("clients")) {
+    cli::requireRange("clients", FLAGS_clients, 1, 20'000);
+    crowds = {{FLAGS_clients}};
+  }
+  requireDescriptors(crowds.back().clients + 100);
+
+  const auto all = servers();
+  for (Crowd& crowd : crowds) crowd.figures.resize(all.size());
+  runShuffledRounds(effort.rounds, crowds.size() * all.size(), [&](std::size_t index) {
+    auto& [clients, figures] = crowds[index / all.size()];
+    measure(all[index % all.size()], clients, effort.length, figures[index % all.size()]);
+  });
   return {
-      {table},
-      {"Medians of " + std::to_string(rounds) +
-           " rounds in shuffled order. Each client sends 64 bytes as soon as its last are back.",
-       "The targets are 1.00 or less in the last two columns. CPU time includes polling.",
+      {echoTable(all, crowds)},
+      targetsOf(crowds),
+      {echoPlot(all, crowds)},
+      {effort.describe() + " Each client sends 64 bytes as soon as its last are back.",
+       "The targets are for Weft's default, io_uring without lending. CPU time includes polling.",
        "Where io_uring is not allowed, those rows use epoll."}};
 }
 
@@ -133,6 +162,7 @@ Experiment echoExperiment() {
       .name = "echo",
       .summary = "An echo server with a thread per connection, beside kernel threads and a reactor",
       .defaultRounds = 7,
+      .defaultSeconds = 0.2,
       .flags = {"clients"},
       .run = runEcho};
 }

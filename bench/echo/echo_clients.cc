@@ -1,7 +1,6 @@
 #include "echo_clients.h"
 
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -18,14 +17,6 @@ namespace {
 using Message = std::array<std::uint64_t, 8>;
 
 }  // namespace
-
-bool makeRoomForClients(int count) {
-  constexpr rlim_t kOthers = 100;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  return ::setrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur >= count + kOthers;
-}
 
 EchoClients::EchoClients(int port, int count)
     : epoll_(::epoll_create1(EPOLL_CLOEXEC)), clients_(count) {

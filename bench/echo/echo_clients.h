@@ -9,9 +9,6 @@
 
 namespace weft::bench {
 
-// Raises this process's limit on descriptors, which servers inherit. False if it stays too low.
-bool makeRoomForClients(int count);
-
 // Clients of an echo server on loopback, all on the calling thread. Each sends 64 bytes, and sends
 // again as soon as they are back.
 class EchoClients {

@@ -1,5 +1,5 @@
 add_library(weft_estimator_bench STATIC comparison.cc outcome.cc real_run.cc rules.cc
-                                        simulated_core.cc simulation.cc workload.cc)
+                                        simulated_core.cc simulation.cc scenario.cc)
 target_include_directories(weft_estimator_bench PUBLIC ..)
 target_link_libraries(weft_estimator_bench PUBLIC weft weft_load PRIVATE weft_arbiter_policy)
 

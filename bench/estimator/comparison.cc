@@ -4,33 +4,29 @@
 #include "estimator/simulation.h"
 
 namespace weft::bench {
-namespace {
 
-Outcome meanOutcome(Workload workload, int seeds, Rule (*makeRule)()) {
-  Outcome mean{.reactionMillis = 0};
-  for (int run = 0; run < seeds; ++run, ++workload.seed) {
+Comparison compare(const Scenario& scenario, int seeds) {
+  Comparison comparison{scenario};
+  for (Scenario seeded = scenario; seeds > 0; --seeds, ++seeded.seed) {
     throwIfInterrupted();
-    const Outcome outcome = simulate(workload, makeRule());
-    for (const auto figure : {&Outcome::p50Micros, &Outcome::p99Micros, &Outcome::coreSeconds,
-                              &Outcome::changesPerSecond, &Outcome::reactionMillis}) {
-      mean.*figure += outcome.*figure / seeds;
-    }
+    comparison.baseline.push_back(simulate(seeded, baselineRule()));
+    comparison.byDefault.push_back(simulate(seeded, defaultRule()));
   }
-  return mean;
+  return comparison;
 }
 
-}  // namespace
-
-Comparison compare(const Workload& workload, int seeds) {
-  return {workload, meanOutcome(workload, seeds, baselineRule),
-          meanOutcome(workload, seeds, defaultRule)};
+Samples samplesOf(const std::vector<Outcome>& outcomes, double Outcome::*figure) {
+  Samples samples;
+  for (const Outcome& outcome : outcomes) samples.push_back(outcome.*figure);
+  return samples;
 }
 
 std::vector<Ratio> ratiosOf(const Comparison& comparison) {
   const auto ratio = [&](double Outcome::*figure) {
-    return comparison.byDefault.*figure / comparison.baseline.*figure;
+    return summarize(
+        ratios(samplesOf(comparison.byDefault, figure), samplesOf(comparison.baseline, figure)));
   };
-  const Trace& trace = comparison.workload.trace;
+  const Trace& trace = comparison.scenario.trace;
   return {
       {"p99_ratio", "p99", 1, true, ratio(&Outcome::p99Micros)},
       {"core_seconds_ratio", "core-seconds", 1.05, true, ratio(&Outcome::coreSeconds)},

@@ -4,22 +4,25 @@
 #include <string>
 #include <vector>
 
+#include "bench/statistics.h"
 #include "estimator/outcome.h"
-#include "estimator/workload.h"
+#include "estimator/scenario.h"
 
 namespace weft::bench {
 
 struct Comparison {
-  Workload workload;
-  Outcome baseline;
-  Outcome byDefault;
+  Scenario scenario;
+  // One per seed.
+  std::vector<Outcome> baseline;
+  std::vector<Outcome> byDefault;
 };
 
-// Simulates both rules on the same requests, for `seeds` seeds from the workload's up. The outcomes
-// are means over them.
-Comparison compare(const Workload& workload, int seeds);
+// Simulates both rules on the same requests, for `seeds` seeds from the scenario's up.
+Comparison compare(const Scenario& scenario, int seeds);
 
-// The default's figure over the baseline's.
+Samples samplesOf(const std::vector<Outcome>& outcomes, double Outcome::*figure);
+
+// The default's figure over the baseline's, seed by seed.
 struct Ratio {
   std::string key;
   std::string heading;
@@ -27,9 +30,9 @@ struct Ratio {
   double target = 0;
   // False if the target is for another kind of trace.
   bool applies = true;
-  double value = 0;
+  Figure value;
 
-  bool isMissed() const { return applies && !(value <= target); }
+  bool isMissed() const { return applies && !(value.median <= target); }
 };
 
 // The same ones, in the same order, for every comparison.

@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-#include "estimator/workload.h"
+#include "estimator/scenario.h"
 
 namespace weft::bench {
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bench/interruption.h"
+#include "bench/needs.h"
 #include "bench/placement.h"
 #include "weft/weft.h"
 
@@ -23,8 +24,8 @@ class RulePolicy final : public CorePolicy {
 
   void start(CoreControl& control) override {
     if (control.maxCores() < limit_) {
-      throw std::runtime_error("the real run needs " + std::to_string(limit_) +
-                               " CPUs; widen the affinity and CPU quota, or pass --real=false");
+      throw Unavailable("it takes " + std::to_string(limit_) +
+                        " CPUs; widen the affinity and CPU quota");
     }
     control_ = &control;
   }
@@ -83,17 +84,17 @@ void serve(Job& job) {
 
 }  // namespace
 
-Outcome runForReal(const Workload& workload, Rule rule) {
+Outcome runForReal(const Scenario& scenario, Rule rule) {
   std::vector<Job> jobs;
-  for (Requests requests(workload); const auto request = requests.next();) {
+  for (Requests requests(scenario); const auto request = requests.next();) {
     jobs.push_back({*request});
   }
 
-  const auto policy = std::make_shared<RulePolicy>(workload.cores, std::move(rule));
+  const auto policy = std::make_shared<RulePolicy>(scenario.cores, std::move(rule));
   Clock::time_point start;
   {
     const Runtime runtime(
-        {.socket = "none", .minCores = 1, .maxCores = workload.cores, .policy = policy});
+        {.socket = "none", .minCores = 1, .maxCores = scenario.cores, .policy = policy});
     // After the runtime, whose threads would inherit it.
     const ScopedPlacement urgent({.realTimePriority = 1});
     start = Clock::now();
@@ -102,10 +103,10 @@ Outcome runForReal(const Workload& workload, Rule rule) {
       std::this_thread::sleep_until(start + job.request.arrival);
       createThreadOrWait([&job] { serve(job); });
     }
-    std::this_thread::sleep_until(start + durationOf(workload.trace.load));
+    std::this_thread::sleep_until(start + durationOf(scenario.trace.load));
   }
 
-  Recorder recorder(workload.trace);
+  Recorder recorder(scenario.trace);
   for (const Job& job : jobs) recorder.requestEnded(job.request.arrival, job.end - start);
   for (const auto& [time, held] : policy->history()) recorder.coresChanged(held, time - start);
   return recorder.outcome();

@@ -32,13 +32,13 @@ arbiter::Allocator allocatorOf(int cores) {
 
 class Simulation {
  public:
-  Simulation(const Workload& workload, Rule rule)
+  Simulation(const Scenario& scenario, Rule rule)
       : rule_(std::move(rule)),
-        requests_(workload),
-        recorder_(workload.trace),
-        allocator_(allocatorOf(workload.cores)),
-        cores_(workload.cores),
-        random_(workload.seed + 0x9e3779b97f4a7c15) {}
+        requests_(scenario),
+        recorder_(scenario.trace),
+        allocator_(allocatorOf(scenario.cores)),
+        cores_(scenario.cores),
+        random_(scenario.seed + 0x9e3779b97f4a7c15) {}
 
   Outcome run() {
     request(1);
@@ -191,8 +191,8 @@ class Simulation {
 
 }  // namespace
 
-Outcome simulate(const Workload& workload, Rule rule) {
-  return Simulation(workload, std::move(rule)).run();
+Outcome simulate(const Scenario& scenario, Rule rule) {
+  return Simulation(scenario, std::move(rule)).run();
 }
 
 }  // namespace weft::bench

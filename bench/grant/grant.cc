@@ -1,12 +1,11 @@
 // The time from asking for a core to running on it, after Figure 7.10 of the dissertation.
-#include <fstream>
 #include <stdexcept>
 
 #include "arbiter/control.h"
+#include "bench/cpu_time.h"
 #include "bench/experiment.h"
-#include "bench/programs.h"
 #include "bench/rounds.h"
-#include "bench/temporary_directory.h"
+#include "bench/scoped_arbiter.h"
 #include "grant/actor.h"
 #include "grant/allocation.h"
 #include "grant/bare_arbiter.h"
@@ -22,16 +21,17 @@ enum class Core { kFree, kHeld, kBusy };
 
 struct Case {
   const char* name;
+  const char* shortName;
   Core core;
   bool quiet;
 };
 
 constexpr std::array kCases = {
-    Case{"free core, back to back", Core::kFree, false},
-    Case{"preemption, back to back", Core::kHeld, false},
-    Case{"free core, after quiet", Core::kFree, true},
-    Case{"preemption, after quiet", Core::kHeld, true},
-    Case{"core with batch work, after quiet", Core::kBusy, true},
+    Case{"free core, back to back", "free core", Core::kFree, false},
+    Case{"preemption, back to back", "preemption", Core::kHeld, false},
+    Case{"free core, after quiet", "free core, quiet", Core::kFree, true},
+    Case{"preemption, after quiet", "preemption, quiet", Core::kHeld, true},
+    Case{"core with batch work, after quiet", "batch work, quiet", Core::kBusy, true},
 };
 
 constexpr auto kQuiet = 100ms;
@@ -44,46 +44,24 @@ constexpr int kBackToBackSamples = 100;
 // has to empty it.
 class Daemon {
  public:
-  Daemon(const std::string& scope, const CpuList& cpus) {
-    const std::string config = directory_.file("arbiter.toml");
-    std::ofstream(config) << "return_delay_ms = 0\nreserved_cpus = '"
-                          << support::formatCpuList({cpus.begin(), cpus.end() - 1}) << "'\n";
-    process_.emplace(CommandLine{besideThisProgram("weft-arbiter"), "--scope=" + scope,
-                                 "--socket=" + socket(), "--config=" + config});
-    awaitStart(*process_, "the arbiter", [this] {
-      try {
-        arbiter::queryStatus(socket());
-        return true;
-      } catch (const std::runtime_error&) {
-        return false;
-      }
-    });
-  }
+  explicit Daemon(int core) : arbiter_("return_delay_ms = 0\n" + ScopedArbiter::granting({core})) {}
 
-  std::string socket() const { return directory_.file("arbiter.sock"); }
+  const std::string& socket() const { return arbiter_.socket(); }
   std::unique_ptr<arbiter::CoreSource> connect(int /*client*/) const {
     return arbiter::connect({.socket = socket()});
   }
   void joinUnmanaged() const { arbiter::joinUnmanaged(socket()); }
 
   // The µs of CPU time that it uses in the next second.
-  double watchCpuTime() const {
-    clockid_t clock = 0;
-    ::clock_getcpuclockid(process_->pid(), &clock);
-    const auto used = [&] {
-      timespec time{};
-      if (::clock_gettime(clock, &time) != 0) support::throwErrno("cannot time the arbiter");
-      return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-    };
+  double watchCpuTime() {
     sleepFor(300ms);
-    const auto before = used();
+    const CpuMeter meter(arbiter_.process().pid());
     sleepFor(1s);
-    return inMicros(used() - before);
+    return 1e6 * meter.used().count();
   }
 
  private:
-  TemporaryDirectory directory_;
-  std::optional<support::ChildProcess> process_;
+  ScopedArbiter arbiter_;
 };
 
 // The same processes around either arbiter, and what they have measured.
@@ -123,10 +101,11 @@ struct Results {
 };
 
 Results measure(int rounds) {
+  requireCpus(2);
+  requireArbiter();
   const CpuList cpus = arbiter::Hierarchy().effectiveCpus("");
-  if (cpus.size() < 2) throw std::runtime_error("there is no CPU to grant; it takes two");
   const std::string scope = "weft-grant-" + std::to_string(::getpid());
-  const Daemon daemon(scope, cpus);
+  Daemon daemon(cpus.back());
   const BareArbiter floor(scope + "-bare", cpus);
   Cast weft(daemon, cpus);
   Cast bare(floor, cpus);
@@ -163,17 +142,15 @@ Table grantTable(const Results& results) {
               "From the request to running on the core",
               {{"case", "Case"},
                {"samples", "Samples"},
-               {"p50_us", "p50 us", 1},
-               {"p90_us", "p90 us", 1},
-               {"p99_us", "p99 us", 1},
-               {"bare_p50_us", "Bare p50 us", 1},
-               {"bare_p99_us", "Bare p99 us", 1}}};
+               {"us", "µs"},
+               {"p99_us", "p99 µs"},
+               {"bare_us", "Bare µs"},
+               {"bare_p99_us", "Bare p99 µs"}}};
   for (std::size_t index = 0; index < kCases.size(); ++index) {
     const Samples& weft = results.weft[index];
     const Samples& bare = results.bare[index];
-    table.rows.push_back({kCases[index].name, static_cast<double>(weft.size()), median(weft),
-                          percentile(weft, 90), percentile(weft, 99), median(bare),
-                          percentile(bare, 99)});
+    table.rows.push_back({kCases[index].name, static_cast<double>(weft.size()), summarize(weft),
+                          percentile(weft, 99), summarize(bare), percentile(bare, 99)});
   }
   return table;
 }
@@ -181,40 +158,49 @@ Table grantTable(const Results& results) {
 Table costTable(const Results& results) {
   return {"costs",
           "Other costs",
-          {{"figure", "Figure"}, {"value_us", "us", 1}},
-          {{"move a thread between cpusets, after quiet", median(results.moves)},
-           {"allocate 256 CPUs to 64 applications", median(results.allocations[0])},
-           {"the same with constraints", median(results.allocations[1])},
+          {{"figure", "Figure"}, {"value_us", "µs", 1}},
+          {{"move a thread between cpusets, after quiet", summarize(results.moves)},
+           {"allocate 256 CPUs to 64 applications", summarize(results.allocations[0])},
+           {"the same with constraints", summarize(results.allocations[1])},
            {"arbiter's CPU time a second, idle", results.idleUs},
            {"the same with a core granted", results.holdingUs}}};
 }
 
-Table targetTable(const Results& results) {
-  Table table{
-      "targets",
-      "Weft against its targets",
-      {{"figure", "Figure"}, {"value", "Measured", 3}, {"limit", "Limit", 3}, {"met", "Met"}}};
-  const auto add = [&](const std::string& figure, double value, double limit) {
-    table.rows.push_back({figure, value, limit, value <= limit ? "yes" : "no"});
+std::vector<Target> targetsOf(const Results& results) {
+  std::vector<Target> targets;
+  const auto add = [&](const std::string& name, const Samples& times, double other, double limit) {
+    targets.push_back(atMost(name, summarize(ratios(times, other)), limit));
   };
   double fastest = median(results.weft[0]);
   for (std::size_t index = 0; index < kCases.size(); ++index) {
     const std::string name = kCases[index].name;
-    const double grant = median(results.weft[index]);
-    fastest = std::min(fastest, grant);
-    add(name + " / bare", grant / median(results.bare[index]), 1.5);
-    if (kCases[index].quiet) add(name + " / move", grant / median(results.moves), 0.05);
+    const Samples& grants = results.weft[index];
+    fastest = std::min(fastest, median(grants));
+    add(name + " / bare", grants, median(results.bare[index]), 1.5);
+    if (kCases[index].quiet) add(name + " / move", grants, median(results.moves), 0.05);
   }
-  add("slower allocation / fastest grant",
-      std::max(median(results.allocations[0]), median(results.allocations[1])) / fastest, 1);
-  add("CPU time when idle, us", results.idleUs, 0);
-  return table;
+  add("allocation / fastest grant", results.allocations[0], fastest, 1);
+  add("the same with constraints", results.allocations[1], fastest, 1);
+  targets.push_back(atMost("CPU time when idle, µs", single(results.idleUs), 0));
+  return targets;
 }
 
-Report run(int rounds) {
-  const Results results = measure(rounds);
-  return {{grantTable(results), costTable(results), targetTable(results)},
-          {std::to_string(rounds) + " rounds in shuffled order. Quiet lasts 100 ms.",
+Plot grantPlot(const Results& results) {
+  Panel panel{.yLabel = "µs", .series = {{"Weft"}, {"Bare cpuset writes"}}};
+  for (std::size_t index = 0; index < kCases.size(); ++index) {
+    panel.categories.emplace_back(kCases[index].shortName);
+    panel.series[0].y.push_back(summarize(results.weft[index]));
+    panel.series[1].y.push_back(summarize(results.bare[index]));
+  }
+  return {"times", "From the request to running on the core", 1, {panel}};
+}
+
+Report run(const Effort& effort) {
+  const Results results = measure(effort.rounds);
+  return {{grantTable(results), costTable(results)},
+          targetsOf(results),
+          {grantPlot(results)},
+          {effort.describe() + " The samples are single grants. Quiet lasts 100 ms.",
            "Bare is the same cpuset writes, with a futex for each wake-up and nothing else.",
            std::to_string(results.forcedReleases) + " cores were taken by force."}};
 }
@@ -223,7 +209,7 @@ Report run(int rounds) {
 
 Experiment grantExperiment() {
   return {.name = "grant",
-          .summary = "from asking the arbiter for a core to running on it (needs root)",
+          .summary = "From asking the arbiter for a core to running on it (needs root)",
           .defaultRounds = 15,
           .run = run};
 }

@@ -1,14 +1,12 @@
 #include "bench/rounds.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
 #include <numeric>
 #include <random>
 #include <vector>
 
-#include "bench/interruption.h"
+#include "bench/experiment.h"
+#include "bench/progress.h"
 
 namespace weft::bench {
 
@@ -17,10 +15,13 @@ void runShuffledRounds(int rounds, std::size_t cases,
   std::vector<std::size_t> order(cases);
   std::iota(order.begin(), order.end(), 0);
   std::mt19937 random(std::random_device{}());
+  const auto start = Clock::now();
+  double done = 0;
   for (int round = 1; round <= rounds; ++round) {
-    showProgress("round " + std::to_string(round) + " of " + std::to_string(rounds));
     std::shuffle(order.begin(), order.end(), random);
     for (const auto index : order) {
+      showProgress("round " + std::to_string(round) + " of " + std::to_string(rounds),
+                   done++ / rounds / static_cast<double>(cases), start);
       throwIfInterrupted();
       measure(index);
     }
@@ -28,8 +29,12 @@ void runShuffledRounds(int rounds, std::size_t cases,
   showProgress("");
 }
 
-void showProgress(const std::string& text) {
-  if (::isatty(STDERR_FILENO) != 0) std::fprintf(stderr, "\r\033[K%s", text.c_str());
+std::string Effort::describe() const {
+  auto text = std::to_string(rounds) + (rounds == 1 ? " round" : " rounds");
+  if (length > Clock::duration::zero()) {
+    text += " of " + formatNumber(Seconds(length).count(), 2) + " s";
+  }
+  return text + " in shuffled order.";
 }
 
 }  // namespace weft::bench

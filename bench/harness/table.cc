@@ -14,22 +14,31 @@ std::size_t widthOf(const std::string& text) {
   return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
+void pad(std::vector<std::string>& texts, bool onTheLeft) {
+  std::size_t width = 0;
+  for (const auto& text : texts) width = std::max(width, widthOf(text));
+  for (auto& text : texts) text.insert(onTheLeft ? 0 : text.size(), width - widthOf(text), ' ');
+}
+
 void appendColumn(const Table& table, std::size_t column, std::vector<std::string>& lines) {
+  const int decimals = table.columns[column].decimals;
   std::vector<std::string> texts = {table.columns[column].heading};
+  std::vector<std::string> spreads(lines.size());
   bool numeric = false;
   for (const auto& row : table.rows) {
     WEFT_CHECK(row.size() == table.columns.size(), "a row needs one cell per column");
-    const auto* number = std::get_if<double>(&row[column]);
-    numeric |= number != nullptr;
-    texts.push_back(number != nullptr ? formatNumber(*number, table.columns[column].decimals)
-                                      : std::get<std::string>(row[column]));
+    const Cell& cell = row[column];
+    numeric |= !std::holds_alternative<std::string>(cell);
+    if (const auto* figure = std::get_if<Figure>(&cell)) {
+      const auto spread = formatSpread(*figure, decimals);
+      if (!spread.empty()) spreads[texts.size()] = " (" + spread + ")";
+    }
+    texts.push_back(formatCell(cell, decimals));
   }
-  std::size_t width = 0;
-  for (const auto& text : texts) width = std::max(width, widthOf(text));
+  pad(texts, numeric);
+  pad(spreads, false);
   for (std::size_t line = 0; line < lines.size(); ++line) {
-    const std::string padding(width - widthOf(texts[line]), ' ');
-    lines[line].append(column == 0 ? "" : "  ");
-    lines[line].append(numeric ? padding + texts[line] : texts[line] + padding);
+    lines[line].append(column == 0 ? "" : "  ").append(texts[line]).append(spreads[line]);
   }
 }
 
@@ -45,6 +54,17 @@ std::string formatNumber(double value, int decimals) {
   }
   if (value < 0) text.insert(0, 1, '-');
   return text;
+}
+
+std::string formatCell(const Cell& cell, int decimals) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return *text;
+  const auto* figure = std::get_if<Figure>(&cell);
+  return formatNumber(figure != nullptr ? figure->median : std::get<double>(cell), decimals);
+}
+
+std::string formatSpread(const Figure& figure, int decimals) {
+  if (figure.samples < 2) return "";
+  return formatNumber(figure.low, decimals) + "–" + formatNumber(figure.high, decimals);
 }
 
 std::string formatTable(const Table& table) {

@@ -13,23 +13,37 @@
 namespace weft::bench {
 namespace {
 
+constexpr std::size_t kReadBytes = 128 << 10;
+
 std::string excerpt(std::string_view reply) {
   return support::printable(support::trim(reply.substr(0, 60)));
 }
 
 }  // namespace
 
-CheckingClient::CheckingClient(int port, const Workload& workload)
-    : valueBytes_(workload.valueBytes),
+CheckingClient::CheckingClient(int port, const Workload& workload, Shard shard)
+    : protocol_(workload.protocol),
+      shard_(shard),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
-      connections_(workload.connections),
-      versions_(workload.keys) {
-  WEFT_CHECK(workload.connections > 0 && workload.keys > 0, "a load needs connections and keys");
+      connections_(shard.partOf(workload.connections)),
+      items_(shard.partOf(workload.keys)),
+      readBuffer_(kReadBytes) {
+  WEFT_CHECK(connections() > 0 && keys() > 0, "a load needs connections and keys");
+  for (std::uint32_t key = 0; key < keys(); ++key) {
+    items_[key].size = workload.sizeOf(shard.numberOf(key));
+  }
   if (!epoll_) support::throwErrno("cannot create an epoll instance");
   for (auto& connection : connections_) {
     connection.socket = connectToLoopback(port);
     watch(EPOLL_CTL_ADD, connection);
   }
+}
+
+std::uint32_t CheckingClient::randomKeyOf(std::uint32_t connection, std::mt19937_64& random) const {
+  WEFT_CHECK(connection < keys(), "a closed loop needs a key for each connection");
+  const Shard own{connection, connections()};
+  return own.numberOf(
+      std::uniform_int_distribution<std::uint32_t>(0, own.partOf(keys()) - 1)(random));
 }
 
 void CheckingClient::send(bool isSet, std::uint32_t key, Clock::time_point planned) {
@@ -38,15 +52,17 @@ void CheckingClient::send(bool isSet, std::uint32_t key, Clock::time_point plann
     ++result_.missing;
     return;
   }
-  if (isSet) ++versions_[key];
-  const Request request{isSet, key, versions_[key], valueBytes_};
-  appendRequest(request, connection.unsent);
-  connection.pending.push_back({request, planned});
+  Item& item = items_[key];
+  if (isSet) ++item.version;
+  const KeyOperation operation{isSet, shard_.numberOf(key), item.version, item.size};
+  appendRequest(protocol_, operation, connection.unsent);
+  connection.pending.push_back({operation, planned});
   ++outstanding_;
   if (!connection.awaitsRoom) flush(connection);
 }
 
-void CheckingClient::receive(Clock::time_point deadline) {
+void CheckingClient::receive(Clock::time_point deadline,
+                             const std::function<void(std::uint32_t connection)>& onIdle) {
   const auto wait = std::max(deadline - Clock::now(), Clock::duration::zero());
   const timespec timeout{wait / std::chrono::seconds(1), (wait % std::chrono::seconds(1)).count()};
   epoll_event events[64];
@@ -56,6 +72,9 @@ void CheckingClient::receive(Clock::time_point deadline) {
     auto& connection = *static_cast<Connection*>(event.data.ptr);
     if ((event.events & ~EPOLLOUT) != 0) read(connection);
     if ((event.events & EPOLLOUT) != 0 && connection.socket) flush(connection);
+    if (onIdle && connection.socket && connection.pending.empty()) {
+      onIdle(static_cast<std::uint32_t>(&connection - connections_.data()));
+    }
   }
 }
 
@@ -85,19 +104,19 @@ void CheckingClient::flush(Connection& connection) {
 }
 
 void CheckingClient::read(Connection& connection) {
-  char buffer[16384];
-  const auto received = ::recv(connection.socket.get(), buffer, sizeof buffer, MSG_DONTWAIT);
+  const auto received =
+      ::recv(connection.socket.get(), readBuffer_.data(), readBuffer_.size(), MSG_DONTWAIT);
   if (received < 0 && errno == EAGAIN) return;
   if (received <= 0) return close(connection, "the server closed a connection");
   const auto now = Clock::now();
 
-  std::string_view input = connection.unparsed.append(buffer, received);
+  std::string_view input = connection.unparsed.append(readBuffer_.data(), received);
   while (!input.empty()) {
     if (connection.pending.empty()) {
       ++result_.wrong;
       return close(connection, "got \"" + excerpt(input) + "\" without having asked");
     }
-    const auto length = replyLength(input);
+    const auto length = replyLength(protocol_, input);
     if (length == 0) break;
     check(connection.pending.front(), input.substr(0, length), now);
     connection.pending.pop_front();
@@ -109,7 +128,7 @@ void CheckingClient::read(Connection& connection) {
 
 void CheckingClient::check(const Pending& pending, std::string_view reply, Clock::time_point now) {
   rightReply_.clear();
-  appendRightReply(pending.request, rightReply_);
+  appendRightReply(protocol_, pending.operation, rightReply_);
   if (reply == rightReply_) {
     const std::chrono::duration<double, std::micro> latency = now - pending.planned;
     result_.latenciesUs.push_back(latency.count());

@@ -1,28 +1,37 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
 #include "bench/interruption.h"
 #include "bench/load_generator.h"
-#include "load/memcached_protocol.h"
+#include "load/protocol.h"
 #include "support/file_descriptor.h"
 
 namespace weft::bench {
 
-// A memcached client that never blocks on a send, and that checks and times every reply.
+// A client that never blocks on a send, and that checks and times every reply.
 //
-// A key always travels on the same connection, and memcached keeps a connection's requests in
-// order, so the right reply is known when the request is sent.
+// A key always travels on the same connection, and the server keeps a connection's requests in
+// order, so the right reply is known when the request is sent. Keys and connections are numbered
+// within the shard.
 class CheckingClient {
  public:
-  CheckingClient(int port, const Workload& workload);
+  CheckingClient(int port, const Workload& workload, Shard shard);
+
+  std::uint32_t keys() const { return static_cast<std::uint32_t>(items_.size()); }
+  std::uint32_t connections() const { return static_cast<std::uint32_t>(connections_.size()); }
+  std::uint32_t randomKeyOf(std::uint32_t connection, std::mt19937_64& random) const;
 
   void send(bool isSet, std::uint32_t key, Clock::time_point planned);
 
-  // Handles the replies that have come. If there are none, sleeps for some until `deadline`.
-  void receive(Clock::time_point deadline);
+  // Handles the replies that have come. If there are none, sleeps for some until `deadline`. Tells
+  // `onIdle` of each connection whose last request has been answered.
+  void receive(Clock::time_point deadline,
+               const std::function<void(std::uint32_t connection)>& onIdle = {});
 
   std::size_t outstanding() const { return outstanding_; }
 
@@ -33,8 +42,12 @@ class CheckingClient {
   LoadResult& result() { return result_; }
 
  private:
+  struct Item {
+    ItemSize size;
+    std::uint32_t version = 0;
+  };
   struct Pending {
-    Request request;
+    KeyOperation operation;
     Clock::time_point planned;
   };
   struct Connection {
@@ -53,13 +66,15 @@ class CheckingClient {
   void close(Connection& connection, const std::string& cause);
   void noteProblem(const std::string& problem);
 
-  std::uint32_t valueBytes_;
+  const Protocol protocol_;
+  const Shard shard_;
   support::FileDescriptor epoll_;
   std::vector<Connection> connections_;
   // By key.
-  std::vector<std::uint32_t> versions_;
+  std::vector<Item> items_;
   std::size_t outstanding_ = 0;
-  // Kept to reuse its memory.
+  // Kept to reuse their memory.
+  std::vector<char> readBuffer_;
   std::string rightReply_;
   LoadResult result_;
 };

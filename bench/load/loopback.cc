@@ -22,4 +22,16 @@ support::FileDescriptor connectToLoopback(int port) {
   return socket;
 }
 
+int findFreePort() {
+  const support::FileDescriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  if (!socket || ::bind(socket.get(), generic, size) != 0 ||
+      ::getsockname(socket.get(), generic, &size) != 0) {
+    support::throwErrno("cannot find a free port on 127.0.0.1");
+  }
+  return ntohs(address.sin_port);
+}
+
 }  // namespace weft::bench

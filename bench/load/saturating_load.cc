@@ -2,27 +2,36 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <numeric>
+#include <random>
 #include <stdexcept>
 
 #include "bench/interruption.h"
 #include "bench/loopback.h"
-#include "load/memcached_protocol.h"
+#include "load/protocol.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace weft::bench {
 
-SaturatingLoad::SaturatingLoad(int port, const Workload& stored, const Shape& shape)
+SaturatingLoad::SaturatingLoad(int port, const Workload& stored, const Shape& shape, Shard shard)
     : shape_(shape), patience_(stored.patience), connections_(shape.connections) {
-  WEFT_CHECK(shape.depth > 0 && stored.keys >= shape.depth, "a batch needs keys");
-  batches_.resize(stored.keys / shape.depth);
-  std::uint32_t key = 0;
+  std::vector<std::uint32_t> keys(shard.partOf(stored.keys));
+  WEFT_CHECK(shape.depth > 0 && keys.size() >= shape.depth, "a batch needs keys");
+  std::iota(keys.begin(), keys.end(), 0);
+  std::mt19937 random(shard.index);
+  std::ranges::shuffle(keys, random);
+  std::bernoulli_distribution isSet(stored.setFraction);
+  batches_.resize(keys.size() / shape.depth);
+  auto own = keys.begin();
   for (auto& batch : batches_) {
     for (std::uint32_t index = 0; index < shape.depth; ++index) {
-      const Request request{.key = key++, .version = 1, .valueBytes = stored.valueBytes};
-      appendRequest(request, batch.requests);
-      appendRightReply(request, batch.rightReplies);
+      const std::uint32_t key = shard.numberOf(*own++);
+      const KeyOperation operation{isSet(random), key, 1, stored.sizeOf(key)};
+      appendRequest(stored.protocol, operation, batch.requests);
+      appendRightReply(stored.protocol, operation, batch.rightReplies);
     }
   }
   for (auto& connection : connections_) {

@@ -1,2 +1,1 @@
-target_sources(weft_load PRIVATE ../load/saturating_load.cc)
-target_sources(weft-bench PRIVATE soak.cc soak_client.cc speed.cc)
+target_sources(weft-bench PRIVATE rate.cc saturation.cc soak.cc soak_client.cc speed.cc)

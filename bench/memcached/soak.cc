@@ -11,7 +11,7 @@
 
 #include "bench/experiment.h"
 #include "bench/interruption.h"
-#include "bench/rounds.h"
+#include "bench/progress.h"
 #include "bench/testbed.h"
 #include "cli/commands.h"
 #include "memcached/soak_client.h"
@@ -83,7 +83,7 @@ void Soak::runCycle() {
 
 void Soak::disturb() {
   if (cycles_ % 2 == 0) {
-    const auto everyCore = "--min_cores=" + std::to_string(requireTwoCpus().size());
+    const auto everyCore = "--min_cores=" + std::to_string(requireCpus(2).size());
     const Memcached rival(
         {.launcher = arbiter_.command("run") + CommandLine{"--priority=0", everyCore},
          .user = "root"});
@@ -154,19 +154,22 @@ Report Soak::finish() {
   add("resident MB", residentMb_);
   add("descriptors", descriptors_);
   add("threads", threads_);
-  return {{events, resources},
-          {"Every reply was right, and every acknowledged write was there until the next. A wrong "
-           "or missing reply ends the run with an error."}};
+  return {
+      .tables = {events, resources},
+      .notes = {
+          "Every reply was right, and every acknowledged write was there until the next. A wrong "
+          "or missing reply ends the run with an error."}};
 }
 
-Report run(int rounds) {
+Report run(const Effort& effort) {
   cli::requireRange("minutes", FLAGS_minutes, 0.01, 10'000);
-  requireTwoCpus();
+  requireTestbed();
   Soak soak;
   const auto start = Clock::now();
-  const std::chrono::duration<double, std::ratio<60>> length(FLAGS_minutes * rounds);
+  const std::chrono::duration<double, std::ratio<60>> length(
+      effort.quick ? 0.01 : FLAGS_minutes * effort.rounds);
   for (auto now = start; now - start < length; now = Clock::now()) {
-    showProgress(formatNumber(100 * ((now - start) / length)) + "%");
+    showProgress("soaking", (now - start) / length, start);
     soak.runCycle();
   }
   return soak.finish();
@@ -178,6 +181,7 @@ Experiment soakExperiment() {
   return {.name = "soak",
           .summary = "memcached under mixed load while cores and arbiters come and go (needs root)",
           .flags = {"minutes"},
+          .isPartOfAll = false,
           .run = run};
 }
 

@@ -108,20 +108,21 @@ Measurement onPeer(const Run& run, const Peer& peer, const std::string& name) {
   return {name, take};
 }
 
-Run chosenRun() {
-  const auto allowed = support::getAffinity();
-  if (allowed.size() < 2) throw std::runtime_error("this needs two CPUs; widen the affinity");
+Run chosenRun(bool quick) {
+  const auto allowed = requireCpus(2);
   const auto cpus = cli::isGiven("cpus") ? support::parseCpuList(FLAGS_cpus)
                                          : support::CpuList(allowed.end() - 2, allowed.end());
   if (!cpus || cpus->size() != 2 || !std::ranges::includes(allowed, *cpus)) {
     throw cli::UsageError("--cpus must name two of the CPUs " + support::formatCpuList(allowed));
   }
+  if (quick && !cli::isGiven("batch_ms")) FLAGS_batch_ms = 2;
   cli::requireRange("batch_ms", FLAGS_batch_ms, 2, 10'000);
   return {"", cpus->front(), cpus->back(), std::chrono::milliseconds(FLAGS_batch_ms)};
 }
 
-Report runPrimitives(int rounds) {
-  const Run run = chosenRun();
+Report runPrimitives(const Effort& effort) {
+  const int rounds = effort.rounds;
+  const Run run = chosenRun(effort.quick);
   Report report;
   std::vector<std::string> systems{kWeft};
   std::vector<Measurement> measurements = weftMeasurements(run);
@@ -153,7 +154,7 @@ Report runPrimitives(int rounds) {
   runShuffledRounds(rounds, measurements.size(), [&](std::size_t index) {
     if (const auto batch = measurements[index].take()) batches.push_back(*batch);
   });
-  report.tables = tabulate(batches, systems);
+  addResults(report, batches, systems);
   report.notes.push_back(
       std::to_string(rounds) + " rounds in shuffled order on CPUs " + std::to_string(run.cpuA) +
       " and " + std::to_string(run.cpuB) + ", which are near while F is under " +

@@ -1,7 +1,6 @@
 #include "results.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "bench/statistics.h"
 
@@ -25,8 +24,8 @@ class Placed {
     for (const auto& [floor, label] :
          {std::pair{&Batch::storeFloor, "F: a store, seen by the other CPU"},
           {&Batch::switchFloor, "S: a bare context switch"}}) {
-      std::vector<Cell> row{name(), label, median(floors(floor))};
-      row.resize(table.columns.size(), NAN);
+      std::vector<Cell> row{name(), label, summarize(floors(floor))};
+      row.resize(table.columns.size(), Figure());
       table.rows.push_back(row);
     }
     addRows(table, {{"create", "Create, until running"},
@@ -51,14 +50,23 @@ class Placed {
     }
   }
 
-  void addTargets(Table& table) const {
+  Panel comparisonPanel() const {
+    Panel panel{.title = "CPUs " + name(),
+                .yLabel = "ns",
+                .logarithmic = true,
+                .categories = {"create", "notify", "yield", "null-yield"}};
+    for (const auto& system : systems_) {
+      Series& series = panel.series.emplace_back(Series{system});
+      for (const auto& caseName : panel.categories) {
+        series.y.push_back(summarize(values(system, caseName)));
+      }
+    }
+    return panel;
+  }
+
+  void addTargets(std::vector<Target>& targets) const {
     const auto add = [&](const char* figure, const Samples& ratios, double limit) {
-      const double ratio = median(ratios);
-      table.rows.push_back({name(), figure, static_cast<double>(ratios.size()), ratio,
-                            percentile(ratios, 25), percentile(ratios, 75), limit,
-                            ratios.empty()   ? "-"
-                            : ratio <= limit ? "yes"
-                                             : "no"});
+      targets.push_back(atMost(name() + ": " + figure, summarize(ratios), limit));
     };
     const auto inF = [&](const std::string& name) { return ratios(name, &Batch::storeFloor); };
     add("Create / F", inF("create"), near_ ? 1.5 : 1.25);
@@ -84,7 +92,9 @@ class Placed {
     return samples;
   }
 
-  double value(const std::string& caseName) const { return median(values(systems_[0], caseName)); }
+  Figure value(const std::string& caseName) const {
+    return summarize(values(systems_[0], caseName));
+  }
 
   Samples floors(double Batch::*floor) const {
     Samples samples;
@@ -121,7 +131,7 @@ class Placed {
                std::initializer_list<std::pair<const char*, const char*>> cases) const {
     for (const auto& [caseName, label] : cases) {
       auto& row = table.rows.emplace_back(std::vector<Cell>{name(), label});
-      for (const auto& system : systems_) row.emplace_back(median(values(system, caseName)));
+      for (const auto& system : systems_) row.emplace_back(summarize(values(system, caseName)));
     }
   }
 
@@ -136,10 +146,10 @@ std::string crowdedSignalName(int others, bool restless) {
   return (restless ? "signal-restless-" : "signal-quiet-") + std::to_string(others);
 }
 
-std::vector<Table> tabulate(const std::vector<Batch>& batches,
-                            const std::vector<std::string>& systems) {
+void addResults(Report& report, const std::vector<Batch>& batches,
+                const std::vector<std::string>& systems) {
   const Column placement{"placement", "CPUs"};
-  Table latency{"latency_ns", "Table 7.2: median ns", {placement, {"case", "Case"}}};
+  Table latency{"latency_ns", "Table 7.2: ns", {placement, {"case", "Case"}}};
   Table throughput{"million_threads_per_second", "Figure 7.1: million threads/s", latency.columns};
   for (const auto& system : systems) {
     latency.columns.push_back({system, system, 1});
@@ -151,25 +161,19 @@ std::vector<Table> tabulate(const std::vector<Batch>& batches,
                   {"others", "Others"},
                   {"long_blocked_ns", "Blocked for long"},
                   {"just_blocked_ns", "Just blocked"}}};
-  Table targets{"targets",
-                "Weft against its targets",
-                {placement,
-                 {"figure", "Figure"},
-                 {"batches", "Batches"},
-                 {"value", "Median", 2},
-                 {"p25", "p25", 2},
-                 {"p75", "p75", 2},
-                 {"limit", "Limit", 2},
-                 {"met", "Met"}}};
+  Plot plot{"latency", "Thread primitives"};
   for (const bool near : {true, false}) {
     const Placed placed(batches, systems, near);
     if (placed.isEmpty()) continue;
     placed.addComparison(latency);
     placed.addThroughput(throughput);
     placed.addCrowding(crowding);
-    placed.addTargets(targets);
+    placed.addTargets(report.targets);
+    plot.panels.push_back(placed.comparisonPanel());
   }
-  return {latency, throughput, crowding, targets};
+  report.tables = {latency, throughput, crowding};
+  plot.columns = static_cast<int>(plot.panels.size());
+  if (!plot.panels.empty()) report.plots = {plot};
 }
 
 }  // namespace weft::bench

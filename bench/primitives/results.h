@@ -23,8 +23,8 @@ inline constexpr double kNearBelowNs = 200;
 inline constexpr int kOtherThreads[] = {8, 16, 24, 38, 55};
 std::string crowdedSignalName(int others, bool restless);
 
-// The tables for `batches`, near and far apart. The first of `systems` is Weft.
-std::vector<Table> tabulate(const std::vector<Batch>& batches,
-                            const std::vector<std::string>& systems);
+// Reports on `batches`, near and far apart. The first of `systems` is Weft.
+void addResults(Report& report, const std::vector<Batch>& batches,
+                const std::vector<std::string>& systems);
 
 }  // namespace weft::bench

@@ -1,5 +1,5 @@
-weft_add_test(bench_test SOURCES harness_test.cc load_generator_test.cc
-              LIBRARIES weft_bench_report weft_load)
+weft_add_test(bench_test SOURCES harness_test.cc load_generator_test.cc output_test.cc
+              LIBRARIES weft_bench_output weft_load)
 
 if(TARGET weft-peer-cpp)
   target_sources(bench_test PRIVATE peers_test.cc)
@@ -10,5 +10,12 @@ endif()
 weft_add_test(estimator_simulation_test SOURCES estimator_simulation_test.cc
               LIBRARIES weft_estimator_bench)
 
-weft_add_test(experiments_test SOURCES experiments_test.cc LIBRARIES weft_echo_clients weft_fixtures)
+weft_add_test(echo_example_test SOURCES echo_example_test.cc
+              LIBRARIES weft_echo_clients weft_fixtures)
+add_dependencies(echo_example_test echo_server)
+
+find_package(nlohmann_json REQUIRED)
+weft_add_test(experiments_test SOURCES experiments_test.cc
+              LIBRARIES weft_fixtures nlohmann_json::nlohmann_json
+              LABEL system TIMEOUT 600)
 add_dependencies(experiments_test weft-bench)

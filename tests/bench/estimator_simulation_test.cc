@@ -19,7 +19,8 @@ Rule always(int cores) {
 TEST(EstimatorSimulation, MeetsTheTargetsOnSixteenCores) {
   for (const Trace& trace : standardTraces(16)) {
     for (const Ratio& ratio : ratiosOf(compare({16, trace, 100us, kSeed}, 6))) {
-      EXPECT_FALSE(ratio.isMissed()) << trace.name << ": " << ratio.heading << " " << ratio.value;
+      EXPECT_FALSE(ratio.isMissed())
+          << trace.name << ": " << ratio.heading << " " << ratio.value.median;
     }
   }
 }
@@ -27,10 +28,10 @@ TEST(EstimatorSimulation, MeetsTheTargetsOnSixteenCores) {
 TEST(EstimatorSimulation, MeetsTheTargetsForAStepOnALargeMachine) {
   const Comparison comparison = compare({128, stepTrace(128), 400us, kSeed}, 1);
   for (const Ratio& ratio : ratiosOf(comparison)) {
-    EXPECT_FALSE(ratio.isMissed()) << ratio.heading << " " << ratio.value;
+    EXPECT_FALSE(ratio.isMissed()) << ratio.heading << " " << ratio.value.median;
   }
   // The baseline adds a core per tick, from about 14 to 90.
-  EXPECT_NEAR(comparison.baseline.reactionMillis, 5 * (90 - 14), 20);
+  EXPECT_NEAR(comparison.baseline[0].reactionMillis, 5 * (90 - 14), 20);
 }
 
 TEST(EstimatorSimulation, DependsOnTheSeedAlone) {
@@ -72,7 +73,7 @@ TEST(EstimatorSimulation, KeepsInTheBacklogWhatFindsNoSlot) {
 
 TEST(EstimatorSimulation, CountsAStepThatIsNeverMetAsAMiss) {
   Comparison comparison = compare({16, stepTrace(16), 1ms, kSeed}, 1);
-  comparison.byDefault.reactionMillis = simulate(comparison.workload, always(11)).reactionMillis;
+  comparison.byDefault.reactionMillis = simulate(comparison.scenario, always(11)).reactionMillis;
   for (const Ratio& ratio : ratiosOf(comparison)) {
     if (ratio.heading == "reaction") {
       EXPECT_TRUE(ratio.isMissed());

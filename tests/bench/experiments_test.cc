@@ -1,55 +1,75 @@
-// The experiments on the runtime run through and report, and the echo example carries its load.
+// `weft-bench all` runs through, or says what the machine lacks.
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
-#include <filesystem>
+#include <nlohmann/json.hpp>
 
+#include "bench/needs.h"
 #include "bench/programs.h"
-#include "echo_clients.h"
+#include "bench/temporary_directory.h"
 #include "helpers/conditions.h"
-#include "support/cpu_list.h"
+#include "support/files.h"
 
 namespace weft::bench {
 namespace {
 
-using namespace std::chrono_literals;
+using testing::IsNotSubstring;
+using testing::IsSubstring;
 
-std::string reportOf(const CommandLine& arguments) {
-  support::ChildProcess process(CommandLine{WEFT_BIN_DIR "/weft-bench"} + arguments +
-                                CommandLine{"--json", "--rounds=1"});
-  EXPECT_EQ(process.wait(100s), 0) << process.errors();
-  return process.output();
-}
-
-TEST(Experiments, PrimitivesAndEchoReport) {
-  WEFT_REQUIRE(support::getAffinity().size() >= 2, "this needs two CPUs");
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, R"("case": "Create, until running")",
-                      reportOf({"primitives", "--peers=false", "--batch_ms=2"}));
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, R"("server": "Weft, epoll, lending")",
-                      reportOf({"echo", "--clients=3"}));
-}
-
-TEST(EchoExample, HoldsTenThousandConnectionsOnAHandfulOfKernelThreads) {
-  constexpr int kClients = 10'000;
-  WEFT_REQUIRE(makeRoomForClients(kClients), "ulimit -Hn is too low");
-  for (const char* backend : {"WEFT_IO_URING=1", "WEFT_IO_URING=0"}) {
-    support::ChildProcess server(
-        {WEFT_BIN_DIR "/echo_server"},
-        {.environment = {"WEFT_SOCKET=none", "WEFT_MAX_CORES=2", backend}});
-    awaitStart(server, "echo_server", [&] { return server.output().ends_with('\n'); });
-    const auto entriesOf = [&](const char* folder) {
-      const std::filesystem::directory_iterator entries("/proc/" + std::to_string(server.pid()) +
-                                                        folder);
-      return std::distance(begin(entries), end(entries));
-    };
-    {
-      EchoClients clients(std::stoi(server.output()), kClients);
-      for (int round = 0; round < 2; ++round) EXPECT_GE(std::ssize(clients.run(0s)), kClients);
-      EXPECT_GT(entriesOf("/fd"), kClients);
-      EXPECT_LT(entriesOf("/task"), 10);
-    }
-    EXPECT_TRUE(test::eventually([&] { return entriesOf("/fd") < 20; }));
+class AllExperiments : public testing::Test {
+ protected:
+  // The results of each experiment.
+  nlohmann::json runAll(const CommandLine& launcher) {
+    support::ChildProcess process(launcher + CommandLine{WEFT_BIN_DIR "/weft-bench", "all",
+                                                         "--quick", "--out=" + folder.path()});
+    EXPECT_EQ(process.wait(std::chrono::minutes(9)), 0) << process.errors();
+    return nlohmann::json::parse(contentsOf("results.json")).at("experiments");
   }
+
+  std::string contentsOf(const std::string& file) const {
+    return support::readFile(folder.file(file)).value_or("");
+  }
+
+  const TemporaryDirectory folder;
+};
+
+TEST_F(AllExperiments, MeasureAndDraw) {
+  WEFT_REQUIRE(::geteuid() == 0 && support::getAffinity().size() >= 2,
+               "it takes root and two CPUs");
+  for (const char* program : {"memcached", "redis-server", "x264", "gnuplot"}) {
+    WEFT_REQUIRE(isInstalled(program), std::string(program) + " is not installed");
+  }
+  const auto results = runAll({});
+  for (const auto& [name, result] : results.items()) {
+    SCOPED_TRACE(name + ": " + result.dump());
+    if (result.at("status") == "skipped") {
+      EXPECT_PRED_FORMAT2(IsSubstring, "use a larger machine", result.at("problem").dump());
+      continue;
+    }
+    ASSERT_FALSE(result.at("tables").empty());
+    for (const auto& table : result.at("tables")) EXPECT_FALSE(table.empty());
+  }
+  for (const auto& row : results.at("colocation").at("tables").at("steady_load")) {
+    EXPECT_EQ(row.at("bad_replies"), 0) << row;
+    EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
+    EXPECT_GE(row.at("p99_us").at("median"), row.at("p50_us").at("median")) << row;
+  }
+  EXPECT_PRED_FORMAT2(IsNotSubstring, "A plot is missing", contentsOf("results.txt"));
+  for (const char* plot : {"echo-cost", "colocation-steady"}) {
+    EXPECT_PRED_FORMAT2(IsSubstring, "</svg>", contentsOf(plot + std::string(".svg"))) << plot;
+  }
+}
+
+TEST_F(AllExperiments, OnOneCpuSayWhatTheyLack) {
+  const auto results = runAll({"taskset", "-c", std::to_string(support::getAffinity()[0])});
+  ASSERT_GT(results.size(), 5);
+  for (const auto& [name, result] : results.items()) {
+    // A simulation needs no cores.
+    EXPECT_EQ(result.at("status"), name == "estimator" ? "measured" : "skipped") << name;
+  }
+  EXPECT_PRED_FORMAT2(IsSubstring, "skipped: this takes 2 CPUs, and only 1 is available",
+                      contentsOf("index.html"));
 }
 
 }  // namespace

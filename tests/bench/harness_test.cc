@@ -6,10 +6,12 @@
 #include <numeric>
 #include <set>
 
+#include "bench/cpu_split.h"
 #include "bench/interruption.h"
 #include "bench/report.h"
 #include "bench/rounds.h"
 #include "bench/statistics.h"
+#include "bench/zipf.h"
 
 namespace weft::bench {
 namespace {
@@ -55,11 +57,46 @@ TEST(Table, AlignsTextLeftAndNumbersRight) {
   EXPECT_EQ(formatNumber(-123456), "-123,456");
 }
 
-TEST(Report, JsonKeepsDigitsEscapesTextAndShowsNoValueAsNull) {
-  const auto json = formatReportAsJson("example", {{exampleTable()}, {}});
-  for (const auto* part : {R"("experiment": "example")", R"("name": "a \"b\"")",
-                           R"("p99_us": 1234567.25)", R"("p99_us": null)", R"("kernel": ")"}) {
-    EXPECT_NE(json.find(part), std::string::npos) << part << " is not in " << json;
+TEST(Table, ShowsASpreadBesideItsMedian) {
+  EXPECT_EQ(formatTable({.columns = {{"us", "µs"}, {"name", "Name"}},
+                         .rows = {{summarize({1, 20, 300}), "a"}, {single(1000), "b"}}}),
+            "   µs          Name\n"
+            "   20 (1–300)  a\n"
+            "1,000          b\n");
+}
+
+TEST(Figure, HasTheMedianAndTheMiddleHalf) {
+  const Figure five = summarize({50, 10, kNoValue, 40, 20, 30});
+  EXPECT_EQ(std::tie(five.lowest, five.low, five.median, five.high, five.highest, five.samples),
+            std::tuple(10, 20, 30, 40, 50, 5U));
+  const Figure four = summarize({4, 3, 2, 1});
+  EXPECT_EQ(std::tie(four.low, four.median, four.high), std::tuple(1, 2.5, 4));
+  EXPECT_EQ(ratios({2, 9}, Samples{1, 3}), (Samples{2, 3}));
+}
+
+TEST(Target, IsNotMetByWhatWasNotMeasured) {
+  EXPECT_TRUE(atLeast("", summarize({1, 2, 9}), 2).isMet());
+  EXPECT_FALSE(atMost("", summarize({1, 3, 9}), 2).isMet());
+  EXPECT_FALSE(atMost("", summarize({}), 2).isMet());
+  EXPECT_FALSE(atLeast("", summarize({}), 2).isMet());
+}
+
+TEST(CpuSplit, KeepsHyperthreadsTogetherUnlessThereIsOneCore) {
+  const CpuSplit three = splitCores({{0, 3}, {1, 4}, {2, 5}});
+  EXPECT_EQ(three.clients, (support::CpuList{0, 1, 3, 4}));
+  EXPECT_EQ(three.server, (support::CpuList{2, 5}));
+  EXPECT_EQ(three.all(), (support::CpuList{0, 1, 2, 3, 4, 5}));
+  const CpuSplit one = splitCores({{0, 1}});
+  EXPECT_EQ(one.clients, support::CpuList{0});
+  EXPECT_EQ(one.server, support::CpuList{1});
+}
+
+TEST(Zipf, GivesEachRankItsShare) {
+  // 6/11, 3/11 and 2/11.
+  const Zipf zipf(3, 1);
+  for (const auto& [quantile, rank] :
+       {std::pair{0.0, 0}, {0.54, 0}, {0.55, 1}, {0.81, 1}, {0.82, 2}, {1.0, 2}}) {
+    EXPECT_EQ(zipf.rankAt(quantile), rank) << quantile;
   }
 }
 

@@ -37,6 +37,57 @@ TEST(Arrivals, FollowTheProfileWithExponentialGaps) {
   EXPECT_NEAR(longGaps, 10'000 / std::exp(1), 250);
 }
 
+TEST(Arrivals, AsInEtcKeepTheRateAndAreBurstier) {
+  Arrivals arrivals({{100'000, 1s}}, 1, Gaps::kEtc);
+  int count = 0;
+  int longGaps = 0;
+  std::chrono::nanoseconds last{};
+  while (const auto time = arrivals.next()) {
+    ++count;
+    if (*time - std::exchange(last, *time) > 50us) ++longGaps;
+  }
+  EXPECT_NEAR(count, 100'000, 2000);
+  // Exponential gaps would give 674.
+  EXPECT_NEAR(longGaps, 1500, 200);
+}
+
+TEST(Workload, EtcSizesFollowTheirDistributions) {
+  const Workload etc{.keys = 100'000, .sizeAt = etcSize};
+  Samples keys;
+  Samples values;
+  for (std::uint32_t key = 0; key < etc.keys; ++key) {
+    // Only of the smallest values, so that a dependence on them would show.
+    if (key < etc.keys / 10) keys.push_back(etc.sizeOf(key).keyBytes);
+    values.push_back(etc.sizeOf(key).valueBytes);
+  }
+  EXPECT_EQ(median(keys), 34);
+  EXPECT_NEAR(percentile(keys, 99), 76, 3);
+  EXPECT_EQ(percentile(values, 10), 2);
+  EXPECT_EQ(percentile(values, 44), 14);
+  EXPECT_NEAR(percentile(values, 99), 1900, 20);
+}
+
+TEST(Workload, EachConnectionHasOneLargeValueInAHundred) {
+  const Workload mixed{.connections = 24, .keys = 2400, .sizeAt = twoSizes};
+  std::vector<int> large(mixed.connections);
+  for (std::uint32_t key = 0; key < mixed.keys; ++key) {
+    if (mixed.sizeOf(key).valueBytes == 100'000) ++large[key % mixed.connections];
+  }
+  EXPECT_EQ(large, std::vector(mixed.connections, 1));
+}
+
+TEST(LoadGenerator, InAClosedLoopWaitsForEachReply) {
+  const MockMemcached server([](int, const std::string& reply) {
+    std::this_thread::sleep_for(10ms);
+    return reply;
+  });
+  const Workload etc{.connections = 1, .keys = 100, .setFraction = 0.5, .sizeAt = etcSize};
+  const auto result = LoadGenerator(server.port(), etc).runClosedLoop(200ms);
+  EXPECT_EQ(result.wrong + result.missing, 0) << result.firstProblem;
+  EXPECT_EQ(result.correct(), server.requests());
+  EXPECT_TRUE(result.correct() >= 1 && result.correct() <= 23) << result.correct();
+}
+
 TEST(LoadGenerator, AcceptsRightHitsMissesAndStores) {
   const MockMemcached server;
   const auto result = LoadGenerator(server.port(), kMixed).run(kShortLoad);

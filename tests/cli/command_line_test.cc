@@ -132,7 +132,7 @@ TEST(Run, WarnsOfACommandThatEndsWithoutHavingRunOnTheRuntime) {
 
 TEST(Demo, SaysWhatItLacks) {
   const auto cpu = std::to_string(support::getAffinity()[0]);
-  EXPECT_TRUE(failedWith(runProgram({"taskset", "-c", cpu, kWeft, "demo"}), 1, "only one CPU"));
+  EXPECT_TRUE(failedWith(runProgram({"taskset", "-c", cpu, kWeft, "demo"}), 1, "takes 2 CPUs"));
   const bench::TemporaryDirectory empty;
   EXPECT_TRUE(failedWith(runProgram({kWeft, "demo"}, {"PATH=" + empty.path()}), 127, "memcached"));
 }

@@ -110,25 +110,18 @@ TEST_F(Tools, DemoCleansUpWhenInterruptedAtAnyStage) {
   }
 }
 
-TEST_F(Tools, ColocationReportsEveryFigure) {
-  const auto run = runProgram(
-      {kWeftBench, "colocation", "--job=matrices", "--rounds=1", "--seconds=0.3", "--cycles=2"},
-      {marker()});
-  ASSERT_EQ(run.status, 0) << run.errors;
-  for (const auto* setup :
-       {"stock, batch at nice 0", "stock, batch at SCHED_IDLE", "stock, batch at nice 10",
-        "stock, batch pinned away", "Weft, batch at nice 0", "Weft --lend, batch at nice 0"}) {
-    const auto cells = row(run.output, setup);
-    ASSERT_EQ(cells.size(), 10) << run.output;
-    EXPECT_GT(cells[0], 0);
-    EXPECT_GE(cells[1], cells[0]);
-  }
-  EXPECT_EQ(row(run.output, "wrong or missing replies"), (std::vector{0.0, 0.0})) << run.output;
-  for (const auto* figure : {"p99 / stock's alone", "batch / that when dedicated", "arrives",
-                             "returns", "CPU used when idle, %"}) {
-    EXPECT_FALSE(row(run.output, figure).empty()) << figure << run.output;
-  }
-  EXPECT_EQ(traces(run.pid), kNone);
+TEST_F(Tools, BenchmarkKeepsItsResultsAndCleansUpWhenInterrupted) {
+  const bench::TemporaryDirectory results;
+  support::ChildProcess bench({kWeftBench, "all", "--quick", "--out=" + results.path()},
+                              {.environment = {marker()}});
+  const auto isInTheSecond = [&] {
+    return contains(bench.errors(), "primitives: measured") &&
+           contains(testing::PrintToString(traces(bench.pid())), "\"weft-");
+  };
+  ASSERT_TRUE(eventually(isInTheSecond, kHangTimeout)) << bench.errors();
+  EXPECT_EQ(bench.stop(SIGINT, kHangTimeout), 128 + SIGINT);
+  EXPECT_TRUE(contains(support::readFile(results.file("index.html")).value(), "Null yield"));
+  EXPECT_EQ(traces(bench.pid()), kNone);
 }
 
 TEST_F(Tools, EveryKindOfBatchJobMakesProgressAndEnds) {

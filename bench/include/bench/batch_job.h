@@ -20,6 +20,7 @@ class BatchJob {
   // `launcher`, such as `weft batch --`, must exec its command. Returns once all workers run.
   BatchJob(const CommandLine& launcher, int workers, Job job = Job::kMatrices);
 
+  std::uint64_t products() const;
   std::uint64_t productsOn(const support::CpuList& cpus) const;
   support::CpuList allowedCpus() const { return support::getAffinity(process_->pid()); }
 

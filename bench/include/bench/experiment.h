@@ -6,27 +6,44 @@
 #include <string>
 #include <vector>
 
+#include "bench/interruption.h"
+#include "bench/needs.h"
 #include "bench/report.h"
 
 namespace weft::bench {
 
+// How thoroughly to measure.
+struct Effort {
+  int rounds = 1;
+  // Of one measurement.
+  Clock::duration length{};
+  // Only to see that it works: the fewest cases and the smallest sizes.
+  bool quick = false;
+
+  // "5 rounds of 2.0 s in shuffled order."
+  std::string describe() const;
+};
+
 struct Experiment {
   std::string name;
   std::string summary;
-  // How many rounds it runs unless --rounds is given.
+  // What --rounds and --seconds default to. With 0 seconds it does not take that flag.
   int defaultRounds = 1;
+  double defaultSeconds = 0;
   // Names of the gflags that it defines for itself.
   std::vector<std::string> flags;
-  // Throws, with cause and remedy, if this machine cannot run it.
-  std::function<Report(int rounds)> run;
+  // Whether `weft-bench all` includes it.
+  bool isPartOfAll = true;
+  // Throws Unavailable if this machine lacks something, and anything else if the run failed.
+  std::function<Report(const Effort& effort)> run;
 };
 
-Experiment colocationExperiment();
+Experiment primitivesExperiment();
 Experiment grantExperiment();
 Experiment estimatorExperiment();
-Experiment memcachedExperiment();
-Experiment primitivesExperiment();
-Experiment soakExperiment();
 Experiment echoExperiment();
+Experiment memcachedExperiment();
+Experiment colocationExperiment();
+Experiment soakExperiment();
 
 }  // namespace weft::bench

@@ -7,6 +7,7 @@
 namespace weft::bench {
 
 using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 // Runs `body` with SIGINT, SIGTERM, SIGHUP and SIGPIPE held back until its next call of a function
 // below. Once `body` has unwound, the process dies of that signal.

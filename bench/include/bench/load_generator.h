@@ -1,31 +1,24 @@
-// Open-loop load for memcached on loopback.
+// Load for memcached or Redis on loopback.
 //
-// Requests are sent when the plan says so, whether or not earlier ones have been answered, and
-// latency counts from the planned time. So a stall costs every request that it delays, even if it
-// delays the sending. Each reply is compared, byte for byte, with the one right answer.
+// In an open loop, requests are sent when the plan says so, whether or not earlier ones have been
+// answered, and latency counts from the planned time. So a stall costs every request that it
+// delays, even if it delays the sending. Each reply is compared, byte for byte, with the one right
+// answer.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "bench/arrivals.h"
+#include "bench/interruption.h"
 #include "bench/placement.h"
 #include "bench/statistics.h"
+#include "bench/workload.h"
 
 namespace weft::bench {
 
-struct Workload {
-  std::uint32_t connections = 32;
-  // Chosen uniformly. The server must start without them, and have the memory to keep them all.
-  std::uint32_t keys = 10'000;
-  std::uint32_t valueBytes = 200;
-  // The share of requests that are sets; the rest are gets.
-  double setFraction = 0;
-  // How long after a profile's end a reply counts as missing.
-  std::chrono::milliseconds patience = std::chrono::seconds(30);
-};
+class LoadThread;
 
 // Every planned request ends as exactly one of correct, wrong and missing. A reply that nothing
 // asked for counts as wrong too.
@@ -39,19 +32,23 @@ struct LoadResult {
 
   std::uint64_t correct() const { return latenciesUs.size(); }
   void add(const LoadResult& other);
+  // Throws if a reply was wrong or missing.
+  const LoadResult& requireCorrect() const;
 };
 
 class LoadGenerator {
  public:
-  // Connects. The load will come from one thread, placed as given, that sleeps between sends.
-  LoadGenerator(int port, const Workload& workload, const Placement& placement = {});
+  // Connects. The load will come from one thread on each of `cpus`, or else from one thread
+  // anywhere. They sleep between sends.
+  LoadGenerator(int port, const Workload& workload, const support::CpuList& cpus = {},
+                int realTimePriority = 0);
   // Abandons a load in progress.
   ~LoadGenerator();
 
   // Stores every key. Throws if the server does not.
   void preload();
 
-  // Begins a load in the background. The one before must have been finished.
+  // Begins an open loop in the background. The one before must have been finished.
   void start(const LoadProfile& profile);
   // True once the profile has ended and every request is accounted for.
   bool done() const;
@@ -67,9 +64,11 @@ class LoadGenerator {
     return finish();
   }
 
+  // Each connection sends its next request as soon as its last is answered.
+  LoadResult runClosedLoop(Clock::duration duration);
+
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::vector<std::unique_ptr<LoadThread>> threads_;
 };
 
 }  // namespace weft::bench

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
 
@@ -49,7 +48,6 @@ class Memcached {
 
   // Zeros unless a host library reports otherwise.
   HostStatus hostStatus() const;
-  std::chrono::nanoseconds cpuTime() const;
   // The CPUs on which any of its threads may run.
   support::CpuList allowedCpus() const;
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <string>
 
 namespace weft::bench {
 
@@ -10,8 +9,5 @@ namespace weft::bench {
 // so that drift in the machine favours no case. Shows progress, and stops when interrupted.
 void runShuffledRounds(int rounds, std::size_t cases,
                        const std::function<void(std::size_t index)>& measure);
-
-// Replaces the progress line on standard error, if that is a terminal. Empty text erases it.
-void showProgress(const std::string& text);
 
 }  // namespace weft::bench

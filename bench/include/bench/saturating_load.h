@@ -1,4 +1,4 @@
-// Closed-loop gets for memcached on loopback, sent so cheaply that the server is the bottleneck.
+// A closed loop for memcached on loopback, sent so cheaply that the server is the bottleneck.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ class SaturatingLoad {
  public:
   struct Shape {
     std::uint32_t connections = 128;
-    // How many gets a connection sends at once.
+    // How many requests a connection sends at once.
     std::uint32_t depth = 1;
     // It opens this many connections for each that it uses. With the number of a server's workers
     // here, one of them gets all the load.
@@ -24,11 +24,12 @@ class SaturatingLoad {
     bool sleeps = false;
   };
 
-  // Connects. LoadGenerator::preload() must have stored the keys of `stored`.
-  SaturatingLoad(int port, const Workload& stored, const Shape& shape);
+  // Connects. The keys of `stored` must be as LoadGenerator::preload() left them, and stay so: its
+  // sets store the same values again.
+  SaturatingLoad(int port, const Workload& stored, const Shape& shape, Shard shard = {});
 
-  // Loads the server from the calling thread while `goOn`, and returns how many gets it answered.
-  // Throws at a wrong or missing reply, and when interrupted.
+  // Loads the server from the calling thread while `goOn`, and returns how many requests it
+  // answered. Throws at a wrong or missing reply, and when interrupted.
   std::uint64_t runWhile(const std::function<bool()>& goOn);
 
  private:

@@ -13,8 +13,11 @@ namespace weft::bench {
 // A running weft-arbiter with a scope and a socket of its own.
 class ScopedArbiter {
  public:
-  // Returns once it answers. Throws its complaint if it cannot start.
-  ScopedArbiter();
+  // `config` is the text of its file. Returns once it answers; throws its complaint if it cannot.
+  explicit ScopedArbiter(const std::string& config = "");
+
+  // A line of config that leaves it only `cpus` to grant.
+  static std::string granting(const support::CpuList& cpus);
 
   // "weft-PID-N".
   const std::string& scope() const { return scope_; }
@@ -36,5 +39,8 @@ class ScopedArbiter {
   std::string socket_;
   std::optional<support::ChildProcess> process_;
 };
+
+// Throws Unavailable if an arbiter cannot start here. Trying is the only sure way to learn that.
+void requireArbiter();
 
 }  // namespace weft::bench

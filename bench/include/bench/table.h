@@ -4,6 +4,8 @@
 #include <variant>
 #include <vector>
 
+#include "bench/statistics.h"
+
 namespace weft::bench {
 
 struct Column {
@@ -14,8 +16,8 @@ struct Column {
   int decimals = 0;
 };
 
-// NaN means "no value": a dash in text, null in JSON.
-using Cell = std::variant<std::string, double>;
+// Whatever was measured more than once is a Figure.
+using Cell = std::variant<std::string, double, Figure>;
 
 struct Table {
   // The table's name in JSON.
@@ -28,6 +30,12 @@ struct Table {
 
 // `value` with `decimals` digits after the point and commas between the thousands.
 std::string formatNumber(double value, int decimals = 0);
+
+// The cell without its spread.
+std::string formatCell(const Cell& cell, int decimals);
+
+// "LOW–HIGH", or nothing for a figure of fewer than two samples.
+std::string formatSpread(const Figure& figure, int decimals);
 
 // The title, if any, and aligned columns: text to the left, numbers to the right.
 std::string formatTable(const Table& table);

@@ -9,10 +9,9 @@
 #include <vector>
 
 #include "bench/arrivals.h"
+#include "bench/interruption.h"
 
 namespace weft::bench {
-
-using Seconds = std::chrono::duration<double>;
 
 // How load varies over time. The profile's rates are in cores' worth of work, not requests.
 struct Trace {
@@ -34,7 +33,7 @@ Trace burstTrace(int cores, std::chrono::milliseconds burst = std::chrono::milli
 Trace steadyTrace(int cores, double share = 0.5);
 std::vector<Trace> standardTraces(int cores);
 
-struct Workload {
+struct Scenario {
   // The most cores that can be held. One always is.
   int cores = 0;
   Trace trace;
@@ -47,10 +46,10 @@ struct Request {
   Seconds service{};
 };
 
-// Poisson arrivals with exponential service times: the same ones for the same workload.
+// Poisson arrivals with exponential service times: the same ones for the same scenario.
 class Requests {
  public:
-  explicit Requests(const Workload& workload);
+  explicit Requests(const Scenario& scenario);
 
   // Nothing after the trace's end.
   std::optional<Request> next();

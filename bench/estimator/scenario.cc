@@ -1,4 +1,4 @@
-#include "estimator/workload.h"
+#include "estimator/scenario.h"
 
 #include <cmath>
 
@@ -73,10 +73,10 @@ std::vector<Trace> standardTraces(int cores) {
   return {rampTrace(cores), stepTrace(cores), burstTrace(cores), steadyTrace(cores)};
 }
 
-Requests::Requests(const Workload& workload)
-    : arrivals_(inRequests(workload.trace.load, workload.meanService), workload.seed),
-      random_(~workload.seed),
-      service_(1 / workload.meanService.count()) {}
+Requests::Requests(const Scenario& scenario)
+    : arrivals_(inRequests(scenario.trace.load, scenario.meanService), scenario.seed),
+      random_(~scenario.seed),
+      service_(1 / scenario.meanService.count()) {}
 
 std::optional<Request> Requests::next() {
   const auto arrival = arrivals_.next();

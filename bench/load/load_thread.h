@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <random>
+
+#include "bench/load_generator.h"
+#include "load/checking_client.h"
+
+namespace weft::bench {
+
+// One of a LoadGenerator's threads, with its shard of the keys and connections. Its calls are the
+// generator's.
+class LoadThread {
+ public:
+  LoadThread(int port, const Workload& workload, Shard shard, const Placement& placement);
+  ~LoadThread() { abandoned_ = true; }
+
+  void startPreload();
+  // The rates are those of all shards together.
+  void startOpenLoop(LoadProfile profile);
+  void startClosedLoop(Clock::duration duration);
+
+  bool done() const;
+  void stopSending() { stopping_ = true; }
+  // Throws when interrupted, and whatever the thread threw.
+  void join();
+  void takeInto(LoadResult& result);
+
+ private:
+  void launch(std::function<void()> load, double expectedReplies);
+  void preload();
+  void runOpenLoop(const LoadProfile& profile);
+  void runClosedLoop(Clock::duration duration);
+  void drainTo(std::size_t level);
+  void publish();
+
+  const Workload workload_;
+  const Shard shard_;
+  const Placement placement_;
+  // These three belong to the thread while there is one.
+  CheckingClient client_;
+  std::mt19937_64 random_{std::random_device{}()};
+  std::bernoulli_distribution isSet_;
+
+  std::mutex mutex_;
+  // Guarded by `mutex_`.
+  LoadResult published_;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> abandoned_ = false;
+  // Last, because its destructor waits for the thread.
+  std::future<void> thread_;
+};
+
+}  // namespace weft::bench

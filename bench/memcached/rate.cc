@@ -1,0 +1,17 @@
+#include "memcached/rate.h"
+
+#include <gflags/gflags.h>
+
+#include "bench/cpu_split.h"
+#include "cli/commands.h"
+
+DEFINE_double(rate, 20'000, "requests per second for each of the server's CPUs (default: 20000)");
+
+namespace weft::bench {
+
+double chosenRate() {
+  cli::requireRange("rate", FLAGS_rate, 1, 1'000'000);
+  return FLAGS_rate * static_cast<double>(splitCpus().server.size());
+}
+
+}  // namespace weft::bench

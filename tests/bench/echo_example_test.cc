@@ -1,0 +1,45 @@
+// The echo example carries its load.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "bench/needs.h"
+#include "bench/programs.h"
+#include "echo_clients.h"
+#include "helpers/conditions.h"
+
+namespace weft::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(EchoExample, HoldsTenThousandConnectionsOnAHandfulOfKernelThreads) {
+  constexpr int kClients = 10'000;
+  try {
+    requireDescriptors(kClients + 100);
+  } catch (const Unavailable& error) {
+    WEFT_REQUIRE(false, error.what());
+  }
+  for (const char* backend : {"WEFT_IO_URING=1", "WEFT_IO_URING=0"}) {
+    support::ChildProcess server(
+        {WEFT_BIN_DIR "/echo_server"},
+        {.environment = {"WEFT_SOCKET=none", "WEFT_MAX_CORES=2", backend}});
+    awaitStart(server, "echo_server", [&] { return server.output().ends_with('\n'); });
+    const auto entriesOf = [&](const char* folder) {
+      const std::filesystem::directory_iterator entries("/proc/" + std::to_string(server.pid()) +
+                                                        folder);
+      return std::distance(begin(entries), end(entries));
+    };
+    {
+      EchoClients clients(std::stoi(server.output()), kClients);
+      for (int round = 0; round < 2; ++round) EXPECT_GE(std::ssize(clients.run(0s)), kClients);
+      EXPECT_GT(entriesOf("/fd"), kClients);
+      EXPECT_LT(entriesOf("/task"), 10);
+    }
+    EXPECT_TRUE(test::eventually([&] { return entriesOf("/fd") < 20; }));
+  }
+}
+
+}  // namespace
+}  // namespace weft::bench
