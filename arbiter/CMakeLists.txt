@@ -1,4 +1,4 @@
-add_library(weft_arbiter_client STATIC client/client.cc client/session.cc protocol/channel.cc
+add_library(weft_arbiter_client STATIC client/client.cc client/outbox.cc client/session.cc protocol/channel.cc
                                        protocol/messages.cc)
 target_include_directories(weft_arbiter_client
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
@@ -22,7 +22,8 @@ find_package(tomlplusplus REQUIRED)
 
 # The parts that decide. They need no privilege, so tests and benchmarks link them.
 add_library(weft_arbiter_policy STATIC daemon/allocator.cc daemon/broker.cc daemon/config.cc
-                                       daemon/node_preferences.cc daemon/topology.cc)
+                                       daemon/node_preferences.cc daemon/shared_pages.cc
+                                       daemon/shortfall.cc daemon/topology.cc)
 target_include_directories(weft_arbiter_policy PUBLIC .)
 target_link_libraries(weft_arbiter_policy PUBLIC weft_arbiter_control
                       PRIVATE PkgConfig::hwloc tomlplusplus::tomlplusplus)

@@ -7,12 +7,24 @@ target_compile_definitions(weft_commands PRIVATE WEFT_VERSION="${PROJECT_VERSION
 target_link_libraries(weft_commands PUBLIC weft_support gflags)
 
 find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncurses)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core prometheus-cpp-pull)
 
-add_executable(weft_cli batch.cc demo.cc executable.cc main.cc run.cc socket_choice.cc status.cc
-                        status_format.cc)
+# What the commands make of a status or a machine, which tests give them ready-made.
+add_library(weft_reports STATIC
+  doctor/arbiter_checks.cc doctor/cgroup_checks.cc doctor/kernel_checks.cc doctor/machine.cc
+  doctor/units.cc metrics/families.cc view/core_map.cc view/lines.cc view/status_json.cc
+  view/status_view.cc)
+target_include_directories(weft_reports PUBLIC .)
+target_link_libraries(weft_reports PUBLIC weft_arbiter_control PkgConfig::prometheus
+                                   PRIVATE weft_bench_harness nlohmann_json::nlohmann_json)
+
+add_executable(weft_cli batch.cc demo.cc doctor.cc executable.cc main.cc metrics.cc
+                        metrics/privileges.cc run.cc socket_choice.cc status.cc top.cc view/screen.cc)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_fixtures
-                                       nlohmann_json::nlohmann_json)
+                                       weft_reports PkgConfig::ncurses)
 target_link_libraries(weft_cli PRIVATE weft_hostable)
 # What it starts or preloads.
 add_dependencies(weft_cli weft-arbiter weft-batch-job weft_host)

@@ -3,6 +3,7 @@
 #include <gflags/gflags.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <iterator>
 
@@ -22,7 +23,10 @@ gflags::CommandLineFlagInfo describe(const std::string& flag) {
 
 std::string synopsis(const gflags::CommandLineFlagInfo& flag) {
   if (flag.type == "bool") return "--" + flag.name;
-  return "--" + flag.name + (flag.type == "string" ? "=PATH" : "=N");
+  if (flag.type != "string") return "--" + flag.name + "=N";
+  std::string value = flag.name == "socket" ? "PATH" : flag.name;
+  for (char& letter : value) letter = static_cast<char>(std::toupper(letter));
+  return "--" + flag.name + "=" + value;
 }
 
 void printHelp(const Program& program) {
@@ -40,7 +44,7 @@ void printHelp(const Program& program, const Command& command) {
               command.operands.c_str());
   for (const auto& name : command.flags) {
     const auto flag = describe(name);
-    std::printf("  %-16s%s\n", synopsis(flag).c_str(), flag.description.c_str());
+    std::printf("  %-17s  %s\n", synopsis(flag).c_str(), flag.description.c_str());
   }
 }
 

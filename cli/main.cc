@@ -5,6 +5,7 @@ int main(int argc, char** argv) {
   return dispatch({.name = "weft",
                    .summary = "Runs servers on dedicated cores, and batch jobs on the rest.",
                    .noun = "command",
-                   .commands = {runCommand(), batchCommand(), statusCommand(), demoCommand()}},
+                   .commands = {runCommand(), batchCommand(), statusCommand(), topCommand(),
+                                metricsCommand(), doctorCommand(), demoCommand()}},
                   argc, argv);
 }

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "cli/commands.h"
 #include "weft/arbiter/client.h"
 
 DEFINE_string(socket, "", "the arbiter's socket (default: $WEFT_SOCKET, else the system's)");
@@ -27,8 +28,18 @@ std::string chosenSocket() {
   return named.empty() ? arbiter::kDefaultSocket : named;
 }
 
+bool isSocketNamed() { return !namedSocket().empty(); }
+
+std::string chosenArbiter() {
+  auto socket = chosenSocket();
+  if (socket == kNoSocket) {
+    throw UsageError("the socket is 'none', and only an arbiter has a status; give --socket=PATH");
+  }
+  return socket;
+}
+
 std::string chosenSocketOrNone(const char* consequence) {
-  if (namedSocket().empty() && ::access(arbiter::kDefaultSocket, F_OK) != 0 && errno == ENOENT) {
+  if (!isSocketNamed() && ::access(arbiter::kDefaultSocket, F_OK) != 0 && errno == ENOENT) {
     std::fprintf(stderr, "weft: no arbiter at %s, so %s\n", arbiter::kDefaultSocket, consequence);
     return kNoSocket;
   }

@@ -5,8 +5,9 @@
 #include <cstdio>
 
 #include "socket_choice.h"
-#include "status_format.h"
 #include "subcommands.h"
+#include "view/status_json.h"
+#include "view/status_view.h"
 
 DEFINE_bool(json, false, "print one line of JSON");
 
@@ -14,12 +15,10 @@ namespace weft::cli {
 namespace {
 
 int run(const Arguments& /*operands*/) {
-  const auto socket = chosenSocket();
-  if (socket == kNoSocket) {
-    throw UsageError("the socket is 'none', and only an arbiter has a status; give --socket=PATH");
-  }
-  const auto format = FLAGS_json ? formatStatusAsJson : formatStatus;
-  std::fputs(format(arbiter::queryStatus(socket)).c_str(), stdout);
+  const auto status = arbiter::queryStatus(chosenArbiter());
+  const auto text =
+      FLAGS_json ? formatStatusAsJson(status) : join(viewStatus(status, outputWidth()));
+  std::fputs(text.c_str(), stdout);
   return 0;
 }
 
@@ -27,7 +26,7 @@ int run(const Arguments& /*operands*/) {
 
 Command statusCommand() {
   return {.name = "status",
-          .summary = "Show which application holds which cores",
+          .summary = "Show who holds which cores, and why a request is unmet",
           .flags = {"socket", "json"},
           .run = run};
 }

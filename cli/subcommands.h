@@ -1,4 +1,4 @@
-// The subcommands of `weft`, one file each. docs/cli.md is their reference.
+// The subcommands of `weft`, one file each. docs/cli.md and docs/monitoring.md are the reference.
 #pragma once
 
 #include "cli/commands.h"
@@ -8,6 +8,9 @@ namespace weft::cli {
 Command runCommand();
 Command batchCommand();
 Command statusCommand();
+Command topCommand();
+Command metricsCommand();
+Command doctorCommand();
 Command demoCommand();
 
 }  // namespace weft::cli

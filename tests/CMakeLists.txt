@@ -5,10 +5,11 @@ add_library(weft_test_helpers INTERFACE)
 target_include_directories(weft_test_helpers INTERFACE helpers/include)
 target_link_libraries(weft_test_helpers INTERFACE weft_support GTest::gtest_main)
 
-# weft_add_test(NAME SOURCES files... [LIBRARIES targets...] [LABEL label] [TIMEOUT seconds])
+# weft_add_test(NAME SOURCES files... [LIBRARIES targets...] [LABEL label] [TIMEOUT seconds]
+#               [FIXTURE name])
 # Builds one GoogleTest program and registers each of its cases with ctest.
 function(weft_add_test name)
-  cmake_parse_arguments(arg "" "LABEL;TIMEOUT" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(arg "" "FIXTURE;LABEL;TIMEOUT" "SOURCES;LIBRARIES" ${ARGN})
   if(NOT arg_LABEL)
     set(arg_LABEL unit)
   endif()
@@ -20,8 +21,11 @@ function(weft_add_test name)
   target_compile_definitions(${name} PRIVATE WEFT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   # Optimising assertion macros doubles the build time and finds nothing.
   target_compile_options(${name} PRIVATE -O1)
+  if(arg_FIXTURE)
+    set(fixture FIXTURES_REQUIRED ${arg_FIXTURE})
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES LABELS ${arg_LABEL} TIMEOUT ${arg_TIMEOUT})
+                       PROPERTIES LABELS ${arg_LABEL} TIMEOUT ${arg_TIMEOUT} ${fixture})
 endfunction()
 
 add_subdirectory(arbiter)

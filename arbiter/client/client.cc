@@ -8,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include "client/load_average.h"
 #include "client/session.h"
 #include "protocol/channel.h"
 
@@ -96,6 +97,12 @@ class Client final : public CoreSource {
     if (session_) session_->keep(grant.id, keep);
   }
 
+  void reportLoad(const Load& load) override {
+    const std::lock_guard lock(mutex_);
+    load_.add(load, std::chrono::steady_clock::now());
+    if (session_) session_->publish(load_.record());
+  }
+
   std::optional<Grant> blockUntilCoreAvailable() override {
     heldCore = {};
     while (const auto session = awaitSession()) {
@@ -146,7 +153,7 @@ class Client final : public CoreSource {
   void watch(Session* session) {
     ::pthread_setname_np(::pthread_self(), "weft-client");
     for (; session != nullptr; session = reconnect()) {
-      session->waitForHangUp();
+      session->serveUntilHangUp();
       std::unique_lock lock(mutex_);
       const auto lost = std::move(session_);
       lock.unlock();
@@ -175,6 +182,7 @@ class Client final : public CoreSource {
       lock.lock();
       session_ = std::move(candidate_);
       session_->send(makeRequestMessage(request_));
+      session_->publish(load_.record());
       changed_.notify_all();
       return session_.get();
     }
@@ -190,6 +198,7 @@ class Client final : public CoreSource {
   // A session whose hello is under way, here so that shutdown() can cut that short.
   std::shared_ptr<Session> candidate_;
   CoreRequest request_;
+  LoadAverage load_{std::chrono::steady_clock::now()};
   bool stopping_ = false;
 
   std::thread watcher_;

@@ -29,6 +29,7 @@ Session::Session(support::FileDescriptor connection)
 
 Session::~Session() {
   if (!page_.empty()) ::munmap(const_cast<Slot*>(page_.data()), page_.size_bytes());
+  if (loadPage_ != nullptr) ::munmap(loadPage_, sizeof(LoadRecord));
 }
 
 void Session::sayHello(const std::string& path) {
@@ -36,28 +37,36 @@ void Session::sayHello(const std::string& path) {
   const Reply reply = ask(connection_.get(), MessageType::kHello, path);
   Welcome welcome;
   if (reply.body.size() >= sizeof welcome) std::memcpy(&welcome, reply.body.data(), sizeof welcome);
-  if (!reply.attachment || welcome.slots == 0 || welcome.slots > kMaxSlots) {
+  if (!reply.grantPage || welcome.slots == 0 || welcome.slots > kMaxSlots) {
     throw std::runtime_error("no shared page came from the arbiter at " + support::printable(path) +
                              "; check this process's limit on open files");
   }
   void* page = ::mmap(nullptr, welcome.slots * sizeof(Slot), PROT_READ, MAP_SHARED | MAP_POPULATE,
-                      reply.attachment.get(), 0);
+                      reply.grantPage.get(), 0);
   if (page == MAP_FAILED) support::throwErrno("cannot map the arbiter's shared page");
   page_ = {static_cast<const Slot*>(page), welcome.slots};
   slots_ = std::vector<LocalSlot>(welcome.slots);
   maxCores_ = static_cast<int>(welcome.maxCores);
+  // Cores can be had without it.
+  page = ::mmap(nullptr, sizeof(LoadRecord), PROT_READ | PROT_WRITE, MAP_SHARED,
+                reply.loadPage.get(), 0);
+  if (page != MAP_FAILED) loadPage_ = static_cast<LoadRecord*>(page);
+}
+
+void Session::publish(const LoadRecord& record) noexcept {
+  if (loadPage_ != nullptr) *loadPage_ = record;
 }
 
 void Session::send(const Message& message) noexcept {
   const std::shared_lock lock(connectionMutex_);
-  if (connection_ && !sendMessage(connection_.get(), message) && !revoked_) {
+  if (connection_ && !outbox_.send(connection_.get(), message) && !revoked_) {
     ::shutdown(connection_.get(), SHUT_RDWR);
   }
 }
 
-void Session::waitForHangUp() noexcept {
+void Session::serveUntilHangUp() noexcept {
   const std::shared_lock lock(connectionMutex_);
-  if (connection_) arbiter::waitForHangUp(connection_.get(), -1);
+  if (connection_) outbox_.serveUntilHangUp(connection_.get());
 }
 
 std::optional<std::uint32_t> Session::takeSlot() {
@@ -119,7 +128,7 @@ void Session::sayGoodbye() noexcept {
   if (!connection_) return;
   // Unlike close(), this reaches the arbiter even if a forked child holds the socket too.
   ::shutdown(connection_.get(), SHUT_WR);
-  arbiter::waitForHangUp(connection_.get(), kPatienceMs);
+  waitForHangUp(connection_.get(), kPatienceMs);
   ::shutdown(connection_.get(), SHUT_RDWR);
 }
 

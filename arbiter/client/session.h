@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "client/outbox.h"
+#include "protocol/load_record.h"
 #include "protocol/messages.h"
 #include "support/file_descriptor.h"
 
@@ -34,9 +36,13 @@ class Session {
 
   int maxCores() const { return maxCores_; }
 
-  // A failure breaks the connection, which waitForHangUp() then reports.
+  // Never waits. A failure breaks the connection.
   void send(const Message& message) noexcept;
-  void waitForHangUp() noexcept;
+  // For one thread, which sends what had to be queued until the connection ends.
+  void serveUntilHangUp() noexcept;
+
+  // For one thread at a time.
+  void publish(const LoadRecord& record) noexcept;
 
   // Waits for a free slot. Nothing if the session ends first.
   std::optional<std::uint32_t> takeSlot();
@@ -78,10 +84,13 @@ class Session {
   // Shared to use the descriptor, exclusive to close it.
   std::shared_mutex connectionMutex_;
   support::FileDescriptor connection_;
+  Outbox outbox_;
   const pid_t process_;
   const std::uint32_t firstGrantId_;
   int maxCores_ = 0;
   std::span<const Slot> page_;
+  // Null if the arbiter sent no such page.
+  LoadRecord* loadPage_ = nullptr;
 
   std::mutex slotsMutex_;
   std::condition_variable slotFreed_;

@@ -15,8 +15,11 @@ void joinUnmanaged(const std::string& socket) {
   ask(connectTo(socket).get(), MessageType::kJoinUnmanaged, socket);
 }
 
-Status queryStatus(const std::string& socket) {
-  return parseStatus(ask(connectTo(socket).get(), MessageType::kQueryStatus, socket).body);
+Status queryStatus(const std::string& socket) { return queryStatus(socket, kPatience); }
+
+Status queryStatus(const std::string& socket, std::chrono::seconds patience) {
+  const auto connection = connectTo(socket, patience);
+  return decodeStatus(ask(connection.get(), MessageType::kQueryStatus, socket, patience).body);
 }
 
 }  // namespace weft::arbiter

@@ -7,7 +7,8 @@
 
 namespace weft::arbiter {
 
-std::string formatStatus(const Status& status);
-Status parseStatus(const std::string& text);
+std::string encodeStatus(const Status& status);
+// Leaves out a last line that was cut short.
+Status decodeStatus(const std::string& text);
 
 }  // namespace weft::arbiter

@@ -1,17 +1,15 @@
 #include "daemon/application.h"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
-#include <numeric>
 #include <stdexcept>
 #include <utility>
 
 #include "daemon/busy_meter.h"
 #include "daemon/log.h"
+#include "daemon/socket_io.h"
 #include "protocol/futex.h"
 #include "support/error.h"
 
@@ -27,7 +25,7 @@ class Application::Thread final : public Broker::Thread {
  public:
   Thread(Application& app, std::uint32_t slot, pid_t tid, pid_t ownTid)
       : app_(app),
-        slot_(app.page_[slot]),
+        slot_(app.grantPage_.slots()[slot]),
         tid_(tid),
         ownTid_(ownTid),
         cpuset_(app.cpusets_.addThread(app.group_ + "/t" + std::to_string(slot + 1))) {}
@@ -147,8 +145,6 @@ class Application::Thread final : public Broker::Thread {
   BusyMeter meter_;
 };
 
-void Application::Unmap::operator()(Slot* page) const { ::munmap(page, bytes); }
-
 Application::Application(Process process, const std::string& origin, uid_t user,
                          const Rights& rights, Broker& broker, Cpusets& cpusets,
                          Precedence& precedence)
@@ -156,23 +152,8 @@ Application::Application(Process process, const std::string& origin, uid_t user,
       broker_(broker),
       cpusets_(cpusets),
       precedence_(precedence),
-      slots_(std::min<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF) + kSpareSlots, kMaxSlots)),
-      pageFile_(::memfd_create("weft-arbiter", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
-      page_(nullptr, Unmap{slots_ * sizeof(Slot)}) {
-  const std::size_t bytes = page_.get_deleter().bytes;
-  if (!pageFile_ || ::ftruncate(pageFile_.get(), static_cast<off_t>(bytes)) != 0) {
-    support::throwErrno("cannot create a shared page");
-  }
-  void* page =
-      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, pageFile_.get(), 0);
-  if (page == MAP_FAILED) support::throwErrno("cannot map a shared page");
-  page_.reset(static_cast<Slot*>(page));
-  // From here on, our mapping is the only way to write the page.
-  if (::fcntl(pageFile_.get(), F_ADD_SEALS,
-              F_SEAL_FUTURE_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    support::throwErrno("cannot seal a shared page");
-  }
-
+      grantPage_(
+          std::min<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF) + kSpareSlots, kMaxSlots)) {
   group_ = cpusets_.addApp(process_.pid(), origin);
   account_.user = user;
   account_.rights = rights;
@@ -191,9 +172,13 @@ Application::~Application() {
   cpusets_.removeApp(group_);
 }
 
-Welcome Application::welcome() const {
+void Application::welcome(int connection) {
   const int most = std::min(broker_.grantableCores(), account_.rights.maxCores);
-  return {.maxCores = static_cast<std::uint32_t>(most), .slots = slots_};
+  const Welcome body{.maxCores = static_cast<std::uint32_t>(most),
+                     .slots = static_cast<std::uint32_t>(grantPage_.slots().size())};
+  const support::FileDescriptor grants = grantPage_.takeFile();
+  sendReply(connection, MessageType::kAccepted, {reinterpret_cast<const char*>(&body), sizeof body},
+            std::array{grants.get(), loadPage_.file()});
 }
 
 void Application::setRights(const Rights& rights) {
@@ -213,7 +198,8 @@ void Application::handle(const Message& message, TimePoint now) {
     return;
   }
   if (message.header.type != MessageType::kBlock) throw std::runtime_error("it said hello twice");
-  if (message.slot >= slots_) throw std::runtime_error("it named a slot outside its page");
+  if (message.slot >= grantPage_.slots().size())
+    throw std::runtime_error("it named a slot outside its page");
 
   auto entry = threads_.find(message.slot);
   if (entry == threads_.end()) {
@@ -262,16 +248,13 @@ void Application::audit(Findings& findings) {
   for (const std::uint32_t slot : gone) removeThread(slot, Clock::now());
 }
 
-AppStatus Application::status() const {
-  const auto& asked = account_.request.coresByPriority;
-  const std::int64_t total = std::accumulate(asked.begin(), asked.end(), std::int64_t{0});
-  return {.pid = process_.pid(),
-          .name = process_.name(),
-          .cpus = broker_.coresOf(account_),
-          .requestedCores =
-              static_cast<int>(std::min<std::int64_t>(total, std::numeric_limits<int>::max())),
-          .uid = account_.user,
-          .lentCpus = broker_.lentCoresOf(account_)};
+AppStatus Application::status(TimePoint now) {
+  const auto load = loadPage_.read(/*holdsCores=*/!broker_.coresOf(account_).empty(), now);
+  AppStatus status = broker_.statusOf(account_, load ? load->coresBeyondRequest : 0);
+  status.pid = process_.pid();
+  status.name = process_.name();
+  status.load = load;
+  return status;
 }
 
 }  // namespace weft::arbiter

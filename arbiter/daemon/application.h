@@ -2,18 +2,18 @@
 
 #include <map>
 #include <memory>
-#include <span>
 
 #include "arbiter/control.h"
 #include "daemon/broker.h"
 #include "daemon/cpusets.h"
 #include "daemon/precedence.h"
 #include "daemon/process.h"
+#include "daemon/shared_pages.h"
 #include "protocol/messages.h"
 
 namespace weft::arbiter {
 
-// A registered process: its shared page, its cpusets and its place with the broker.
+// A registered process: its shared pages, its cpusets and its place with the broker.
 class Application {
  public:
   // Moves the process to its own cpusets. Throws std::runtime_error.
@@ -25,9 +25,8 @@ class Application {
   ~Application();
 
   const Process& process() const { return process_; }
-  Welcome welcome() const;
-  // The descriptor of the shared page, once.
-  support::FileDescriptor takePage() { return std::move(pageFile_); }
+  // Answers its hello, once.
+  void welcome(int connection);
 
   void setRights(const Rights& rights);
 
@@ -41,14 +40,10 @@ class Application {
   // they keep a lent one.
   void audit(Findings& findings);
 
-  AppStatus status() const;
+  AppStatus status(TimePoint now);
 
  private:
   class Thread;
-  struct Unmap {
-    std::size_t bytes;
-    void operator()(Slot* page) const;
-  };
 
   void removeThread(std::uint32_t slot, TimePoint now);
 
@@ -56,9 +51,8 @@ class Application {
   Broker& broker_;
   Cpusets& cpusets_;
   Precedence& precedence_;
-  std::uint32_t slots_;
-  support::FileDescriptor pageFile_;
-  std::unique_ptr<Slot[], Unmap> page_;
+  GrantPage grantPage_;
+  LoadPage loadPage_;
   std::string group_;
   Broker::App account_;
   std::map<std::uint32_t, std::unique_ptr<Thread>> threads_;  // By slot.

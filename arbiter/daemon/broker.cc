@@ -1,8 +1,10 @@
 #include "daemon/broker.h"
 
 #include <map>
+#include <numeric>
 #include <utility>
 
+#include "daemon/shortfall.h"
 #include "support/error.h"
 
 namespace weft::arbiter {
@@ -19,6 +21,20 @@ CoreRequest limited(CoreRequest request, int bestPriority, std::uint32_t most) {
     most -= cores;
   }
   return request;
+}
+
+std::optional<int> bestPriorityOf(const CoreRequest& request) {
+  for (int priority = 0; priority < kPriorities; ++priority) {
+    if (request.coresByPriority[priority] > 0) return priority;
+  }
+  return std::nullopt;
+}
+
+// The cores of `request` and `more`, as far as an int goes.
+int totalOf(const CoreRequest& request, std::int64_t more = 0) {
+  const auto& asked = request.coresByPriority;
+  return static_cast<int>(std::min<std::int64_t>(std::accumulate(asked.begin(), asked.end(), more),
+                                                 std::numeric_limits<int>::max()));
 }
 
 }  // namespace
@@ -177,7 +193,10 @@ void Broker::reallocate() {
     toPark_.push_back(heir);
   }
   demands_.clear();
-  for (const App* app : apps_) {
+  for (App* app : apps_) {
+    if (const auto best = bestPriorityOf(app->request)) {
+      app->priority_ = std::max(*best, app->rights.bestPriority);
+    }
     // A core for which there is no thread would only stand empty.
     const auto threads = static_cast<std::uint32_t>(app->waiting_.size() + app->holding_);
     demands_.push_back({limited(app->request, app->rights.bestPriority, threads), app->account_,
@@ -204,6 +223,7 @@ void Broker::reclaim(TimePoint now) {
       vacate(core, now);
       thread.preempt();
       ++forcedReleases_;
+      ++thread.app_->forcedReleases_;
       stale_ = true;
     } else if (core.deadline == kNever &&
                (planned.app == Assignment::kNobody || planned.idle ||
@@ -304,6 +324,7 @@ void Broker::handOut(TimePoint now) {
       thread.cpu_ = cpu;
       ++app.holding_;
       ++grants_;
+      ++app.grants_;
       core.lent = lent;
       core.deadline = kNever;
       if (lent && std::exchange(core.managed, false)) publishUnmanaged();
@@ -331,6 +352,24 @@ CpuList Broker::coresOf(const App& app) const {
     if (cores_[cpu].holder != nullptr && cores_[cpu].holder->app_ == &app) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+AppStatus Broker::statusOf(const App& app, int coresBeyondRequest) const {
+  WEFT_CHECK(demands_.size() == apps_.size(), "the broker has not settled");
+  const CpuList cpus = coresOf(app);
+  const Standing standing{.held = app.holding_,
+                          .requested = totalOf(app.request),
+                          .demand = totalOf(app.request, coresBeyondRequest)};
+  const auto index = static_cast<int>(std::ranges::find(apps_, &app) - apps_.begin());
+  return {.cpus = cpus,
+          .requestedCores = standing.requested,
+          .uid = app.user,
+          .lentCpus = common(cpus, unmanaged_),
+          .demandCores = standing.demand,
+          .priority = app.priority_,
+          .grants = app.grants_,
+          .forcedReleases = app.forcedReleases_,
+          .shortfall = explainShortfall(demands_, plan_, grantable_, index, standing)};
 }
 
 }  // namespace weft::arbiter

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "arbiter/control.h"
 #include "daemon/allocator.h"
 #include "daemon/clock.h"
 #include "daemon/cpu_math.h"
@@ -68,6 +69,10 @@ class Broker {
     int account_ = 0;
     // From then on its cores are dedicated.
     bool refusedPrecedence_ = false;
+    // The best at which it was served when it last asked for any core.
+    std::optional<int> priority_;
+    std::uint64_t grants_ = 0;
+    std::uint64_t forcedReleases_ = 0;
   };
 
   struct Timeouts {
@@ -110,8 +115,8 @@ class Broker {
   bool managesAnyCore() const;
   int grantableCores() const { return grantable_; }
   CpuList coresOf(const App& app) const;
-  // Those on which it has precedence at present.
-  CpuList lentCoresOf(const App& app) const { return common(coresOf(app), unmanaged_); }
+  // All but what only the process can tell. The broker must have settled.
+  AppStatus statusOf(const App& app, int coresBeyondRequest) const;
   std::uint64_t grants() const { return grants_; }
   std::uint64_t forcedReleases() const { return forcedReleases_; }
 

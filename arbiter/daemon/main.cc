@@ -13,7 +13,8 @@
 
 DEFINE_bool(machine, false, "govern every process on this machine");
 DEFINE_string(scope, "", "govern only clients, in a new cpuset of this name");
-DEFINE_string(socket, weft::arbiter::kDefaultSocket, "where to listen");
+DEFINE_string(socket, weft::arbiter::kDefaultSocket,
+              "where to listen (default: /run/weft/arbiter.sock)");
 DEFINE_string(config, "", "the configuration; with --machine, /etc/weft/arbiter.toml if it exists");
 DEFINE_bool(check_config, false, "print the configuration as it was understood, and exit");
 DEFINE_bool(restore, false, "undo the changes of an arbiter that was killed, and exit");
@@ -27,9 +28,11 @@ constexpr const char* kUsage =
 
 void printHelp() {
   std::printf("%s\n\nHands dedicated cores to applications, through cpusets.\n\n", kUsage);
-  for (const char* name : {"machine", "scope", "socket", "config", "check_config", "restore"}) {
-    std::printf("  --%-13s %s\n", name,
-                gflags::GetCommandLineFlagInfoOrDie(name).description.c_str());
+  for (const std::string flag :
+       {"machine", "scope=NAME", "socket=PATH", "config=FILE", "check_config", "restore"}) {
+    const std::string name = flag.substr(0, flag.find('='));
+    std::printf("  --%-12s  %s\n", flag.c_str(),
+                gflags::GetCommandLineFlagInfoOrDie(name.c_str()).description.c_str());
   }
 }
 

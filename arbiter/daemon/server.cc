@@ -191,11 +191,12 @@ void Server::open(Connection& connection, const Received& received, TimePoint no
   const Charge charge(*this, connection.user());
   const MessageType type = received.decoded.message->header.type;
   if (type == MessageType::kQueryStatus) {
+    broker_.settle(now);
     Status status = describe_();
     for (const auto& [token, other] : connections_) {
-      if (other->app) status.apps.push_back(other->app->status());
+      if (other->app) status.apps.push_back(other->app->status(now));
     }
-    sendReply(connection.socket.get(), MessageType::kAccepted, formatStatus(status));
+    sendReply(connection.socket.get(), MessageType::kAccepted, encodeStatus(status));
     return close(connection);
   }
   if (type != MessageType::kHello && type != MessageType::kJoinUnmanaged) {
@@ -262,10 +263,7 @@ void Server::enrol(Connection& connection) {
       std::make_unique<Application>(std::move(*connection.process), connection.origin,
                                     connection.user(), *rights, broker_, cpusets_, precedence_);
   connection.process.reset();
-  const Welcome welcome = connection.app->welcome();
-  sendReply(connection.socket.get(), MessageType::kAccepted,
-            {reinterpret_cast<const char*>(&welcome), sizeof welcome},
-            connection.app->takePage().get());
+  connection.app->welcome(connection.socket.get());
   logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", user " +
           std::to_string(connection.user()) + ") registered");
 }

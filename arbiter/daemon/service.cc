@@ -167,6 +167,7 @@ class Service {
     if (known.empty()) throw std::runtime_error("hwloc finds no usable CPU; check /sys");
 
     usable_ = std::move(known);
+    cores_ = groupByCore(topology, usable_);
     reserved_ = chooseReserved(usable_, config_.reservedCpus);
     cpusets_.setMachine(usable_, reserved_);
     broker_.setMachine(topology, usable_, reserved_);
@@ -218,7 +219,8 @@ class Service {
             .grants = broker_.grants(),
             .forcedReleases = broker_.forcedReleases(),
             .repairs = repairs_,
-            .warnings = losses_};
+            .warnings = losses_,
+            .cores = cores_};
   }
 
   const ServiceOptions& options_;
@@ -233,6 +235,7 @@ class Service {
 
   Config config_;
   CpuList usable_;
+  std::vector<PhysicalCore> cores_;
   CpuList reserved_;
   CpuList avoidedByInterrupts_;
   std::uint64_t repairs_ = 0;

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "support/error.h"
+
 namespace weft::arbiter {
 
 std::optional<Peer> peerOf(int connection) {
@@ -47,20 +49,22 @@ Received receive(int connection, bool lookFirst) {
   return received;
 }
 
-void sendReply(int connection, MessageType type, std::string_view body, int attachment) {
+void sendReply(int connection, MessageType type, std::string_view body,
+               std::span<const int> pages) {
   Header header{.type = type};
   iovec parts[] = {{&header, sizeof header},
                    {const_cast<char*>(body.data()), std::min(body.size(), kMaxReplyBytes)}};
   msghdr packet{.msg_iov = parts, .msg_iovlen = std::size(parts)};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof attachment)] = {};
-  if (attachment >= 0) {
+  alignas(cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))] = {};
+  if (!pages.empty()) {
+    WEFT_CHECK(pages.size() <= 2, "too many descriptors for a reply");
     packet.msg_control = control;
-    packet.msg_controllen = sizeof control;
+    packet.msg_controllen = CMSG_SPACE(pages.size_bytes());
     cmsghdr* rights = CMSG_FIRSTHDR(&packet);
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
-    rights->cmsg_len = CMSG_LEN(sizeof attachment);
-    std::memcpy(CMSG_DATA(rights), &attachment, sizeof attachment);
+    rights->cmsg_len = CMSG_LEN(pages.size_bytes());
+    std::memcpy(CMSG_DATA(rights), pages.data(), pages.size_bytes());
   }
   ::sendmsg(connection, &packet, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

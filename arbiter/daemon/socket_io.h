@@ -32,8 +32,9 @@ struct Received {
 // if there can be such, it must `lookFirst`.
 Received receive(int connection, bool lookFirst);
 
-// A client that has no room for the answer does not get it. `attachment` is a descriptor, or -1.
-void sendReply(int connection, MessageType type, std::string_view body, int attachment = -1);
+// A client that has no room for the answer does not get it. `pages` are up to two descriptors.
+void sendReply(int connection, MessageType type, std::string_view body,
+               std::span<const int> pages = {});
 
 // Nothing that a client has left in the connection can hold this up. It uses SIGALRM.
 void closeWithoutWaiting(support::FileDescriptor connection);

@@ -2,7 +2,10 @@
 
 #include <hwloc.h>
 
+#include <map>
 #include <memory>
+#include <set>
+#include <tuple>
 
 #include "daemon/cpu_math.h"
 #include "support/error.h"
@@ -33,6 +36,21 @@ Topology loadTopology(const std::string& synthetic) {
                         .package = package != nullptr ? hwloc_bitmap_first(package->cpuset) : -1});
   }
   return topology;
+}
+
+std::vector<PhysicalCore> groupByCore(const Topology& topology, const CpuList& usable) {
+  std::set<int> packages;
+  std::map<std::tuple<int, int, int>, std::set<int>> siblings;
+  for (const Cpu& cpu : topology) {
+    packages.insert(cpu.package);
+    if (contains(usable, cpu.id)) siblings[{cpu.package, cpu.node, cpu.core}].insert(cpu.id);
+  }
+  std::vector<PhysicalCore> cores;
+  for (const auto& [place, cpus] : siblings) {
+    const auto socket = std::distance(packages.begin(), packages.find(std::get<0>(place)));
+    cores.push_back({static_cast<int>(socket), std::get<1>(place), {cpus.begin(), cpus.end()}});
+  }
+  return cores;
 }
 
 CpuList chooseReserved(const CpuList& usable, const CpuList& configured) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "arbiter/control.h"
 #include "support/cpu_list.h"
 
 namespace weft::arbiter {
@@ -22,6 +23,9 @@ using Topology = std::vector<Cpu>;
 // The online CPUs of this machine, or those of an hwloc synthetic description such as
 // "package:2 numa:1 core:4 pu:2". Throws std::runtime_error.
 Topology loadTopology(const std::string& synthetic = "");
+
+// The `usable` CPUs by physical core, in the order of Status::cores.
+std::vector<PhysicalCore> groupByCore(const Topology& topology, const support::CpuList& usable);
 
 // The CPUs that stay unmanaged: those `configured` that are `usable`, or else the lowest usable.
 support::CpuList chooseReserved(const support::CpuList& usable, const support::CpuList& configured);

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -14,9 +15,6 @@
 
 namespace weft::arbiter {
 namespace {
-
-// A hello may wait for systemd to start a scope, on a machine that is overloaded.
-constexpr int kPatienceSeconds = 15;
 
 bool waitFor(int connection, short events, int timeoutMs) {
   using std::chrono::steady_clock;
@@ -46,14 +44,14 @@ sockaddr_un socketAddress(const std::string& path) {
   return address;
 }
 
-support::FileDescriptor connectTo(const std::string& path) {
+support::FileDescriptor connectTo(const std::string& path, std::chrono::seconds patience) {
   const sockaddr_un address = socketAddress(path);
   support::FileDescriptor connection(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   if (!connection) support::throwErrno("cannot create a socket");
   connection.moveOutOfTheWay();
   // Bounds connect() as well as send().
-  const timeval patience{.tv_sec = kPatienceSeconds};
-  ::setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval limit{.tv_sec = patience.count()};
+  ::setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   if (TEMP_FAILURE_RETRY(::connect(connection.get(), reinterpret_cast<const sockaddr*>(&address),
                                    sizeof address)) == 0) {
     return connection;
@@ -74,17 +72,19 @@ bool waitForHangUp(int connection, int timeoutMs) noexcept {
   return waitFor(connection, POLLRDHUP, timeoutMs);
 }
 
-Reply ask(int connection, MessageType type, const std::string& path) {
+Reply ask(int connection, MessageType type, const std::string& path,
+          std::chrono::seconds patience) {
   // If this fails, a refusal may still be there to read.
   sendMessage(connection, {.header = {.type = type}});
-  if (!waitFor(connection, POLLIN, kPatienceSeconds * 1000)) {
+  if (!waitFor(connection, POLLIN, static_cast<int>(patience.count()) * 1000)) {
     fail(path, "does not answer; check that it is not stopped");
   }
 
   Header header;
   Reply reply{.body = std::string(kMaxReplyBytes, '\0')};
   iovec parts[] = {{&header, sizeof header}, {reply.body.data(), reply.body.size()}};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+  int pages[] = {-1, -1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof pages)];
   msghdr packet{.msg_iov = parts,
                 .msg_iovlen = std::size(parts),
                 .msg_control = control,
@@ -99,9 +99,10 @@ Reply ask(int connection, MessageType type, const std::string& path) {
 
   const cmsghdr* attached = CMSG_FIRSTHDR(&packet);
   if (attached != nullptr && attached->cmsg_type == SCM_RIGHTS) {
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(attached), sizeof fd);
-    reply.attachment.reset(fd);
+    std::memcpy(pages, CMSG_DATA(attached),
+                std::min(sizeof pages, attached->cmsg_len - CMSG_LEN(0)));
+    reply.grantPage.reset(pages[0]);
+    reply.loadPage.reset(pages[1]);
   }
   if (length < static_cast<ssize_t>(sizeof header) || header.magic != kMagic) {
     fail(path, "does not speak Weft's protocol; check the socket's path");

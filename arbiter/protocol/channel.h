@@ -3,6 +3,7 @@
 
 #include <sys/un.h>
 
+#include <chrono>
 #include <string>
 
 #include "protocol/messages.h"
@@ -13,10 +14,15 @@ namespace weft::arbiter {
 // Throws std::runtime_error if `path` cannot name a socket.
 sockaddr_un socketAddress(const std::string& path);
 
-// Throws std::runtime_error with cause and remedy.
-support::FileDescriptor connectTo(const std::string& path);
+// How long to wait for the arbiter. A hello may wait for systemd to start a scope, on a machine
+// that is overloaded.
+inline constexpr std::chrono::seconds kPatience{15};
 
-// False if the connection is gone, or the arbiter has read nothing for many seconds.
+// Throws std::runtime_error with cause and remedy.
+support::FileDescriptor connectTo(const std::string& path,
+                                  std::chrono::seconds patience = kPatience);
+
+// False if the connection is gone, or the arbiter has read nothing for too long.
 bool sendMessage(int connection, const Message& message) noexcept;
 
 // Waits until the other end has closed. A negative timeout waits for ever.
@@ -24,11 +30,14 @@ bool waitForHangUp(int connection, int timeoutMs) noexcept;
 
 struct Reply {
   std::string body;
-  support::FileDescriptor attachment;
+  // These come with the answer to a hello.
+  support::FileDescriptor grantPage;
+  support::FileDescriptor loadPage;
 };
 
 // Sends a connection's opening message and waits for the answer. Throws std::runtime_error if
 // there is none or it is a refusal; `path` is for that error's text.
-Reply ask(int connection, MessageType type, const std::string& path);
+Reply ask(int connection, MessageType type, const std::string& path,
+          std::chrono::seconds patience = kPatience);
 
 }  // namespace weft::arbiter

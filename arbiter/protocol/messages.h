@@ -22,7 +22,7 @@ enum class MessageType : std::uint16_t {
   kHello = 1,
   kJoinUnmanaged = 2,
   kQueryStatus = 3,
-  // These follow a hello, and are answered only through the shared page.
+  // These follow a hello, and are answered only through the grant page.
   kRequest = 4,
   kBlock = 5,
   kLeave = 6,
@@ -54,7 +54,7 @@ struct Message {
   std::array<std::uint32_t, kPriorities> coresByPriority{};
   // kRequest and kKeep.
   std::uint32_t flags = 0;
-  // kBlock, kLeave and kKeep: the thread's index in the shared page, chosen by the client.
+  // kBlock, kLeave and kKeep: the thread's index in the grant page, chosen by the client.
   std::uint32_t slot = 0;
   // kBlock: the thread's id in its own PID namespace.
   std::int32_t tid = 0;
@@ -68,13 +68,14 @@ static_assert(sizeof(Message) == 184);
 inline constexpr std::uint32_t kMaxTicket = 0x7fffffff;
 inline constexpr std::uint32_t kMaxSlots = 1 << 14;
 
-// Follows the header of the answer to a hello, which also carries the shared page's descriptor.
+// Follows the header of the answer to a hello, which also carries the descriptors of the
+// grant page and the load page.
 struct Welcome {
   std::uint32_t maxCores = 0;
   std::uint32_t slots = 0;
 };
 
-// The shared page is an array of these. Only the arbiter can write it, and it never reads it.
+// The grant page is an array of these. Only the arbiter can write it, and it never reads it.
 struct Slot {
   // grantedState() of the ticket last answered, plus kReleaseWanted. Stored with release order
   // after the others; the thread sleeps on it as a futex and loads it with acquire order.

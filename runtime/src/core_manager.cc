@@ -8,6 +8,7 @@
 
 #include "cpu_location.h"
 #include "overflow_handler.h"
+#include "support/cpu_list.h"
 #include "support/error.h"
 
 namespace weft::detail {
@@ -79,11 +80,13 @@ void CoreManager::serveDedicated(Core& core) {
     {
       const std::lock_guard lock(mutex_);
       grants_[core.id()] = *grant;
+      ++heldCores_;
       arrive(core);
     }
     core.serve(&source_, grant->lent);
     {
       const std::lock_guard lock(mutex_);
+      --heldCores_;
       depart(core);
       seatThreads();
     }
@@ -109,6 +112,7 @@ void CoreManager::arrive(Core& core) {
 void CoreManager::depart(Core& core) {
   if (core.role() == Core::Role::kExclusive) {
     for (const ThreadClass seat : takenSeats_) scheduler_.classes().seat(seat).remove(core.id());
+    source_.keepCore(grants_[core.id()], false);
   } else {
     policy_.coreUnavailable(core.id());
   }
@@ -152,7 +156,6 @@ bool CoreManager::prepareSeat(ThreadClass seat) {
   for (const auto& core : scheduler_.cores()) {
     if (!core->isThePolicys() || threadsOnCore(core->id()) != 0) continue;
     depart(busy);
-    source_.keepCore(grants_[busy.id()], false);
     depart(*core);
     arrive(*core);
     arrive(busy);
@@ -163,15 +166,12 @@ bool CoreManager::prepareSeat(ThreadClass seat) {
 
 void CoreManager::leaveSeat(ThreadClass seat) {
   const std::lock_guard lock(mutex_);
-  if (const CoreList& cores = scheduler_.classes().seat(seat); cores.size() != 0) {
-    Core& core = scheduler_.core(cores[0]);
-    depart(core);
-    source_.keepCore(grants_[core.id()], false);
-    std::erase(takenSeats_, seat);
-    arrive(core);
-  } else {
-    std::erase(takenSeats_, seat);
-  }
+  const CoreList& cores = scheduler_.classes().seat(seat);
+  Core* const core = cores.size() != 0 ? &scheduler_.core(cores[0]) : nullptr;
+  if (core != nullptr) depart(*core);
+  // Between the two, so that the core leaves this seat's list and does not come back to it.
+  std::erase(takenSeats_, seat);
+  if (core != nullptr) arrive(*core);
   freeSeats_.push_back(seat);
   sendRequest();
 }
@@ -179,21 +179,41 @@ void CoreManager::leaveSeat(ThreadClass seat) {
 bool CoreManager::tickPolicy() {
   const std::lock_guard lock(mutex_);
   policy_.tick();
-  return policyWants_ > minCores_;
+  reportLoad();
+  return std::min(policyWants_, maxCores()) > minCores_;
+}
+
+// Reading a core's meter costs that core a cache miss, so it is done seldom while any is held.
+// With none held, this tick may be the last before a long sleep.
+void CoreManager::reportLoad() {
+  constexpr std::chrono::milliseconds kInterval(100);
+  const Time now = Clock::now();
+  const int beyond = std::max(demand() - maxCores(), 0);
+  if (heldCores_ > 0 && beyond == reported_.coresBeyondRequest && now < reportedAt_ + kInterval)
+    return;
+
+  reported_ = {.coresBeyondRequest = beyond};
+  reportedAt_ = now;
+  for (CoreId id = kSharedCore; id <= maxCores(); ++id) {
+    const Statistics totals = scheduler_.core(id).meter().read(now);
+    if (id != kSharedCore) reported_.heldTime += totals.totalTime;
+    reported_.busyTime += totals.totalTime - totals.idleTime;
+    reported_.runnableTime += totals.weightedLoadedTime;
+  }
+  source_.reportLoad(reported_);
 }
 
 void CoreManager::setRequestedCores(int count, std::span<const int> countsByNode) {
-  policyWants_ = std::clamp(count, minCores_, maxCores());
+  policyWants_ = std::clamp(count, minCores_, std::max(support::kCpuNumberLimit, minCores_));
   request_.coresByNode.clear();
   for (const int onNode : countsByNode) {
-    request_.coresByNode.push_back(std::clamp(onNode, 0, policyWants_));
+    request_.coresByNode.push_back(std::clamp(onNode, 0, std::min(policyWants_, maxCores())));
   }
   sendRequest();
 }
 
 void CoreManager::sendRequest() {
-  request_.coresByPriority[priority_] =
-      std::min(policyWants_ + static_cast<int>(takenSeats_.size()), maxCores());
+  request_.coresByPriority[priority_] = std::min(demand(), maxCores());
   if (request_ == sent_) return;
   sent_ = request_;
   source_.setRequestedCores(request_);

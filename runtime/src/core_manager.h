@@ -22,7 +22,8 @@ class CoreManager final : public CoreControl {
   // Gives the cores back. No user thread may be left.
   ~CoreManager();
 
-  // Ticks the policy. Returns whether it is asking for more than the minimum.
+  // Ticks the policy, and reports the load when that is due. Returns whether the policy is asking
+  // for more than the minimum.
   bool tickPolicy();
 
   // The class for a new exclusive thread; nothing if every core that could be had is spoken for.
@@ -54,6 +55,8 @@ class CoreManager final : public CoreControl {
   void depart(Core& core);
   void seatThreads();
   void sendRequest();
+  void reportLoad();
+  int demand() const { return policyWants_ + static_cast<int>(takenSeats_.size()); }
 
   Scheduler& scheduler_;
   CorePolicy& policy_;
@@ -63,9 +66,13 @@ class CoreManager final : public CoreControl {
 
   // Held for each call of the policy but getCores(), and so for each of its calls back.
   std::mutex mutex_;
+  // It may be above maxCores().
   int policyWants_ = 0;
+  int heldCores_ = 0;
   arbiter::CoreRequest request_;
   arbiter::CoreRequest sent_;
+  arbiter::Load reported_;
+  Time reportedAt_;
   std::vector<ThreadClass> freeSeats_;
   std::vector<ThreadClass> takenSeats_;
   // Indexed by CoreId.

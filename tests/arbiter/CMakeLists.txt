@@ -7,6 +7,7 @@ endif()
 
 find_package(rapidcheck REQUIRED)
 weft_add_test(arbiter_policy_test SOURCES allocator_test.cc broker_test.cc config_test.cc
+                                          load_test.cc
               LIBRARIES weft_arbiter_policy rapidcheck)
 target_compile_definitions(arbiter_policy_test PRIVATE
                            WEFT_SAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/packaging/arbiter.toml")

@@ -285,6 +285,50 @@ TEST_F(BrokerTest, TakesAwayTheLastCpuThatIsOnlineAndGivesItBack) {
   EXPECT_EQ(app.cpus(), CpuList{1});
 }
 
+std::string whyUnmet(const World& world, const World::App& app, int coresBeyondRequest = 0) {
+  return nameOf(world.broker.statusOf(app, coresBeyondRequest).shortfall);
+}
+
+TEST_F(BrokerTest, ExplainsEachStageOfAHandOver) {
+  auto& low = world.addApp(1, cores(1, 5));
+  EXPECT_EQ(whyUnmet(world, low), "none");
+  auto& high = world.addApp(1, cores(1, 0), {.bestPriority = 2});
+  EXPECT_EQ(whyUnmet(world, high), "release");
+  world.pass(10ms);
+  EXPECT_EQ(whyUnmet(world, high), "none");
+  EXPECT_EQ(whyUnmet(world, low), "no_thread");
+  world.block(low.threads.front());
+  EXPECT_EQ(whyUnmet(world, low), "priority");
+  EXPECT_EQ(whyUnmet(world, world.addApp(1, cores(1, 2))), "fair_share");
+
+  EXPECT_EQ(world.broker.statusOf(low, 0).forcedReleases, 1u);
+  world.ask(high, {});
+  const AppStatus status = world.broker.statusOf(high, 0);
+  EXPECT_EQ(std::tuple(status.priority, status.grants, status.forcedReleases),
+            std::tuple(2, 1u, 0u));
+}
+
+TEST_F(BrokerTest, NamesTheLimitThatHoldsARequestBack) {
+  world.setMachine(loadTopology("numa:2 core:2 pu:2"));
+  const auto reasonFor = [&](const CoreRequest& request, int beyond = 0, Rights rights = {}) {
+    auto& app = world.addApp(8, request, rights, /*user=*/1000);
+    world.cooperate();
+    auto reason = whyUnmet(world, app, beyond);
+    world.remove(app);
+    return reason;
+  };
+  EXPECT_EQ(reasonFor(cores(~0u), 1), "no_cores");
+  EXPECT_EQ(reasonFor(cores(7), 1), "no_cores");
+  EXPECT_EQ(reasonFor(cores(3), 1), "own_limit");
+  EXPECT_EQ(reasonFor(cores(3), 0, {.maxCores = 2}), "user_limit");
+  EXPECT_EQ(reasonFor(cores(2), 1, {.maxCores = 2}), "user_limit");
+  EXPECT_EQ(reasonFor({.coresByPriority = {5}, .singleNUMAOnly = true}), "constraint");
+  EXPECT_EQ(reasonFor({.coresByPriority = {7}, .noSharedCores = true}), "constraint");
+
+  world.addApp(8, cores(8, 7), {}, /*user=*/1000);
+  EXPECT_EQ(reasonFor({.coresByPriority = {5}, .singleNUMAOnly = true}), "constraint");
+}
+
 CoreRequest lent(CoreRequest request) {
   request.lend = true;
   return request;

@@ -260,6 +260,25 @@ TEST_F(ClientTest, ShutdownWakesMoreThreadsThanThereAreSlots) {
   EXPECT_FALSE(client->blockUntilCoreAvailable());
 }
 
+TEST_F(ClientTest, NeverWaitsForAnArbiterThatDoesNotRead) {
+  // Far more than a socket holds.
+  constexpr std::uint32_t kRequests = 20'000;
+  start();
+  for (std::uint32_t count = 1; count <= kRequests; ++count) {
+    client->setRequestedCores({.coresByPriority = {count}});
+  }
+  const auto worker = startWorker();
+  std::uint32_t received = 0;
+  for (std::uint32_t last = 0; last != kRequests && !HasFailure(); ++received) {
+    const std::uint32_t count = next().coresByPriority[0];
+    EXPECT_GT(count, std::exchange(last, count));
+  }
+  EXPECT_LT(received, kRequests) << "outdated requests were kept";
+  publish(next(), 1);
+  EXPECT_TRUE(eventually([&] { return cpu == 1; }));
+  stop();
+}
+
 TEST_F(ClientTest, PassesARefusalOnAsPlainText) {
   auto connected = startConnecting();
   acceptHello();

@@ -1,5 +1,6 @@
 // Who gets what, and clients that break the rules.
 #include <netinet/in.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <cstring>
@@ -106,8 +107,8 @@ TEST_F(Trust, TheSharedPageCannotBeChanged) {
   const auto connection = connectTo(socket);
   const Reply reply = ask(connection.get(), MessageType::kHello, socket);
   const FileDescriptor reopened(
-      ::open(("/proc/self/fd/" + std::to_string(reply.attachment.get())).c_str(), O_RDWR));
-  for (const int page : {reply.attachment.get(), reopened.get()}) {
+      ::open(("/proc/self/fd/" + std::to_string(reply.grantPage.get())).c_str(), O_RDWR));
+  for (const int page : {reply.grantPage.get(), reopened.get()}) {
     EXPECT_EQ(::mmap(nullptr, 8, PROT_WRITE, MAP_SHARED, page, 0), MAP_FAILED);
     EXPECT_EQ(::write(page, "x", 1), -1);
     EXPECT_EQ(::ftruncate(page, 0), -1);
@@ -199,6 +200,37 @@ TEST_F(Trust, AUserCannotRegisterProcessesWithoutEnd) {
     return mentions(Child(*this, {.user = kUser}).process.errors(), "too many applications");
   }));
   expectService();
+}
+
+TEST_F(Trust, NotEvenRootCanRegisterMoreThan256Applications) {
+  std::list<Child> apps;
+  while (apps.size() < 256) apps.emplace_back(*this, Board::Setup{.threads = 0})->rests = true;
+  EXPECT_TRUE(mentions(Child(*this).process.errors(), "too many applications (at most 256"));
+  EXPECT_EQ(status().apps.size(), 256u);
+  apps.pop_back();
+  ASSERT_TRUE(eventually([&] { return status().apps.size() == 255; }));
+  expectService();
+}
+
+TEST_F(Trust, OnlyRootCanConnectBeyond2048Connections) {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  WEFT_REQUIRE(files.rlim_max >= 4096 && ::setrlimit(RLIMIT_NOFILE, &files) == 0,
+               "it takes 4,096 descriptors");
+  reload("[groups." + std::to_string(::getegid()) + "]");
+  // Each user may have 64 that are silent.
+  std::vector<FileDescriptor> connections(2048);
+  for (uid_t index = 0; index < connections.size(); ++index) {
+    connections[index] = connectAs(kUser + index / 64);
+  }
+  EXPECT_TRUE(mentions(lastWords(connectAs(kUser - 1)), "too many connections"));
+  EXPECT_TRUE(
+      std::ranges::none_of(connections, [](auto& one) { return waitForHangUp(one.get(), 0); }));
+  expectService();
+  connections.resize(2000);
+  EXPECT_TRUE(eventually([&] { return openFiles() < 2040; }));
+  EXPECT_NO_THROW(ask(connectAs(kUser - 1).get(), MessageType::kQueryStatus, socket));
 }
 
 TEST_F(Trust, ASocketThatLingersDoesNotHoldUpTheArbiter) {

@@ -13,7 +13,7 @@ namespace {
 TEST(CommandLine, HelpListsCommandsAndTheirOwnFlags) {
   const auto overview = runProgram({kWeft, "--help"});
   EXPECT_EQ(overview.status, 0);
-  for (const std::string name : {"run", "batch", "status", "demo"}) {
+  for (const std::string name : {"run", "batch", "status", "top", "metrics", "doctor", "demo"}) {
     EXPECT_TRUE(contains(overview.output, "\n  " + name + " "));
   }
   const auto help = runProgram({kWeft, "run", "--help"});
@@ -43,6 +43,13 @@ TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
       {{kWeft, "run", "--min_cores=2", "--max_cores=1", "--", "true"}, "above --max_cores"},
       {{kWeft, "status", "now"}, "unexpected argument 'now'"},
       {{kWeft, "status"}, "only an arbiter has a status"},
+      {{kWeft, "top"}, "only an arbiter has a status"},
+      {{kWeft, "top", "--interval=0"}, "give 0.1 to 3600"},
+      {{kWeft, "top", "--count=0"}, "out of range"},
+      {{kWeft, "metrics"}, "only an arbiter has a status"},
+      {{kWeft, "metrics", "--address=9100"}, "an IP address and a port"},
+      {{kWeft, "metrics", "--address=127.0.0.1:65536"}, "an IP address and a port"},
+      {{kWeft, "metrics", "--address=127.0.0.1:0,127.0.0.1:0"}, "an IP address and a port"},
       {{kWeftBench}, "no experiment given"},
       {{kWeftBench, "nothing"}, "unknown experiment 'nothing'"},
       {{kWeftBench, "colocation", "--rounds=0"}, "out of range"},

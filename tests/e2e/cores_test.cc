@@ -102,18 +102,19 @@ TEST_F(HostedMemcached, OutlivesAKilledArbiterAndGetsCoresFromTheNext) {
 }
 
 TEST_F(HostedMemcached, AppearsInTheStatus) {
-  EXPECT_EQ(runProgram(arbiter->command("status")).output,
-            "Unmanaged CPUs: " + support::formatCpuList(allCpus) + "\nNo applications.\n");
+  EXPECT_TRUE(
+      contains(runProgram(arbiter->command("status")).output,
+               "Unmanaged CPUs: " + support::formatCpuList(allCpus) + "\n\nNo applications.\n"));
   const auto server = start({"--min_cores=1", "--max_cores=1"});
   const auto cpu = support::formatCpuList(awaitCores(server));
   const auto pid = std::to_string(server.pid());
   const auto text = runProgram(arbiter->command("status")).output;
-  EXPECT_TRUE(contains(text, "  memcached  1      " + cpu + " "));
-  EXPECT_TRUE(contains(text, "\n" + pid + " "));
+  EXPECT_TRUE(contains(text, "\nA    " + pid + " "));
+  EXPECT_TRUE(contains(text, "  memcached     4       1      1      1  "));
   const auto json = runProgram(arbiter->command("status") + CommandLine{"--json"}).output;
   EXPECT_TRUE(json.starts_with(R"({"unmanaged_cpus":[)" + std::to_string(allCpus[0]))) << json;
   EXPECT_TRUE(contains(json, R"("apps":[{"pid":)" + pid + R"(,"name":"memcached","cpus":[)" + cpu +
-                                 R"(],"lent_cpus":[],"requested_cores":1}],"warnings":[]})"));
+                                 R"(],"lent_cpus":[],"requested_cores":1,)"));
 }
 
 TEST_F(HostedMemcached, HasItsNameShownAsText) {

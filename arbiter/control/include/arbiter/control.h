@@ -5,14 +5,52 @@
 
 #include <sys/types.h>
 
+#include <array>
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/cpu_list.h"
 #include "support/file_descriptor.h"
 
 namespace weft::arbiter {
+
+// Why an application holds fewer cores than its demand. docs/monitoring.md explains each.
+enum class Shortfall {
+  kNone,
+  kRelease,
+  kNoCores,
+  kUserLimit,
+  kOwnLimit,
+  kNoThread,
+  kConstraint,
+  kPriority,
+  kFairShare,
+};
+
+// In the order of Shortfall. The wire, JSON and metrics use these names, so they are a promise.
+inline constexpr std::array<std::string_view, 9> kShortfallNames = {
+    "none",      "release",    "no_cores", "user_limit", "own_limit",
+    "no_thread", "constraint", "priority", "fair_share"};
+
+inline std::string nameOf(Shortfall shortfall) {
+  return std::string(kShortfallNames.at(static_cast<std::size_t>(shortfall)));
+}
+
+// What an application says of itself: within bounds, but not otherwise to be trusted.
+struct AppLoad {
+  // Recent averages per core, counting one core while it holds none. The first is from 0 to 1.
+  double utilization = 0;
+  double loadFactor = 0;
+  // Since it started.
+  std::uint64_t busyNanoseconds = 0;
+  int coresBeyondRequest = 0;
+
+  bool operator==(const AppLoad&) const = default;
+};
 
 struct AppStatus {
   // In the arbiter's PID namespace.
@@ -26,6 +64,28 @@ struct AppStatus {
   uid_t uid = 0;
   // Those of `cpus` on which it has precedence. They are among the unmanaged ones too.
   support::CpuList lentCpus;
+  // The cores that it would use: those requested, and those that it reports beyond them.
+  int demandCores = 0;
+  // The best at which it is served. Nothing until it has asked for a core.
+  std::optional<int> priority;
+  // Counted since it registered.
+  std::uint64_t grants = 0;
+  std::uint64_t forcedReleases = 0;
+  Shortfall shortfall = Shortfall::kNone;
+  // Nothing if it does not report, or its report is stale or impossible.
+  std::optional<AppLoad> load;
+
+  bool operator==(const AppStatus&) const = default;
+};
+
+struct PhysicalCore {
+  // Numbered from 0, in the order of their lowest CPUs.
+  int socket = 0;
+  int node = 0;
+  // Its hardware threads that the arbiter may use. Never empty.
+  support::CpuList cpus;
+
+  bool operator==(const PhysicalCore&) const = default;
 };
 
 struct Status {
@@ -43,6 +103,10 @@ struct Status {
   std::uint64_t repairs = 0;
   // Why granted cores are not exclusive at present, one printable line each. Normally empty.
   std::vector<std::string> warnings;
+  // By socket, then node, then lowest CPU.
+  std::vector<PhysicalCore> cores;
+
+  bool operator==(const Status&) const = default;
 };
 
 // A connection for ClientOptions::connection. It is close-on-exec: clear that to pass it on.
@@ -53,5 +117,7 @@ void joinUnmanaged(const std::string& socket);
 
 // The arbiter answers only once it is ready, so retrying this waits for it to start.
 Status queryStatus(const std::string& socket);
+// The same, for a caller that cannot wait long for an arbiter that hangs.
+Status queryStatus(const std::string& socket, std::chrono::seconds patience);
 
 }  // namespace weft::arbiter

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -43,6 +44,18 @@ struct Grant {
   int id = 0;
 };
 
+// What a process has done since it got its CoreSource. Each time is a sum over its kernel threads.
+struct Load {
+  // Time on granted cores.
+  std::chrono::nanoseconds heldTime{};
+  // Time spent on work, with or without a core.
+  std::chrono::nanoseconds busyTime{};
+  // Busy time, multiplied by the number of tasks that were running or ready to.
+  std::chrono::nanoseconds runnableTime{};
+  // How many more cores it would ask for at present, but for maxCores() or a limit of its own.
+  int coresBeyondRequest = 0;
+};
+
 // Hands cores to the kernel threads of one process. Every function is thread-safe.
 //
 // Each kernel thread that is to run on a core of its own repeats this:
@@ -64,6 +77,10 @@ class CoreSource {
   // Marks a grant that is still held as one to keep, or no longer. When the process must give up
   // cores, the others go first if they will do as well. The mark ends with the grant.
   virtual void keepCore(const Grant& /*grant*/, bool /*keep*/) {}
+
+  // Optional, for `weft status` and its like; it changes no grant and wakes nobody. Call it several
+  // times a second while the process works or holds a core, and once more before it rests.
+  virtual void reportLoad(const Load& /*load*/) {}
 
   // Gives up the calling thread's core, if it has one, and sleeps until it is granted one.
   // Returns nothing after shutdown(), with the thread back on the process's ordinary CPUs.

@@ -1,4 +1,3 @@
-// The two forms of `weft status`.
 #pragma once
 
 #include <string>
@@ -7,7 +6,7 @@
 
 namespace weft::cli {
 
-std::string formatStatus(const arbiter::Status& status);
+// One line. docs/monitoring.md lists the fields, which are a promise.
 std::string formatStatusAsJson(const arbiter::Status& status);
 
 }  // namespace weft::cli

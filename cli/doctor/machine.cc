@@ -1,0 +1,102 @@
+#include "doctor/machine.h"
+
+#include <dirent.h>
+#include <grp.h>
+#include <linux/io_uring.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace weft::cli {
+namespace {
+
+Machine::Membership membership() {
+  const passwd* account = ::getpwuid(::geteuid());
+  const std::string user = account != nullptr ? account->pw_name : "";
+  const group* weft = ::getgrnam("weft");
+  if (weft == nullptr) return Machine::Membership::kNoSuchGroup;
+  if (::getegid() == weft->gr_gid || ::group_member(weft->gr_gid) != 0) {
+    return Machine::Membership::kMember;
+  }
+  for (char* const* member = weft->gr_mem; *member != nullptr; ++member) {
+    if (*member == user) return Machine::Membership::kAtNextLogin;
+  }
+  return Machine::Membership::kOutside;
+}
+
+int tryIoUring() {
+  io_uring_params parameters{};
+  const support::FileDescriptor ring(
+      static_cast<int>(::syscall(SYS_io_uring_setup, 1, &parameters)));
+  return ring ? 0 : errno;
+}
+
+}  // namespace
+
+std::optional<std::string> Machine::read(const std::string& path) const {
+  // A pipe in place of a unit's file would never answer.
+  struct stat file {};
+  if (::stat((root + path).c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
+  const auto text = support::readFile(root + path);
+  return text ? std::optional(std::string(support::trim(*text))) : std::nullopt;
+}
+
+bool Machine::has(const std::string& path) const {
+  return ::access((root + path).c_str(), F_OK) == 0;
+}
+
+std::vector<std::string> Machine::list(const std::string& path) const {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir((root + path).c_str()), ::closedir);
+  std::vector<std::string> names;
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<std::string> Machine::listFolders(const std::string& path) const {
+  auto names = list(path);
+  const std::string folder = root + path + "/";
+  std::erase_if(names, [&](const std::string& name) {
+    struct stat file {};
+    return ::lstat((folder + name).c_str(), &file) != 0 || !S_ISDIR(file.st_mode);
+  });
+  return names;
+}
+
+Machine probeThisMachine(const std::string& socket, bool socketWasNamed) {
+  Machine machine{.uid = ::geteuid(),
+                  .membership = membership(),
+                  .ioUringError = tryIoUring(),
+                  .socket = socket,
+                  .socketWasNamed = socketWasNamed};
+  if (socket.empty()) return machine;
+  machine.socketError = ::access(socket.c_str(), W_OK) == 0 ? 0 : errno;
+  machine.arbiter = takeReading(socket);
+  return machine;
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0, end = 0;
+       (start = text.find_first_not_of(separators, end)) != std::string_view::npos;) {
+    end = text.find_first_of(separators, start);
+    parts.emplace_back(text.substr(start, end - start));
+  }
+  return parts;
+}
+
+bool hasWord(std::string_view text, std::string_view word, std::string_view separators) {
+  return std::ranges::count(split(text, separators), word) > 0;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,49 @@
+// All that `weft doctor` knows of a machine. A test makes one up.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reading.h"
+
+namespace weft::cli {
+
+struct Machine {
+  // Goes before every path. Empty for this machine.
+  std::string root;
+
+  // Of the process that asks.
+  uid_t uid = 0;
+  // Where the group weft stands with that process.
+  enum class Membership { kNoSuchGroup, kOutside, kAtNextLogin, kMember };
+  Membership membership = Membership::kNoSuchGroup;
+  // The errno of setting up an io_uring, or 0.
+  int ioUringError = 0;
+
+  // Empty if the user wants no arbiter.
+  std::string socket;
+  bool socketWasNamed = false;
+  // The errno of asking for write access to the socket, or 0.
+  int socketError = 0;
+  Reading arbiter;
+
+  // A file's text without white space at its ends. Nothing if it cannot be read.
+  std::optional<std::string> read(const std::string& path) const;
+  bool has(const std::string& path) const;
+  // The names in a folder, sorted.
+  std::vector<std::string> list(const std::string& path) const;
+  // Those of them that are folders, and no links.
+  std::vector<std::string> listFolders(const std::string& path) const;
+};
+
+// Changes nothing.
+Machine probeThisMachine(const std::string& socket, bool socketWasNamed);
+
+// The parts of `text` between `separators`, without empty ones.
+std::vector<std::string> split(std::string_view text, std::string_view separators = " \t\n");
+bool hasWord(std::string_view text, std::string_view word, std::string_view separators = " \t\n");
+
+}  // namespace weft::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <prometheus/metric_family.h>
+
+#include <optional>
+#include <vector>
+
+#include "arbiter/control.h"
+
+namespace weft::cli {
+
+// The metrics of a status, or of an arbiter that is away. docs/monitoring.md lists their names and
+// labels, which are a promise.
+std::vector<prometheus::MetricFamily> metricsOf(const std::optional<arbiter::Status>& status);
+
+}  // namespace weft::cli

@@ -1,0 +1,66 @@
+#include "view/status_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "view/cpu_states.h"
+
+namespace weft::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json describeApp(const arbiter::AppStatus& app) {
+  Json json;
+  json["pid"] = app.pid;
+  json["name"] = app.name;
+  json["cpus"] = app.cpus;
+  json["lent_cpus"] = app.lentCpus;
+  json["requested_cores"] = app.requestedCores;
+  json["demand_cores"] = app.demandCores;
+  json["unmet"] = app.shortfall != arbiter::Shortfall::kNone ? Json(nameOf(app.shortfall)) : Json();
+  json["uid"] = app.uid;
+  json["priority"] = app.priority ? Json(*app.priority) : Json();
+  json["utilization"] = app.load ? Json(app.load->utilization) : Json();
+  json["load_factor"] = app.load ? Json(app.load->loadFactor) : Json();
+  json["grants"] = app.grants;
+  json["forced_preemptions"] = app.forcedReleases;
+  return json;
+}
+
+Json describeCpus(const arbiter::Status& status) {
+  std::map<int, const arbiter::PhysicalCore*> cores;
+  for (const auto& core : status.cores) {
+    for (const int cpu : core.cpus) cores[cpu] = &core;
+  }
+  const auto states = cpuStatesOf(status);
+  Json cpus = Json::array();
+  for (const auto& [cpu, core] : cores) {
+    const CpuState& state = states.at(cpu);
+    Json& json = cpus.emplace_back();
+    json["cpu"] = cpu;
+    json["socket"] = core->socket;
+    json["node"] = core->node;
+    json["core"] = core->cpus.front();
+    json["state"] = state.name();
+    json["pid"] = state.app >= 0 ? Json(status.apps[state.app].pid) : Json();
+  }
+  return cpus;
+}
+
+}  // namespace
+
+std::string formatStatusAsJson(const arbiter::Status& status) {
+  Json json;
+  json["unmanaged_cpus"] = status.unmanagedCpus;
+  json["apps"] = Json::array();
+  for (const auto& app : status.apps) json["apps"].push_back(describeApp(app));
+  json["warnings"] = status.warnings;
+  json["scope"] = status.scope.empty() ? Json() : Json(status.scope);
+  json["grants"] = status.grants;
+  json["forced_preemptions"] = status.forcedReleases;
+  json["repairs"] = status.repairs;
+  json["cpus"] = describeCpus(status);
+  return json.dump() + "\n";
+}
+
+}  // namespace weft::cli

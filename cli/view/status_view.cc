@@ -1,0 +1,149 @@
+#include "view/status_view.h"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "bench/table.h"
+#include "view/core_map.h"
+
+namespace weft::cli {
+namespace {
+
+using arbiter::AppStatus;
+using arbiter::Shortfall;
+using arbiter::Status;
+using std::to_string;
+
+std::string explain(Shortfall shortfall) {
+  switch (shortfall) {
+    case Shortfall::kRelease:
+      return "it is waiting for a core to be released";
+    case Shortfall::kNoCores:
+      return "there are no more cores to grant";
+    case Shortfall::kUserLimit:
+      return "its user is at the max_cores of the arbiter's configuration";
+    case Shortfall::kOwnLimit:
+      return "it asks for no more than its own --max_cores";
+    case Shortfall::kNoThread:
+      return "none of its threads is waiting for another";
+    case Shortfall::kConstraint:
+      return "no other core meets its noSharedCores or singleNUMAOnly";
+    case Shortfall::kPriority:
+      return "a better priority holds the cores";
+    case Shortfall::kFairShare:
+      return "it shares the cores with others of its priority";
+    case Shortfall::kNone:
+      break;
+  }
+  return "";
+}
+
+void addSummary(Lines& lines, const Status& status, std::size_t width) {
+  std::size_t cpus = 0;
+  for (const auto& core : status.cores) cpus += core.cpus.size();
+  std::size_t granted = 0;
+  for (const AppStatus& app : status.apps) granted += app.cpus.size();
+  addWrapped(lines,
+             {"Arbiter of " + (status.scope.empty() ? "the machine" : "scope " + status.scope) +
+                  ": " + countOf(cpus, "CPU") + ", " + to_string(status.reservedCpus.size()) +
+                  " reserved, " + to_string(granted) + " granted",
+              Line::Tone::kHeading},
+             width);
+  addWrapped(lines,
+             {"Since its start: " + countOf(status.grants, "grant") + ", " +
+              countOf(status.forcedReleases, "forced preemption") + ", " +
+              countOf(status.repairs, "repair")},
+             width);
+  addWrapped(lines, {"Unmanaged CPUs: " + support::formatCpuList(status.unmanagedCpus)}, width);
+  for (const auto& warning : status.warnings) {
+    addWrapped(lines, {"Warning: " + warning, Line::Tone::kAlert}, width);
+  }
+}
+
+bench::Table tableOf(const std::vector<AppStatus>& apps) {
+  bench::Table table;
+  for (const std::string heading : {"KEY", "PID", "NAME", "PRIO", "DEMAND", "WANTS", "HOLDS",
+                                    "UTIL%", "LOAD", "FORCED", "CPUS"}) {
+    table.columns.push_back({.heading = heading, .decimals = heading == "LOAD" ? 2 : 0});
+  }
+  const auto number = [](auto value) { return static_cast<double>(value); };
+  const double none = std::nan("");
+  for (const AppStatus& app : apps) {
+    table.rows.push_back({keyOf(table.rows.size(), apps.size()), to_string(app.pid), app.name,
+                          app.priority ? number(*app.priority) : none, number(app.demandCores),
+                          number(app.requestedCores), number(app.cpus.size()),
+                          app.load ? 100 * app.load->utilization : none,
+                          app.load ? app.load->loadFactor : none, number(app.forcedReleases),
+                          app.cpus.empty() ? "-" : support::formatCpuList(app.cpus)});
+  }
+  return table;
+}
+
+std::ptrdiff_t columnOf(const bench::Table& table, std::string_view heading) {
+  return std::ranges::find(table.columns, heading, &bench::Column::heading) - table.columns.begin();
+}
+
+Lines linesOf(const bench::Table& table) {
+  Lines lines;
+  std::istringstream text(bench::formatTable(table));
+  for (std::string line; std::getline(text, line);) lines.push_back({line});
+  lines.front().tone = Line::Tone::kHeading;
+  return lines;
+}
+
+void addTable(Lines& lines, const std::vector<AppStatus>& apps, std::size_t width) {
+  bench::Table table = tableOf(apps);
+  const auto fits = [&] {
+    return std::ranges::all_of(linesOf(table),
+                               [&](const Line& line) { return line.text.size() <= width; });
+  };
+  // The kernel keeps 15 bytes of a name, so only escapes make one longer.
+  constexpr std::size_t kLongestName = 15;
+  if (!fits()) {
+    for (auto& row : table.rows) {
+      auto& name = std::get<std::string>(row[columnOf(table, "NAME")]);
+      if (name.size() > kLongestName) name.replace(kLongestName - 1, std::string::npos, "+");
+    }
+  }
+  for (const auto* heading :
+       {"CPUS", "DEMAND", "PID", "FORCED", "PRIO", "LOAD", "UTIL%", "WANTS", "NAME"}) {
+    if (fits()) break;
+    const auto column = columnOf(table, heading);
+    table.columns.erase(table.columns.begin() + column);
+    for (auto& row : table.rows) row.erase(row.begin() + column);
+  }
+  std::ranges::move(linesOf(table), std::back_inserter(lines));
+}
+
+void addShortfalls(Lines& lines, const std::vector<AppStatus>& apps, std::size_t width) {
+  for (std::size_t index = 0; index < apps.size(); ++index) {
+    const AppStatus& app = apps[index];
+    if (app.shortfall == Shortfall::kNone) continue;
+    addWrapped(
+        lines,
+        {keyOf(index, apps.size()) + " (" + app.name + ") holds " + to_string(app.cpus.size()) +
+             " of " + countOf(app.demandCores, "core") + ": " + explain(app.shortfall),
+         Line::Tone::kAlert},
+        width);
+  }
+}
+
+}  // namespace
+
+Lines viewStatus(const Status& status, std::size_t width) {
+  Lines lines;
+  addSummary(lines, status, width);
+  lines.emplace_back();
+  if (status.apps.empty()) {
+    lines.push_back({"No applications."});
+  } else {
+    addTable(lines, status.apps, width);
+    addShortfalls(lines, status.apps, width);
+  }
+  lines.emplace_back();
+  addCoreMap(lines, status, width);
+  return lines;
+}
+
+}  // namespace weft::cli
