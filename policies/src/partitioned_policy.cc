@@ -49,6 +49,8 @@ class PartitionedPolicy final : public CorePolicy {
   void coreAvailable(CoreId core) override {
     spare_.push_back(core);
     rebalance();
+    // This is the only way for a core to become spare.
+    if (std::ranges::count(spare_, core) != 0) control_->idleCore(core);
   }
 
   void coreUnavailable(CoreId core) override {
@@ -160,7 +162,6 @@ class PartitionedPolicy final : public CorePolicy {
     for (bool moved = !spare_.empty(); moved;) {
       moved = std::ranges::any_of(bySize(), [&](Partition* taker) { return takeSpare(*taker); });
     }
-    for (const CoreId core : spare_) control_->idleCore(core);
   }
 
   const std::vector<Pool> pools_;
