@@ -24,8 +24,9 @@ class LatencyWatch {
   }
 
   // The time, for one placement in eight while scheduling delay is watched; else kNever.
-  Time stamp() const {
-    if (!watches(LatencySource::kSchedulingDelay)) [[likely]] {
+  // Background threads never count, since no further core would shorten their delay.
+  Time stamp(ThreadClass threadClass) const {
+    if (!watches(LatencySource::kSchedulingDelay) || threadClass == kBackgroundClass) [[likely]] {
       return kNever;
     }
     const Time now = Clock::now();

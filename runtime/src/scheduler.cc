@@ -48,6 +48,8 @@ Scheduler::Scheduler(CorePolicy& policy, int maxCores, const Config& config,
   cores_.push_back(std::make_unique<Core>(*this, kBackgroundCore));
 }
 
+// One comparison guards against a policy's mistakes. The background core fails it too, on purpose:
+// no policy may list that one.
 inline Core& Scheduler::listed(const CoreList& list, std::size_t index) const {
   const CoreId id = list[index];
   if (static_cast<std::size_t>(id) < cores_.size() - 1) [[likely]] {
@@ -136,7 +138,7 @@ ThreadId Scheduler::create(Core* local, ThreadClass threadClass, const Closure& 
   prefetchForWrite(&mailbox);
   const Word word = mailbox.word.load(std::memory_order_relaxed);
   // A sampled thread needs a handoff, which is where its delay is measured.
-  const Time stamp = threadClass != kBackgroundClass ? latencyWatch_.stamp() : kNever;
+  const Time stamp = latencyWatch_.stamp(threadClass);
   const bool fresh = (word & kBare) != 0 || stamp != kNever;
   Thread* const thread = fresh ? pool_.take(&Core::threadMain) : static_cast<Thread*>(&mailbox);
   if (thread == nullptr) [[unlikely]] {
@@ -162,8 +164,7 @@ ThreadId Scheduler::create(Core* local, ThreadClass threadClass, const Closure& 
 
 void Scheduler::place(Thread& thread, Core* preferred) noexcept {
   const ThreadClass threadClass = classOf(thread.word.load(std::memory_order_relaxed));
-  if (thread.placedAt == kNever && threadClass != kBackgroundClass)
-    thread.placedAt = latencyWatch_.stamp();
+  if (thread.placedAt == kNever) thread.placedAt = latencyWatch_.stamp(threadClass);
   Claim claim;
   if (preferred != nullptr && classes_.coresOf(threadClass).contains(preferred->id())) {
     claim = tryClaim(*preferred);
@@ -250,7 +251,10 @@ void Scheduler::setRole(Core& core, Core::Role role) {
                           (before == Core::Role::kServing ? 1 : 0));
   // The first chore is to look at the role.
   if (role == Core::Role::kIdled) core.requestMigration();
-  interruptSleepers();
+  // Only a core that stops serving leaves duties to the other dedicated ones.
+  if (before == Core::Role::kServing) return interruptSleepers();
+  core.interruptSleep();
+  sharedCore().interruptSleep();
 }
 
 void Scheduler::interruptSleepers() {
