@@ -14,6 +14,7 @@
 #include "subcommands.h"
 #include "support/cpu_list.h"
 #include "support/error.h"
+#include "support/inherited_file.h"
 #include "support/text.h"
 #include "weft/arbiter/core_source.h"
 #include "weft/policies.h"
@@ -81,10 +82,17 @@ void passOnConnection(const std::string& socket) {
   setVariable("WEFT_CONNECTION_FD", std::to_string(connection.release()));
 }
 
+// The runtime starts only once the server has dropped its rights, and perhaps changed its folder.
+void passOnTraceFile() {
+  const char* path = std::getenv("WEFT_TRACE");
+  if (path != nullptr && *path != '\0') support::bequeathOutputFile("WEFT_TRACE", path);
+}
+
 int run(const Arguments& operands) {
   passOnSettings();
   Executable server(operands);
   preloadHostLibrary();
+  passOnTraceFile();
   const auto socket = chosenSocketOrNone("the cores are not exclusive");
   setVariable("WEFT_SOCKET", socket);
   ::unsetenv("WEFT_CONNECTION_FD");

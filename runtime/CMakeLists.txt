@@ -27,6 +27,7 @@ add_library(weft_runtime OBJECT
   src/core_manager.cc
   src/core_meter.cc
   src/cpu_location.cc
+  src/debug_layout.cc
   src/dispatch_lock.cc
   src/embedded_allocator.cc
   src/event_ring.cc
@@ -36,6 +37,7 @@ add_library(weft_runtime OBJECT
   src/locks.cc
   src/monitor.cc
   src/overflow_handler.cc
+  src/perfetto_packets.cc
   src/poller.cc
   src/runtime.cc
   src/scheduler.cc
@@ -47,9 +49,12 @@ add_library(weft_runtime OBJECT
   src/thread_local.cc
   src/thread_pool.cc
   src/thread_record.cc
+  src/tracer.cc
   src/wait_queue.cc
   src/waiting.cc)
 target_link_libraries(weft_runtime PRIVATE weft_runtime_internals)
+# So that `perf record -g` finds the user's functions above the runtime's.
+target_compile_options(weft_runtime PRIVATE -fno-omit-frame-pointer -momit-leaf-frame-pointer)
 
 # Without liburing, descriptors are always waited for through epoll.
 find_library(WEFT_LIBURING uring)

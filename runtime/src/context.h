@@ -130,9 +130,22 @@ class Context {
     finishSwitch(boost::context::detail::jump_fcontext(registers, this), fakeStack);
   }
 
-  static void finishFirstSwitch(Transfer transfer) { finishSwitch(transfer, nullptr); }
+  [[gnu::always_inline]] static void finishFirstSwitch(Transfer transfer) {
+    markOutermostFrame();
+    finishSwitch(transfer, nullptr);
+  }
+
+  // How much a switch pushes on the stack that it leaves, which depends on Boost's version.
+  static std::size_t savedRegistersSize() {
+    alignas(16) std::byte stack[512];
+    void* const saved =
+        boost::context::detail::make_fcontext(stack + sizeof stack, sizeof stack, nullptr);
+    return stack + sizeof stack - static_cast<std::byte*>(saved);
+  }
 
  private:
+  friend struct DebugLayout;
+
   [[gnu::always_inline]] static void finishSwitch(Transfer transfer,
                                                   [[maybe_unused]] void* fakeStack) {
     auto* previous = static_cast<Context*>(transfer.data);

@@ -1,11 +1,14 @@
 #include "core.h"
 
+#include <sched.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "scheduler.h"
+#include "trace_buffer.h"
 
 namespace weft::detail {
 namespace {
@@ -30,8 +33,8 @@ constexpr int kLooksPerTickWithIo = 64;
 Core::Core(Scheduler& scheduler, CoreId id)
     : hardwareCapabilities2_(::getauxval(AT_HWCAP2)),
       lane_(scheduler.laneOf(id == kBackgroundCore ? kBackgroundClass : kDefaultClass)),
-      mayCreateRing_(scheduler.allowsIoUring()),
-      sleeper_(scheduler.poller()),
+      ring_(scheduler.allowsIoUring()),
+      sleeper_(scheduler.poller(), ring_),
       scheduler_(scheduler),
       id_(id) {
   chooser_.random = reinterpret_cast<std::uintptr_t>(this);
@@ -47,12 +50,6 @@ void Core::forgetAfterFork() noexcept { currentCore = nullptr; }
 void Core::open() {
   meter_.beginHolding(Clock::now());
   slots_.open();
-}
-
-void Core::setRing(std::unique_ptr<EventRing> ring) {
-  mayCreateRing_ = false;
-  ring_ = std::move(ring);
-  sleeper_.setRing(ring_.get());
 }
 
 void Core::stop() {
@@ -71,7 +68,9 @@ void Core::serve(const arbiter::CoreSource* source, bool sleepsWhenIdle) {
   source_ = source;
   ambient_ = AmbientState::ofThisKernelThread();
   threadPointer_ = threadPointer();
+  if (kernelThread_ == 0) kernelThread_ = ::gettid();
   base_.bindToKernelThread();
+  if (isDedicated() && isTraced()) trace_->beginGrant(::sched_getcpu(), sleepsWhenIdle);
   now_ = Clock::now();
   currentCore = this;
   for (int slot = kChores; slot != kChores || doChores();) {
@@ -160,18 +159,42 @@ int Core::runFromBase(int slot) {
     runGuest(thread);
     return pick();
   }
-  base_.switchTo(thread.context, ambient_);
+  if (isTraced()) [[unlikely]] {
+    runTraced(thread);
+  } else {
+    base_.switchTo(thread.context, ambient_);
+  }
   return slotForBase_;
+}
+
+bool Core::isTraced() const { return trace_ != nullptr && trace_->isOpen(); }
+
+// Makes the thread's next dispatch take a tick and find a review due, which brings the core back
+// here. So every traced turn begins and ends on the base, and dispatch() need not look for a trace.
+void Core::runTraced(Thread& thread) {
+  turnsUntilTick_ = 0;
+  const Time nextReview = std::exchange(nextReview_, Time::min());
+  trace_->beginRun(thread);
+  base_.switchTo(thread.context, ambient_);
+  trace_->endRun();
+  nextReview_ = nextReview;
+}
+
+void Core::traceNewName() {
+  if (isTraced()) trace_->rename(running());
 }
 
 // A guest has a slot for one turn only, so no user thread ever switches to one directly.
 void Core::runGuest(Thread& guest) {
+  if (isTraced()) trace_->beginRun(guest);
   setThreadPointer(guest.threadPointer, hardwareCapabilities2_);
   base_.jumpTo(guest.context);
   setThreadPointer(threadPointer_, hardwareCapabilities2_);
+  if (trace_ != nullptr) trace_->endRun();
 
   const Evicted evicted = slots_.evict(slot_);
   if (auto* arrival = std::exchange(guestArrival_, nullptr)) {
+    guest.core = nullptr;
     arrival->store(1, std::memory_order_release);
     futexWake(arrival);
     meter_.completed.add();

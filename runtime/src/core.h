@@ -15,6 +15,7 @@
 #include "core_meter.h"
 #include "dispatch_lock.h"
 #include "lane.h"
+#include "lazy_ring.h"
 #include "sleeper.h"
 #include "slot_table.h"
 #include "thread_record.h"
@@ -23,6 +24,7 @@
 namespace weft::detail {
 
 class Scheduler;
+class TraceBuffer;
 
 class Core {
  public:
@@ -45,6 +47,9 @@ class Core {
   bool isShared() const { return id_ == kSharedCore; }
   bool isDedicated() const { return id_ > kSharedCore; }
   Scheduler& scheduler() const { return scheduler_; }
+
+  // Call before the core's kernel thread starts.
+  void setTrace(TraceBuffer& trace) { trace_ = &trace; }
 
   // ---- For the core's kernel thread ----
 
@@ -78,10 +83,11 @@ class Core {
     }
   }
 
-  // A core gets its ring when one of its threads first waits for a descriptor. Null stands for a
-  // refusal, after which it does without.
-  bool mayCreateRing() const { return mayCreateRing_; }
-  void setRing(std::unique_ptr<EventRing> ring);
+  void traceNewName();
+
+  // See LazyRing.
+  bool mayCreateRing() const { return ring_.maySet(); }
+  void setRing(std::unique_ptr<EventRing> ring) { ring_.set(std::move(ring)); }
   EventRing* ring() const { return ring_.get(); }
 
   // suspend() for a Guest, for which kRunnable is a yield.
@@ -119,6 +125,8 @@ class Core {
   void surrenderEvents();
 
  private:
+  friend struct DebugLayout;
+
   // Returned in place of a slot: go to the base.
   static constexpr int kChores = SlotTable::kNone;
 
@@ -166,6 +174,8 @@ class Core {
   bool tick(bool idle);
   int poll();
   int runFromBase(int slot);
+  bool isTraced() const;
+  void runTraced(Thread& thread);
   void runGuest(Thread& guest);
   void cancelTimer(Thread& self);
   void countDelay(Thread& thread);
@@ -211,6 +221,10 @@ class Core {
   int slotForBase_ = kChores;
   std::atomic<std::uint32_t>* guestArrival_ = nullptr;
   const arbiter::CoreSource* source_ = nullptr;
+  // Null unless the runtime was started with a trace.
+  TraceBuffer* trace_ = nullptr;
+  // For debuggers.
+  pid_t kernelThread_ = 0;
   void* threadPointer_ = nullptr;
   const unsigned long hardwareCapabilities2_;
   std::atomic<bool> stopped_{false};
@@ -218,8 +232,7 @@ class Core {
   std::atomic<Role> role_{Role::kAbsent};
   bool sleepsWhenIdle_ = false;
   Lane& lane_;
-  bool mayCreateRing_;
-  std::unique_ptr<EventRing> ring_;
+  LazyRing ring_;
   alignas(kCacheLinePair) Sleeper sleeper_;
 
   // Read by other cores at each placement, so kept apart from all that changes.

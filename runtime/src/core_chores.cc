@@ -4,6 +4,7 @@
 
 #include "core.h"
 #include "scheduler.h"
+#include "trace_buffer.h"
 
 namespace weft::detail {
 namespace {
@@ -39,8 +40,7 @@ bool Core::mustLeave() const {
 bool Core::isCrowded() const { return slotsTaken_ >= kCrowded && slots_.waiting() != 0; }
 
 bool Core::isPollDue() const {
-  if (!(scheduler_.poller().isWatching() && id_ != kBackgroundCore) &&
-      !(ring_ && ring_->hasEvents())) {
+  if (!(scheduler_.poller().isWatching() && id_ != kBackgroundCore) && !ring_.hasEvents()) {
     return false;
   }
   if (meter_.isIdle()) return true;
@@ -51,17 +51,16 @@ bool Core::isPollDue() const {
 void Core::pollIo() {
   lastPoll_ = now_;
   if (scheduler_.poller().isWatching()) scheduler_.poller().poll();
-  if (!ring_ || !ring_->hasEvents()) return;
+  if (!ring_.hasEvents()) return;
   const int serving = scheduler_.servingCores();
   ring_->reap(isShared() && serving != 0 ? 1 : serving > 1 ? kShedEvery : 0);
 }
 
 void Core::surrenderEvents() {
-  EventRing* const ring = sleeper_.ring();
-  if (ring == nullptr || !ring->hasEvents()) return;
-  ring->reap(1);
+  if (!ring_.hasEvents()) return;
+  ring_->reap(1);
   // The core may have gone to sleep meanwhile, and this taken the event that was to wake it.
-  ring->interrupt();
+  ring_->interrupt();
 }
 
 bool Core::hasChores() const {
@@ -84,7 +83,7 @@ bool Core::doChores() {
   if (isCrowded()) moveOut(slots_.waiting());
   if (now_ >= nextReview_) review();
   if (!lane_.backlog.isEmpty()) serveBacklog();
-  if (sleepsWhenIdle_ && meter_.isIdle() && !(ring_ && ring_->hasEvents())) sleep();
+  if (sleepsWhenIdle_ && meter_.isIdle() && !ring_.hasEvents()) sleep();
   scheduler_.wakeDueThreads(lane_, now_);
   if (isPollDue()) pollIo();
   if (meter_.isIdle()) now_ = Clock::now();
@@ -171,6 +170,7 @@ void Core::close() {
   });
   if (ring_) ring_->drain();
   meter_.endHolding(Clock::now());
+  if (trace_ != nullptr) trace_->endGrant();
 }
 
 // Returns false if the slot turned out to hold nothing.

@@ -43,6 +43,8 @@ class DispatchLock {
   void requestTick() { requests_.fetch_or(kTick, std::memory_order_relaxed); }
 
  private:
+  friend struct DebugLayout;
+
   static constexpr std::uint32_t kSeized = 1;
   static constexpr std::uint32_t kTick = 2;
 

@@ -52,7 +52,11 @@ std::error_code arm(IoState& state, Poller& poller, Core* core) {
 bool waitWhileSame(IoState& state, std::uint64_t seen, Deadline deadline) {
   state.waiters.lock();
   if (state.edges.load(std::memory_order_relaxed) == seen) {
-    return state.waiters.wait(state.waiters.enqueueAndUnlock(deadline));
+    const auto ticket = state.waiters.enqueueAndUnlock(deadline);
+    ticket.thread->awaitedFd = state.fd;
+    const bool woken = state.waiters.wait(ticket);
+    ticket.thread->awaitedFd = -1;
+    return woken;
   }
   state.waiters.unlock();
   return true;

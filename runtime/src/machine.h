@@ -91,6 +91,18 @@ inline void resetFloatingPointControl() {
 #endif
 }
 
+// Ends backtraces at the function that this is inlined in, whether they follow frame pointers or
+// unwind tables. That function must never return.
+[[gnu::always_inline]] inline void markOutermostFrame() {
+  // Asking for the address gives the function a frame pointer, at which its caller's is saved.
+  *static_cast<void* volatile*>(__builtin_frame_address(0)) = nullptr;
+#if defined(__GCC_HAVE_DWARF2_CFI_ASM) && defined(__x86_64__)
+  asm volatile(".cfi_undefined rip");
+#elif defined(__GCC_HAVE_DWARF2_CFI_ASM)
+  asm volatile(".cfi_undefined x30");
+#endif
+}
+
 // The register through which a kernel thread finds its thread-local storage.
 inline void* threadPointer() {
   void* pointer;

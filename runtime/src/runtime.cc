@@ -11,6 +11,7 @@
 #include "overflow_handler.h"
 #include "scheduler_ref.h"
 #include "settings.h"
+#include "tracer.h"
 #include "waiting.h"
 #include "weft/policies.h"
 
@@ -42,6 +43,7 @@ struct Runtime::Parts {
         source(detail::openCoreSource(config)),
         blockingCalls(config.maxBlockingCalls),
         scheduler(*policy, std::min(config.maxCores, source->maxCores()), config, blockingCalls),
+        tracer(detail::Tracer::start(config, scheduler)),
         manager(scheduler, *policy, *source, config),
         monitor(scheduler, manager, config) {}
 
@@ -52,6 +54,7 @@ struct Runtime::Parts {
   const std::shared_ptr<arbiter::CoreSource> source;
   detail::BlockingCalls blockingCalls;
   detail::Scheduler scheduler;
+  const std::unique_ptr<detail::Tracer> tracer;
   detail::CoreManager manager;
   detail::Monitor monitor;
 };

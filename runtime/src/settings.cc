@@ -52,6 +52,8 @@ Config Config::fromEnvironment() {
   readNumber("WEFT_PRIORITY", config.priority);
   readNumber("WEFT_STACK_SIZE", config.stackSize);
   readNumber("WEFT_MAX_BLOCKING_CALLS", config.maxBlockingCalls);
+  if (const char* trace = ::secure_getenv("WEFT_TRACE")) config.trace = trace;
+  readNumber("WEFT_TRACE_MAX_MB", config.traceMaxMegabytes);
   readSwitch("WEFT_LEND", config.lend);
   readSwitch("WEFT_IO_URING", config.ioUring);
   if (const char* policy = ::secure_getenv("WEFT_POLICY"); policy != nullptr && *policy != '\0') {
@@ -76,6 +78,7 @@ void validate(const Config& config) {
   requireRange("priority (WEFT_PRIORITY)", config.priority, 0, arbiter::kPriorities - 1);
   requireRange<std::size_t>("stackSize (WEFT_STACK_SIZE)", config.stackSize, 16 << 10, 1 << 30);
   requireRange("maxBlockingCalls (WEFT_MAX_BLOCKING_CALLS)", config.maxBlockingCalls, 1, kMost);
+  requireRange("traceMaxMegabytes (WEFT_TRACE_MAX_MB)", config.traceMaxMegabytes, 1, 1 << 20);
   requireRange<long>("stallThreshold (WEFT_STALL_THRESHOLD_MS)", config.stallThreshold.count(), 0,
                      kMost);
 }

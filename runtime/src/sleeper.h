@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "event_ring.h"
 #include "kernel_wait.h"
+#include "lazy_ring.h"
 #include "poller.h"
 
 namespace weft::detail {
@@ -14,18 +14,18 @@ namespace weft::detail {
 // an EventRing sleeps in that instead.
 class Sleeper {
  public:
-  explicit Sleeper(Poller& poller) : poller_(poller) {}
+  Sleeper(Poller& poller, const LazyRing& ring) : poller_(poller), ring_(ring) {}
 
   // Sleeps until interrupt() or the deadline. With `watchIo`, also until a descriptor is ready,
   // unless another core is watching them. May return early.
   void sleep(Time deadline, bool watchIo) {
     const bool watching = watchIo && poller_.tryBeginWatch();
     std::uint32_t expected = kAwake;
-    if (state_.compare_exchange_strong(expected, ring() != nullptr ? kInRing
-                                                 : watching        ? kInPoller
-                                                                   : kOnFutex)) {
-      if (ring() != nullptr) {
-        ring()->sleep(deadline, watching ? poller_.fd() : -1);
+    if (state_.compare_exchange_strong(expected, ring_      ? kInRing
+                                                 : watching ? kInPoller
+                                                            : kOnFutex)) {
+      if (ring_) {
+        ring_->sleep(deadline, watching ? poller_.fd() : -1);
       } else if (watching) {
         poller_.sleep(deadline);
       } else {
@@ -41,12 +41,8 @@ class Sleeper {
     const std::uint32_t state = state_.exchange(kInterrupted);
     if (state == kOnFutex) futexWake(&state_);
     if (state == kInPoller) poller_.interrupt();
-    if (state == kInRing) ring()->interrupt();
+    if (state == kInRing) ring_->interrupt();
   }
-
-  // The core's ring, if it has one yet. Only its kernel thread may set it, and only once.
-  EventRing* ring() const { return ring_.load(std::memory_order_acquire); }
-  void setRing(EventRing* ring) { ring_.store(ring, std::memory_order_release); }
 
  private:
   static constexpr std::uint32_t kAwake = 0;
@@ -56,8 +52,8 @@ class Sleeper {
   static constexpr std::uint32_t kInRing = 4;
 
   Poller& poller_;
+  const LazyRing& ring_;
   std::atomic<std::uint32_t> state_{kAwake};
-  std::atomic<EventRing*> ring_{nullptr};
 };
 
 }  // namespace weft::detail

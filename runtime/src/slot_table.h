@@ -198,6 +198,8 @@ class SlotTable {
   }
 
  private:
+  friend struct DebugLayout;
+
   SlotMask polled() const { return (known_ | (known_ + 1)) & kAllSlots; }
 
   void makeBare(int slot) {

@@ -132,10 +132,12 @@ void sleep(Deadline deadline) noexcept {
 }
 
 void setThreadName(std::string_view name) noexcept {
-  auto& stored = detail::recordOfCaller().name;
+  Core* const core = Core::current();
+  auto& stored = detail::recordOfCaller(core).name;
   for (std::size_t index = 0; index + 1 < stored.size(); ++index) {
     stored[index].store(index < name.size() ? name[index] : '\0', std::memory_order_relaxed);
   }
+  if (core != nullptr) core->traceNewName();
 }
 
 }  // namespace weft

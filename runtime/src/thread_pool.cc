@@ -42,6 +42,7 @@ Thread* ThreadPool::takeSpareOrNew() {
 
 void ThreadPool::give(Thread& thread) noexcept {
   thread.context.discard();
+  thread.core = nullptr;
   const std::lock_guard lock(mutex_);
   spare_.push_back(&thread);
 }

@@ -1,10 +1,14 @@
 #include "thread_record.h"
 
+#include <algorithm>
+#include <charconv>
 #include <cstdio>
 #include <mutex>
 #include <new>
+#include <string_view>
 
 #include "core_manager.h"
+#include "debug_layout.h"
 
 namespace weft::detail {
 namespace {
@@ -37,6 +41,7 @@ Thread& takeRecord() {
   if (thread == nullptr) {
     thread = new Thread;
     thread->epoch = processEpoch.load(std::memory_order_relaxed);
+    announceRecord(*thread);
   }
   return *thread;
 }
@@ -79,17 +84,28 @@ Word retire(Thread& self) noexcept {
   return vacant;
 }
 
-std::array<char, 160> describeThread(const Thread& thread) noexcept {
-  std::array<char, 160> text{};
-  std::size_t length = 0;
-  for (const auto& stored : thread.name) {
-    const auto byte = static_cast<unsigned char>(stored.load(std::memory_order_relaxed));
-    if (byte == 0) break;
-    const bool plain = byte >= ' ' && byte <= '~' && byte != '\\';
-    length += std::snprintf(&text[length], text.size() - length, plain ? "%c" : "\\x%02x", byte);
+ThreadName nameOf(const Thread& thread) noexcept {
+  ThreadName name{};
+  for (std::size_t index = 0; index < name.size(); ++index) {
+    name[index] = thread.name[index].load(std::memory_order_relaxed);
+    if (name[index] == 0) break;
   }
-  if (length == 0) {
-    std::snprintf(text.data(), text.size(), "unnamed-%p", static_cast<const void*>(&thread));
+  return name;
+}
+
+// The Tracer calls this for every run, so the common cases do without snprintf().
+std::array<char, 160> describeThread(const ThreadName& name, std::uint32_t serial) noexcept {
+  std::array<char, 160> text{};
+  char* end = text.data();
+  for (const char byte : std::string_view(name.data())) {
+    if (byte >= ' ' && byte <= '~' && byte != '\\') {
+      *end++ = byte;
+    } else {
+      end += std::snprintf(end, sizeof "\\x00", "\\x%02x", static_cast<unsigned char>(byte));
+    }
+  }
+  if (end == text.data()) {
+    std::to_chars(std::ranges::copy(std::string_view("unnamed-"), end).out, &text.back(), serial);
   }
   return text;
 }

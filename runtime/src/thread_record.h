@@ -96,6 +96,9 @@ struct Local {
   void (*destroy)(void*);
 };
 
+// Ends with a zero byte.
+using ThreadName = std::array<char, 32>;
+
 // Records are reused but never freed, so a stale pointer always leads to some record, and the
 // generation in its word tells whether that is still the same thread.
 struct alignas(kCacheLinePair) Thread : Mailbox {
@@ -103,12 +106,17 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
   Stack stack;
   // The value of processEpoch when the record was taken.
   unsigned epoch = 0;
-  // Ends with a zero byte. Atomic because a stall report reads it while the thread runs.
-  std::array<std::atomic<char>, 32> name{};
+  // Tells the records of a process apart in reports, traces and debuggers. It counts from 1.
+  std::uint32_t serial = 0;
+  // A ThreadName. Atomic because a stall report reads it while the thread runs.
+  std::array<std::atomic<char>, sizeof(ThreadName)> name{};
+  // The record that was made before it.
+  Thread* olderRecord = nullptr;
 
   // The thread's own, and its core's while it is suspended.
   alignas(kCacheLinePair) Context context;
-  // The core that last resumed it; null for a plain kernel thread.
+  // The core that last resumed it. Null for a plain kernel thread, for a Guest at home, and until
+  // the first turn on a stack from the ThreadPool.
   Core* core = nullptr;
   // The signal count that block() last consumed.
   Word seenSignals = 0;
@@ -116,6 +124,8 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
   void* threadPointer = nullptr;
   // It was put in the TimerQueue when it was parked, and may still be there.
   bool timerArmed = false;
+  // For debuggers: the descriptor that it waits for, or -1.
+  int awaitedFd = -1;
   // When it became runnable, if its scheduling delay is being sampled.
   Time placedAt = kNever;
   std::vector<Local> locals;
@@ -166,7 +176,12 @@ void forgetRecordsAfterFork() noexcept;
 // wait, and so change cores. Returns the record's vacant word.
 Word retire(Thread& self) noexcept;
 
-// A description of `thread` for reports, in printable ASCII. It allocates nothing.
-std::array<char, 160> describeThread(const Thread& thread) noexcept;
+ThreadName nameOf(const Thread& thread) noexcept;
+
+// A description of a thread for reports, in printable ASCII. It allocates nothing.
+std::array<char, 160> describeThread(const ThreadName& name, std::uint32_t serial) noexcept;
+inline std::array<char, 160> describeThread(const Thread& thread) noexcept {
+  return describeThread(nameOf(thread), thread.serial);
+}
 
 }  // namespace weft::detail

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <memory>
@@ -16,7 +18,7 @@ class CorePolicy;
 
 // A user thread that has kept its core for long, computing or blocked in the kernel.
 struct Stall {
-  // As given to setThreadName(), with unprintable bytes escaped; else "unnamed-" and an address.
+  // As given to setThreadName(), with unprintable bytes escaped; else "unnamed-" and a number.
   std::string thread;
   // How long it had run when it was reported.
   std::chrono::nanoseconds duration{};
@@ -61,6 +63,13 @@ struct Config {
   // WEFT_MAX_BLOCKING_CALLS. How many runBlocking() calls may be under way at once.
   int maxBlockingCalls = 64;
 
+  // WEFT_TRACE. A regular file, which is replaced by a trace of grants, releases and thread runs
+  // that opens in Perfetto. Empty for no trace.
+  std::string trace;
+
+  // WEFT_TRACE_MAX_MB, in MiB. The trace ends before its file would grow beyond this.
+  int traceMaxMegabytes = 256;
+
   // Takes the stall reports instead of standard error. It is called on a plain kernel thread of
   // the runtime's, and must neither wait for long nor throw.
   std::function<void(const Stall&)> onStall;
@@ -70,6 +79,9 @@ struct Config {
 
   // Supplies the cores instead of `socket`. The runtime shuts it down when it stops.
   std::shared_ptr<arbiter::CoreSource> coreSource;
+
+  // Leave it zero. Later releases take new settings from here, so that the size stays the same.
+  std::array<std::uint64_t, 8> reserved{};
 };
 
 }  // namespace weft

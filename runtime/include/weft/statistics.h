@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <span>
@@ -48,6 +49,8 @@ struct Statistics {
   // While the policy watches a latency: how many were seen, and how many were over its target.
   std::int64_t latencySamples = 0;
   std::int64_t latenciesOverTarget = 0;
+  // Later releases take new totals from here, so that the size stays the same.
+  std::array<std::int64_t, 7> reserved{};
 
   // The busy share of the time, from 0 to 1.
   double utilization() const { return std::min(perTotalTime(totalTime - idleTime), 1.0); }
