@@ -35,7 +35,8 @@ target_link_libraries(weft-batch-job PRIVATE weft_support)
 
 add_executable(weft-bench main.cc)
 target_include_directories(weft-bench PRIVATE .)
-target_sources(weft-bench PRIVATE colocation/colocation.cc colocation/core_cycle.cc)
+target_sources(weft-bench PRIVATE colocation/colocation.cc colocation/core_cycle.cc
+                                  colocation/ramp.cc)
 target_link_libraries(weft-bench PRIVATE weft_bench_output weft_commands weft_fixtures)
 add_dependencies(weft-bench weft_cli)
 

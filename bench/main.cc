@@ -32,6 +32,10 @@ std::vector<Experiment> experiments() {
       echoExperiment(),        //
       memcachedExperiment(),   //
       colocationExperiment(),  //
+      realisticExperiment(),   //
+      rampExperiment(),        //
+      mixedExperiment(),       //
+      skewExperiment(),        //
       soakExperiment(),        //
   };
 }

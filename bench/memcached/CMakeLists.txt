@@ -1,1 +1,2 @@
-target_sources(weft-bench PRIVATE rate.cc saturation.cc soak.cc soak_client.cc speed.cc)
+target_sources(weft-bench PRIVATE mixed.cc rate.cc realistic.cc saturation.cc skew.cc soak.cc
+                                  soak_client.cc speed.cc)

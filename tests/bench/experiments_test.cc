@@ -55,8 +55,15 @@ TEST_F(AllExperiments, MeasureAndDraw) {
     EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
     EXPECT_GE(row.at("p99_us").at("median"), row.at("p50_us").at("median")) << row;
   }
+  for (const auto* experiment : {"realistic", "mixed"}) {
+    for (const auto& row : results.at(experiment).at("tables").at("latency")) {
+      EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
+      EXPECT_GE(row.at("p999_us").at("median"), row.at("p50_us").at("median")) << row;
+    }
+  }
   EXPECT_PRED_FORMAT2(IsNotSubstring, "A plot is missing", contentsOf("results.txt"));
-  for (const char* plot : {"echo-cost", "colocation-steady"}) {
+  for (const char* plot :
+       {"echo-cost", "colocation-steady", "realistic-latency", "ramp-time", "mixed-latency"}) {
     EXPECT_PRED_FORMAT2(IsSubstring, "</svg>", contentsOf(plot + std::string(".svg"))) << plot;
   }
 }

@@ -44,6 +44,10 @@ Experiment estimatorExperiment();
 Experiment echoExperiment();
 Experiment memcachedExperiment();
 Experiment colocationExperiment();
+Experiment realisticExperiment();
+Experiment rampExperiment();
+Experiment mixedExperiment();
+Experiment skewExperiment();
 Experiment soakExperiment();
 
 }  // namespace weft::bench
