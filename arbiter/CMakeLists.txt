@@ -21,9 +21,10 @@ find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 # The parts that decide. They need no privilege, so tests and benchmarks link them.
-add_library(weft_arbiter_policy STATIC daemon/allocator.cc daemon/broker.cc daemon/config.cc
-                                       daemon/node_preferences.cc daemon/shared_pages.cc
-                                       daemon/shortfall.cc daemon/topology.cc)
+add_library(weft_arbiter_policy STATIC
+  daemon/allocation/counting.cc daemon/allocation/node_preferences.cc daemon/allocation/placing.cc
+  daemon/allocation/worksheet.cc daemon/allocator.cc daemon/broker.cc daemon/config.cc
+  daemon/shared_pages.cc daemon/shortfall.cc daemon/topology.cc)
 target_include_directories(weft_arbiter_policy PUBLIC .)
 target_link_libraries(weft_arbiter_policy PUBLIC weft_arbiter_control
                       PRIVATE PkgConfig::hwloc tomlplusplus::tomlplusplus)

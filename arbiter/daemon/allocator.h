@@ -11,6 +11,10 @@
 
 namespace weft::arbiter {
 
+namespace allocation {
+struct Worksheet;
+}
+
 struct Demand {
   CoreRequest request;
   // Demands with the same account, a number below the count of demands, share a limit: this one
@@ -51,8 +55,9 @@ class Allocator {
   void allocate(std::span<const Demand> demands, Allocation& allocation);
 
  private:
-  class Solver;
-  std::unique_ptr<Solver> solver_;
+  std::unique_ptr<allocation::Worksheet> sheet_;
+  // Kept so that an allocation does not touch the heap.
+  Allocation previous_;
 };
 
 }  // namespace weft::arbiter

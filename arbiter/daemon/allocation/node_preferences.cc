@@ -1,4 +1,4 @@
-#include "daemon/node_preferences.h"
+#include "daemon/allocation/node_preferences.h"
 
 #include <algorithm>
 #include <map>
