@@ -21,7 +21,8 @@ class OnePoolPolicy : public CorePolicy {
   void coreUnavailable(CoreId core) final { cores_->remove(core); }
 
   void tick() final {
-    if (control_->minCores() == control_->maxCores()) return;
+    // Even bounds that leave no choice get an estimate, which is reported as the demand.
+    if (control_->maxCores() == 0) return;
     const Statistics now = control_->statistics(kSharedCore);
     const Statistics shared = now - std::exchange(lastShared_, now);
     if (shared.totalTime.count() <= 0) return;
