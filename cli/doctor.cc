@@ -43,7 +43,7 @@ int run(const Arguments& /*operands*/) {
 
 Command doctorCommand() {
   return {.name = "doctor",
-          .summary = "Check this machine, and say how to mend what is wrong",
+          .summary = "Check this machine, and give the remedy for each finding",
           .flags = {"socket"},
           .run = run};
 }

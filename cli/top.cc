@@ -14,7 +14,7 @@
 #include "view/screen.h"
 #include "view/status_view.h"
 
-DEFINE_double(interval, 1, "seconds between updates (default: 1)");
+DEFINE_double(interval, 1, "seconds between updates, from 0.1 (default: 1)");
 DEFINE_int32(count, 0, "print this many updates as plain text, and exit");
 
 namespace weft::cli {

@@ -1,6 +1,5 @@
 #include "daemon/hierarchy.h"
 
-#include <dirent.h>
 #include <libcgroup.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -8,7 +7,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <memory>
 #include <sstream>
 #include <stdexcept>
 #include <utility>
@@ -16,11 +14,14 @@
 #include "daemon/process.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/folder.h"
 #include "support/text.h"
+#include "support/words.h"
 
 namespace weft::arbiter {
 namespace {
 
+using support::hasWord;
 using support::printable;
 using support::readFile;
 using support::writeFile;
@@ -40,14 +41,6 @@ struct Description {
   cgroup* group;
   cgroup_controller* cpuset;
 };
-
-bool hasWord(const std::string& text, char separator, std::string_view word) {
-  std::istringstream words(text);
-  for (std::string each; std::getline(words, each, separator);) {
-    if (support::trim(each) == word) return true;
-  }
-  return false;
-}
 
 }  // namespace
 
@@ -84,14 +77,8 @@ std::uint64_t Hierarchy::inode(const std::string& group) const {
 }
 
 std::vector<std::string> Hierarchy::children(const std::string& group) const {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(path(group).c_str()), ::closedir);
-  std::vector<std::string> groups;
-  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
-    const std::string_view name = entry->d_name;
-    if (entry->d_type == DT_DIR && name != "." && name != "..") {
-      groups.push_back(group + '/' + entry->d_name);
-    }
-  }
+  auto groups = support::listFolder(path(group), support::Entries::kFolders);
+  for (std::string& child : groups) child.insert(0, group + '/');
   return groups;
 }
 
@@ -100,7 +87,7 @@ std::optional<std::string> Hierarchy::groupOf(pid_t pid) const {
   for (std::string number, controllers, group; std::getline(lines, number, ':') &&
                                                std::getline(lines, controllers, ':') &&
                                                std::getline(lines, group);) {
-    if (version_ == 2 ? number != "0" : !hasWord(controllers, ',', "cpuset")) continue;
+    if (version_ == 2 ? number != "0" : !hasWord(controllers, "cpuset", ",")) continue;
     // A group outside our cgroup namespace or mount cannot be reached; the root stands for it.
     return group == "/" || isWithin(group, "/..") || inode(group) == 0 ? "" : group;
   }
@@ -152,7 +139,7 @@ bool Hierarchy::remove(const std::string& group) const {
 
 bool Hierarchy::childrenHaveCpusets(const std::string& group) const {
   return version_ == 1 ||
-         hasWord(readFile(path(group, "cgroup.subtree_control")).value_or(""), ' ', "cpuset");
+         hasWord(readFile(path(group, "cgroup.subtree_control")).value_or(""), "cpuset");
 }
 
 bool Hierarchy::giveChildrenCpusets(const std::string& group, bool enable) const {

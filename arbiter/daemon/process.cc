@@ -1,17 +1,16 @@
 #include "daemon/process.h"
 
-#include <dirent.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 #include <sstream>
 #include <stdexcept>
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/folder.h"
 #include "support/text.h"
 
 namespace weft::arbiter {
@@ -64,10 +63,9 @@ std::uint64_t countSleeps(const std::string& task) {
 }
 
 std::vector<int> numberedEntries(const std::string& directory) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
   std::vector<int> numbers;
-  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
-    if (const auto number = support::parseNumber<int>(entry->d_name)) numbers.push_back(*number);
+  for (const std::string& name : support::listFolder(directory)) {
+    if (const auto number = support::parseNumber<int>(name)) numbers.push_back(*number);
   }
   return numbers;
 }

@@ -5,12 +5,15 @@
 #include "doctor/findings.h"
 #include "doctor/units.h"
 #include "support/text.h"
+#include "support/words.h"
 
 namespace weft::cli {
 namespace {
 
 using support::CpuList;
+using support::hasWord;
 using support::printable;
+using support::split;
 using Units = std::map<std::string, Unit>;
 
 // Where one controller is.
@@ -132,7 +135,7 @@ void checkQuota(const Machine& machine, Topic topic) {
   for (std::string group = mount.ownGroup; !group.empty(); group.resize(group.rfind('/'))) {
     groups.insert(group);
   }
-  for (const auto& unit : machine.listFolders(mount.path + "/weft.slice")) {
+  for (const auto& unit : machine.list(mount.path + "/weft.slice", support::Entries::kFolders)) {
     groups.insert("/weft.slice/" + unit);
   }
   for (const std::string& group : groups) {
@@ -195,7 +198,7 @@ void findAllowedCpus(const Machine& machine, const Units& units, Topic& topic) {
 // The cpusets that the arbiter cannot narrow: on v1 any other owner's, and on v2 partitions.
 void findForeignCpusets(const Machine& machine, const Mount& mount, const std::string& parent,
                         std::vector<std::string>& found) {
-  for (const std::string& name : machine.listFolders(mount.path + parent)) {
+  for (const std::string& name : machine.list(mount.path + parent, support::Entries::kFolders)) {
     const std::string group = (parent + "/").append(name);
     const std::string folder = mount.path + group;
     if (parent.empty() && machine.has(folder + "/unmanaged")) continue;  // An arbiter's.

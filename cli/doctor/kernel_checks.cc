@@ -3,12 +3,15 @@
 
 #include "doctor/findings.h"
 #include "support/text.h"
+#include "support/words.h"
 #include "view/lines.h"
 
 namespace weft::cli {
 namespace {
 
+using support::hasWord;
 using support::printable;
+using support::split;
 
 std::string releaseOf(const Machine& machine) {
   return machine.read("/proc/sys/kernel/osrelease").value_or("");

@@ -1,6 +1,5 @@
 #include "doctor/machine.h"
 
-#include <dirent.h>
 #include <grp.h>
 #include <linux/io_uring.h>
 #include <pwd.h>
@@ -9,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "support/files.h"
 #include "support/text.h"
@@ -52,24 +50,9 @@ bool Machine::has(const std::string& path) const {
   return ::access((root + path).c_str(), F_OK) == 0;
 }
 
-std::vector<std::string> Machine::list(const std::string& path) const {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir((root + path).c_str()), ::closedir);
-  std::vector<std::string> names;
-  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-  }
+std::vector<std::string> Machine::list(const std::string& path, support::Entries wanted) const {
+  auto names = support::listFolder(root + path, wanted);
   std::ranges::sort(names);
-  return names;
-}
-
-std::vector<std::string> Machine::listFolders(const std::string& path) const {
-  auto names = list(path);
-  const std::string folder = root + path + "/";
-  std::erase_if(names, [&](const std::string& name) {
-    struct stat file {};
-    return ::lstat((folder + name).c_str(), &file) != 0 || !S_ISDIR(file.st_mode);
-  });
   return names;
 }
 
@@ -83,20 +66,6 @@ Machine probeThisMachine(const std::string& socket, bool socketWasNamed) {
   machine.socketError = ::access(socket.c_str(), W_OK) == 0 ? 0 : errno;
   machine.arbiter = takeReading(socket);
   return machine;
-}
-
-std::vector<std::string> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string> parts;
-  for (std::size_t start = 0, end = 0;
-       (start = text.find_first_not_of(separators, end)) != std::string_view::npos;) {
-    end = text.find_first_of(separators, start);
-    parts.emplace_back(text.substr(start, end - start));
-  }
-  return parts;
-}
-
-bool hasWord(std::string_view text, std::string_view word, std::string_view separators) {
-  return std::ranges::count(split(text, separators), word) > 0;
 }
 
 }  // namespace weft::cli

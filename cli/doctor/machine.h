@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "reading.h"
+#include "support/folder.h"
 
 namespace weft::cli {
 
@@ -34,16 +35,11 @@ struct Machine {
   std::optional<std::string> read(const std::string& path) const;
   bool has(const std::string& path) const;
   // The names in a folder, sorted.
-  std::vector<std::string> list(const std::string& path) const;
-  // Those of them that are folders, and no links.
-  std::vector<std::string> listFolders(const std::string& path) const;
+  std::vector<std::string> list(const std::string& path,
+                                support::Entries wanted = support::Entries::kAll) const;
 };
 
 // Changes nothing.
 Machine probeThisMachine(const std::string& socket, bool socketWasNamed);
-
-// The parts of `text` between `separators`, without empty ones.
-std::vector<std::string> split(std::string_view text, std::string_view separators = " \t\n");
-bool hasWord(std::string_view text, std::string_view word, std::string_view separators = " \t\n");
 
 }  // namespace weft::cli

@@ -3,9 +3,13 @@
 #include <array>
 
 #include "support/text.h"
+#include "support/words.h"
 
 namespace weft::cli {
 namespace {
+
+using support::hasWord;
+using support::split;
 
 // A file hides those of the same name in later folders.
 constexpr std::array kFolders{

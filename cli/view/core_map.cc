@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 #include <span>
 
 #include "view/cpu_states.h"
@@ -19,15 +18,15 @@ constexpr std::size_t kLetters = 26;
 constexpr std::size_t kGroup = 8;
 constexpr std::size_t kWidthOfAFile = 100;
 
-// In the order of Use.
-constexpr std::array kLegend{"# reserved", ". unmanaged", "- kept empty", "A dedicated to A",
-                             "a lent to A"};
+// In the order of Use. The last two stand for an application.
+constexpr std::string_view kSymbols = "#.-";
+constexpr std::array kMeanings{"reserved", "unmanaged", "kept empty", "dedicated to ", "lent to "};
 
 std::string symbolOf(const CpuState& state, std::size_t apps) {
   std::string symbol = keyOf(std::max(state.app, 0), apps);
   for (char& letter : symbol) {
     if (state.use == Use::kLent) letter = static_cast<char>(std::tolower(letter));
-    if (state.app < 0) letter = kLegend.at(static_cast<std::size_t>(state.use))[0];
+    if (state.app < 0) letter = kSymbols.at(static_cast<std::size_t>(state.use));
   }
   return symbol;
 }
@@ -83,12 +82,15 @@ std::size_t columnsFor(Cores cores, std::size_t symbolWidth, std::size_t width) 
   return columns;
 }
 
-void addLegend(Lines& lines, const std::map<int, CpuState>& states, std::size_t width) {
-  std::set<Use> uses;
-  for (const auto& [cpu, state] : states) uses.insert(state.use);
+// Explains the first CPU of each use.
+void addLegend(Lines& lines, const std::map<int, CpuState>& states, std::size_t apps,
+               std::size_t width) {
+  std::map<Use, CpuState> examples;
+  for (const auto& [cpu, state] : states) examples.try_emplace(state.use, state);
   lines.emplace_back();
-  for (const Use use : uses) {
-    const std::string entry = kLegend.at(static_cast<std::size_t>(use));
+  for (const auto& [use, state] : examples) {
+    std::string entry = symbolOf(state, apps) + " " + kMeanings.at(static_cast<std::size_t>(use));
+    if (state.app >= 0) entry += keyOf(state.app, apps);
     if (!lines.back().text.empty() && lines.back().text.size() + 2 + entry.size() > width) {
       lines.emplace_back();
     }
@@ -135,7 +137,7 @@ void addCoreMap(Lines& lines, const arbiter::Status& status, std::size_t width) 
       lines.push_back({std::move(text)});
     }
   }
-  addLegend(lines, states, width);
+  addLegend(lines, states, apps, width);
 }
 
 }  // namespace weft::cli

@@ -7,10 +7,12 @@
 #include "bench/temporary_directory.h"
 #include "doctor/findings.h"
 #include "run_program.h"
+#include "support/words.h"
 
 namespace weft::cli {
 namespace {
 
+using support::split;
 using Level = Finding::Level;
 using Membership = Machine::Membership;
 

@@ -81,7 +81,7 @@ Socket 0, node 0
 Socket 1, node 1
   2-3  A b
   6-7  - .
-  # reserved  . unmanaged  - kept empty  A dedicated to A  a lent to A
+  # reserved  . unmanaged  - kept empty  A dedicated to A  b lent to B
 )");
 }
 
