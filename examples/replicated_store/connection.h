@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,58 +14,50 @@
 
 namespace store {
 
-// A client's socket, as requests in and replies out. `Socket` is weft::Descriptor, or like it.
+// A client's socket, as requests in and replies out. One thread may read while another replies.
+// `Socket` is weft::Descriptor, or like it.
 template <typename Socket>
 class Connection {
  public:
   explicit Connection(Socket socket) : socket_(std::move(socket)) {}
 
-  // Waits for more input. False if the client has left.
+  // Waits for the next request. Nothing if the client has left, or its last was malformed.
+  std::optional<Request> nextRequest() {
+    while (!hasRequest()) {
+      if (!receive()) return {};
+    }
+    return std::exchange(next_, parse());
+  }
+
+  // Whether nextRequest() need not wait.
+  bool hasRequest() const { return next_.has_value(); }
+
+  // Waits for more input, which may not be a whole request. False if none will come.
   bool receive() {
+    if (malformed_) return false;
     size_ -= parsed_;
     std::memmove(input_.data(), input_.data() + std::exchange(parsed_, 0), size_);
     if (size_ > input_.size() / 2) input_.resize(2 * input_.size());
-    const auto [count, error] =
-        socket_.read(std::as_writable_bytes(std::span(input_).subspan(size_)));
+    const auto room = std::as_writable_bytes(std::span(input_)).subspan(size_);
+    const std::size_t count = socket_.read(room).value;
     size_ += count;
+    if (!next_) next_ = parse();
     return count != 0;
   }
 
-  // The next few of the requests that have been received; none if it is time for receive().
-  std::span<Request> takeRequests() {
-    requests_.clear();
-    std::string_view rest(input_.data() + parsed_, size_ - parsed_);
-    try {
-      for (Request next; requests_.size() < kMostAtOnce && parseRequest(rest, next);) {
-        requests_.push_back(std::move(next));
-      }
-    } catch (const ProtocolError& error) {
-      requests_.push_back(
-          {.reply = errorReply(std::string("ERR Protocol error: ") + error.what())});
-      broken_ = true;
+  // If another reply is sure to follow, the two may travel together. A client that does not take
+  // its replies is cut off.
+  void reply(std::string_view text, bool moreFollow) {
+    output_ += text;
+    if (output_.empty() || (moreFollow && output_.size() < kEnoughToSend)) return;
+    if (socket_.write(std::as_bytes(std::span(output_)), kSendTimeout).error) {
+      ::shutdown(socket_.fd(), SHUT_RDWR);
     }
-    parsed_ = size_ - rest.size();
-    return requests_;
+    output_.clear();
   }
 
-  // Sends the replies of those requests, in their order. False if the connection is at its end.
-  bool sendReplies() {
-    std::string output = std::move(requests_.front().reply);
-    for (const Request& request : std::span(requests_).subspan(1)) output += request.reply;
-    if (!output.empty() && !send(output)) return false;
-    if (broken_) hangUp();
-    return !broken_;
-  }
-
- private:
-  static constexpr std::size_t kMostAtOnce = 64;
-  static constexpr auto kSendTimeout = std::chrono::seconds(30);
-
-  bool send(std::string_view text) {
-    return !socket_.write(std::as_bytes(std::span(text)), kSendTimeout).error;
-  }
-
-  // Closing with input unread would reset the connection, and the client might miss the error.
+  // For after the last reply. Closing with input unread would reset the connection, and the client
+  // might miss why.
   void hangUp() {
     ::shutdown(socket_.fd(), SHUT_WR);
     const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(2);
@@ -73,13 +66,29 @@ class Connection {
     }
   }
 
+ private:
+  static constexpr std::size_t kEnoughToSend = 64 * 1024;
+  static constexpr auto kSendTimeout = std::chrono::seconds(30);
+
+  std::optional<Request> parse() try {
+    std::string_view rest(input_.data() + parsed_, size_ - parsed_);
+    Request request;
+    if (malformed_ || !parseRequest(rest, request)) return {};
+    parsed_ = size_ - rest.size();
+    return request;
+  } catch (const ProtocolError& error) {
+    malformed_ = true;
+    return Request{.reply = errorReply(std::string("ERR Protocol error: ") + error.what())};
+  }
+
   Socket socket_;
-  // Its first size_ bytes have been received, and the first parsed_ of those taken as requests.
+  // Its first size_ bytes have been received, and the first parsed_ of those parsed.
   std::vector<char> input_ = std::vector<char>(8192);
   std::size_t size_ = 0;
   std::size_t parsed_ = 0;
-  std::vector<Request> requests_;
-  bool broken_ = false;
+  std::optional<Request> next_;
+  bool malformed_ = false;
+  std::string output_;
 };
 
 }  // namespace store

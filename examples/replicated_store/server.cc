@@ -8,9 +8,19 @@ namespace store {
 namespace {
 
 using namespace std::chrono_literals;
-using Client = Connection<weft::Descriptor>;
 
-// Gives each client a thread, on which `serve` is called.
+// Shared by the threads of its requests.
+struct Client : Connection<weft::Descriptor> {
+  Client(weft::Descriptor socket, weft::Semaphore& takenFrom)
+      : Connection(std::move(socket)), seats(takenFrom) {}
+  ~Client() { seats.release(); }
+
+  weft::Semaphore& seats;
+  // How many more of its requests may be under way.
+  weft::Semaphore window{64};
+};
+
+// Calls `serve` for each new client, on a new thread.
 template <typename Serve>
 void acceptClients(weft::Descriptor& listener, int mostClients, const Serve& serve) {
   const std::string refusal = errorReply("ERR too many clients; raise --max_clients");
@@ -25,22 +35,8 @@ void acceptClients(weft::Descriptor& listener, int mostClients, const Serve& ser
       std::ignore = socket.write(std::as_bytes(std::span(refusal)), 0s);
     } else {
       // While the cores are full, new clients wait in the listener's queue.
-      weft::createThreadOrWait([&, socket = std::move(socket)]() mutable {
-        Client client(std::move(socket));
-        serve(client);
-        seats.release();
-      });
-    }
-  }
-}
-
-// Has `answer` fill in the replies to what the client has sent, until it leaves.
-template <typename Answer>
-void converse(Client& client, const Answer& answer) {
-  while (client.receive()) {
-    for (std::span<Request> requests; !(requests = client.takeRequests()).empty();) {
-      answer(requests);
-      if (!client.sendReplies()) return;
+      weft::createThreadOrWait(
+          [&serve, client = std::make_shared<Client>(std::move(socket), seats)] { serve(client); });
     }
   }
 }
@@ -52,29 +48,34 @@ std::string infoReply() {
                      "\r\nthreads_created:" + std::to_string(now.threadsCreated) + "\r\n");
 }
 
-// Gives each request a thread. They start in order, and wait for the backups side by side.
-void answerAsPrimary(Primary<WeftThreads>& primary, std::span<Request> requests) {
-  weft::WaitGroup unanswered;
-  weft::Semaphore turn(1);
-  for (Request& request : requests) {
-    turn.acquire();
+// A request's thread, from reading it to replying. Once the request has its place in the order, it
+// starts the thread for the client's next one, so pipelined writes wait for the backups side by
+// side. `previous` is the thread of the request before.
+void serveRequest(Primary<WeftThreads>& primary, const std::shared_ptr<Client>& client,
+                  weft::ThreadId previous) {
+  while (std::optional<Request> request = client->nextRequest()) {
+    const bool moreFollow = client->hasRequest();
+    client->window.acquire();
     // A read must see the client's earlier writes.
-    if (!request.isWrite()) unanswered.wait();
-    if (request.command == Command::kInfo) request.reply = infoReply();
-    if (request.command == Command::kReplicate) request.reply = errorReply("ERR this is a primary");
+    if (!request->isWrite()) weft::join(previous);
+    if (request->command == Command::kInfo) request->reply = infoReply();
+    if (request->command == Command::kReplicate) request->reply = errorReply("ERR not a backup");
 
-    const auto handle = [&] {
-      const auto ticket = primary.start(request);
-      turn.release();
-      primary.finish(ticket);
-      unanswered.done();
-    };
-    unanswered.add();
-    // When the cores are full, this thread does the work. It reads no more meanwhile, so overload
-    // slows the clients down and loses nothing.
-    if (!weft::createThread(handle)) handle();
+    const auto ticket = primary.start(*request);
+    const weft::ThreadId next = weft::createThread(
+        [&primary, client, self = weft::thisThread()] { serveRequest(primary, client, self); });
+    primary.finish(ticket);
+
+    // Replies go out in order.
+    weft::join(previous);
+    client->reply(request->reply, moreFollow);
+    client->window.release();
+    // If the cores were full, this thread takes the next request too. Nobody has read from the
+    // client meanwhile, so overload slows it down and loses nothing.
+    if (next) return;
   }
-  unanswered.wait();
+  weft::join(previous);
+  client->hangUp();
 }
 
 struct Backup {
@@ -109,18 +110,19 @@ void answerAsBackup(Backup& backup, const Client& client, Request& request) {
 }  // namespace
 
 void runPrimary(weft::Descriptor& listener, int mostClients, Primary<WeftThreads>& primary) {
-  acceptClients(listener, mostClients, [&](Client& client) {
-    converse(client, [&](std::span<Request> requests) { answerAsPrimary(primary, requests); });
-  });
+  acceptClients(listener, mostClients,
+                [&](const std::shared_ptr<Client>& client) { serveRequest(primary, client, {}); });
 }
 
 void runBackup(weft::Descriptor& listener, int mostClients) {
   Backup backup;
-  acceptClients(listener, mostClients, [&](Client& client) {
-    converse(client, [&](std::span<Request> requests) {
-      for (Request& request : requests) answerAsBackup(backup, client, request);
-    });
-    if (backup.primary == &client) backup.primary = nullptr;
+  acceptClients(listener, mostClients, [&](const std::shared_ptr<Client>& client) {
+    while (std::optional<Request> request = client->nextRequest()) {
+      answerAsBackup(backup, *client, *request);
+      client->reply(request->reply, client->hasRequest());
+    }
+    if (backup.primary == client.get()) backup.primary = nullptr;
+    client->hangUp();
   });
 }
 

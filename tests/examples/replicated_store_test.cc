@@ -89,7 +89,7 @@ TEST_F(StoreCluster, LosesNothingWhenTheCoreIsFull) {
     ASSERT_EQ(clients.back().receive(7), "+PONG\r\n");
   }
   const int before = threadsCreated();
-  EXPECT_GE(before, 2 * kClients - 10) << "at ease, each client and each request has a thread";
+  EXPECT_GE(before, 2 * kClients - 10) << "at ease, each request starts the next one's thread";
 
   // So that all requests arrive at once.
   primary->stall();
