@@ -30,6 +30,7 @@ std::vector<Experiment> experiments() {
       grantExperiment(),       //
       estimatorExperiment(),   //
       echoExperiment(),        //
+      rpcExperiment(),         //
       memcachedExperiment(),   //
       colocationExperiment(),  //
       realisticExperiment(),   //

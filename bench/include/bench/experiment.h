@@ -42,6 +42,7 @@ Experiment primitivesExperiment();
 Experiment grantExperiment();
 Experiment estimatorExperiment();
 Experiment echoExperiment();
+Experiment rpcExperiment();
 Experiment memcachedExperiment();
 Experiment colocationExperiment();
 Experiment realisticExperiment();

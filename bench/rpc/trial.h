@@ -1,0 +1,48 @@
+// One measurement of one primary, with new backups and new clients.
+#pragma once
+
+#include <string>
+
+#include "bench/interruption.h"
+#include "bench/statistics.h"
+#include "support/cpu_list.h"
+
+namespace weft::bench {
+
+struct StoreLayout {
+  // Sized to the caller's CPUs. Throws Unavailable if there is only one.
+  explicit StoreLayout(int clientsPerCpu);
+
+  support::CpuList primaryCpus;
+  support::CpuList clientCpus;
+  // The same as the clients', unless there are enough to give each backup its own.
+  support::CpuList backupCpus;
+  int clients = 0;
+};
+
+struct StorePrimary {
+  // As weft-peer-store takes it, or empty for the example itself.
+  std::string mode;
+  // For each of its CPUs; 0 for a thread per client.
+  int threadsPerCpu = 1;
+};
+
+// One sample of each per trial.
+struct StoreFigures {
+  Samples rate;
+  Samples p50Us;
+  Samples p99Us;
+  // Polling counts as use here.
+  Samples primaryCpuUs;
+  Samples primaryPercent;
+  // Of the clients' CPUs, with the backups if they share those. Polling does not count.
+  Samples loadPercent;
+  // Only for Weft: the time for which its cores had a thread to run, and the requests that got one.
+  Samples busyPercent;
+  Samples ownThreadPercent;
+};
+
+void runStoreTrial(const StoreLayout& layout, const StorePrimary& primary, double writeShare,
+                   Clock::duration length, StoreFigures& into);
+
+}  // namespace weft::bench
