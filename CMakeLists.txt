@@ -6,6 +6,7 @@ option(WEFT_BUILD_TOOLS "Build the arbiter, the weft command and the benchmarks"
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_PRECOMPILE "Precompile headers, for a faster clean build" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
 include(cmake/settings.cmake)
@@ -33,4 +34,8 @@ endif()
 if(WEFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(WEFT_PRECOMPILE)
+  include(cmake/precompiled_headers.cmake)
 endif()

@@ -21,6 +21,7 @@ function(weft_install_library component folder)
           ${options} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(DIRECTORY arbiter/include/weft policies/include/weft runtime/include/weft TYPE INCLUDE
           ${options})
+  install(FILES runtime/gdb/weft_gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft ${options})
   install(EXPORT ${component} FILE WeftTargets.cmake NAMESPACE Weft::
           DESTINATION ${folder}/cmake/Weft ${options})
   install(FILES cmake/WeftConfig.cmake ${PROJECT_BINARY_DIR}/WeftConfigVersion.cmake

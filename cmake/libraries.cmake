@@ -25,14 +25,16 @@ foreach(library weft weft_shared)
     target_link_libraries(${library} PRIVATE "-Wl,--push-state,--as-needed,-luring,--pop-state")
   endif()
 endforeach()
-target_link_libraries(weft INTERFACE $<INSTALL_INTERFACE:Weft::boost_context>)
+target_link_libraries(weft INTERFACE $<INSTALL_INTERFACE:Weft::boost_context>
+                      # For a project that has not enabled C++.
+                      $<$<LINK_LANGUAGE:C>:stdc++> $<$<LINK_LANGUAGE:C>:m>)
 
 set_target_properties(weft_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${WEFT_SOVERSION}
                                              LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 target_link_options(weft_shared PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map
-  # Its calls to itself are direct, and none is resolved late, on a user thread's small stack.
-  LINKER:-Bsymbolic-functions,-z,relro,-z,now
+  # Its calls to itself are direct.
+  LINKER:-Bsymbolic-functions
   # Threads' destructors outlast a dlclose().
   LINKER:-z,nodelete)
 if(NOT WEFT_SANITIZE)

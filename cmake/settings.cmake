@@ -19,6 +19,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fno-semantic-interposition)
+# No symbol is resolved late, where it would cost a request time and a user thread's stack room.
+add_link_options(LINKER:-z,relro,-z,now)
 if(WEFT_WERROR)
   add_compile_options(-Werror)
 endif()

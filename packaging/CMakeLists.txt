@@ -1,16 +1,60 @@
-# The system service: `cmake --install build --component arbiter`.
+# What a server needs, in two components. `arbiter` is the system service, and `tools` the weft
+# command with what it preloads and starts.
 include(GNUInstallDirs)
 
-install(TARGETS weft-arbiter COMPONENT arbiter)
-# systemd looks in lib/, whatever the directory for libraries is called.
-install(FILES systemd/weft-arbiter.service systemd/weft.slice DESTINATION lib/systemd/system
-        COMPONENT arbiter)
-install(FILES systemd/weft.sysusers DESTINATION lib/sysusers.d RENAME weft.conf COMPONENT arbiter)
-install(FILES arbiter.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
-install(FILES systemd/memcached-weft.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/weft COMPONENT arbiter)
+# Installs systemd/NAME.in with the programs' folder for @bin@. That waits until the installation,
+# because `cmake --install --prefix` may name another prefix.
+function(weft_install_unit name destination component)
+  install(CODE "
+    set(bin \"${CMAKE_INSTALL_BINDIR}\")
+    cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
+    cmake_path(ABSOLUTE_PATH bin BASE_DIRECTORY \"\${prefix}/\" NORMALIZE)
+    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/${name}.in\"
+                   \"${CMAKE_CURRENT_BINARY_DIR}/${name}\" @ONLY)" COMPONENT ${component})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${destination}
+          COMPONENT ${component})
+endfunction()
 
-# The weft command, with what it preloads and starts: `--component tools`. It looks for them in
-# ../lib/weft and ../libexec/weft.
-install(TARGETS weft_cli COMPONENT tools)
+# systemd looks in lib/, whatever the folder for libraries is called.
+set(units lib/systemd/system)
+set(data ${CMAKE_INSTALL_DATADIR}/weft)
+
+install(TARGETS weft-arbiter COMPONENT arbiter)
+weft_install_unit(weft-arbiter.service ${units} arbiter)
+install(FILES systemd/weft.slice DESTINATION ${units} COMPONENT arbiter)
+install(FILES systemd/weft.sysusers DESTINATION lib/sysusers.d RENAME weft.conf COMPONENT arbiter)
+install(FILES arbiter.toml DESTINATION ${data} COMPONENT arbiter)
+install(FILES man/weft-arbiter.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5 COMPONENT arbiter)
+
+# weft looks for these two in ../libexec/weft and ../lib/weft.
 install(TARGETS weft-batch-job DESTINATION libexec/weft COMPONENT tools)
 install(TARGETS weft_host DESTINATION lib/weft COMPONENT tools)
+install(TARGETS weft_cli COMPONENT tools)
+weft_install_unit(weft-metrics.service ${units} tools)
+weft_install_unit(memcached-weft.conf ${data} tools)
+foreach(program weft weft-arbiter)
+  install(FILES completion/weft.bash RENAME ${program} COMPONENT tools
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endforeach()
+
+# Builds all that is installed, and no test or benchmark.
+add_custom_target(weft_product ALL)
+add_dependencies(weft_product weft weft_shared weft_policy_conformance weft-arbiter weft_cli)
+
+# Adds the man page PROGRAM.SECTION, whose commands and flags come from the target's --help.
+function(weft_install_man_page target program section component)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/man)
+  set(page ${program}.${section})
+  add_custom_command(OUTPUT ${page}
+    COMMAND ${source}/fill-in ${source}/${page}.in ${page} ${CMAKE_CROSSCOMPILING_EMULATOR}
+            $<TARGET_FILE:${target}>
+    DEPENDS ${target} man/fill-in man/${page}.in VERBATIM)
+  target_sources(weft_product PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${page})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${page}
+          DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  weft_install_man_page(weft-arbiter weft-arbiter 8 arbiter)
+  weft_install_man_page(weft_cli weft 1 tools)
+endif()

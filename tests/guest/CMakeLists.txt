@@ -1,10 +1,18 @@
-# It takes over the machine, so ctest runs it only inside the guest.
-add_executable(machine_test machine.cc machine_test.cc)
+add_library(weft_guest_machine STATIC machine.cc)
+target_compile_options(weft_guest_machine PRIVATE -O1)
+target_link_libraries(weft_guest_machine PUBLIC weft_arbiter_rig)
+
+# These take over the machine, so ctest runs them only inside the guest.
+add_executable(machine_test machine_test.cc)
 target_compile_options(machine_test PRIVATE -O1)
-target_link_libraries(machine_test PRIVATE weft_arbiter_rig)
+target_link_libraries(machine_test PRIVATE weft_guest_machine)
 add_executable(runtime_probe runtime_probe.cc)
 target_link_libraries(runtime_probe PRIVATE Weft::weft weft_support)
-add_dependencies(machine_test runtime_probe arbiter_system_test weft-batch-job)
+add_dependencies(machine_test runtime_probe arbiter_system_test weft_product)
+
+add_executable(memcached_service_test memcached_service_test.cc)
+target_compile_options(memcached_service_test PRIVATE -O1)
+target_link_libraries(memcached_service_test PRIVATE weft_guest_machine)
 
 add_test(NAME Guest.Image
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-image ${PROJECT_BINARY_DIR}/guest)
@@ -33,3 +41,8 @@ add_guest_test(6.12 v2 "weft demo --quick" machine_test)
 add_guest_test(6.1 v1 ${machine})
 add_guest_test(6.1 hybrid "arbiter_system_test --gtest_filter=*LeavesEvery*"
                "machine_test --gtest_filter=*AStop*")
+
+add_test(NAME Guest.Packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --packages
+                                     ${PROJECT_BINARY_DIR} 6.1 v2 use-packages)
+set_tests_properties(Guest.Packages PROPERTIES FIXTURES_REQUIRED "guest_image;packages" LABELS guest
+                                               SKIP_RETURN_CODE 77 TIMEOUT 900)

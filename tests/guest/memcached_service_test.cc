@@ -1,5 +1,6 @@
-// Debian's memcached.service with Weft's drop-in, on the guest's eight CPUs. Starting it is slow
-// under emulation, so the cases share it, and run in order.
+// Debian's memcached.service with Weft's drop-in, on the guest's eight CPUs. use-packages sets it
+// up, and picks the cases.
+#include <cinttypes>
 #include <filesystem>
 #include <utility>
 
@@ -11,33 +12,17 @@ namespace weft::arbiter {
 namespace {
 
 constexpr int kPort = 11211;
+// WEFT_MAX_CORES.
 constexpr int kMostCores = 3;
 constexpr int kStockWorkers = 4;
 const bench::Workload kStored = {.connections = 4, .keys = 256, .valueBytes = 20, .patience = 120s};
-const std::string kShowSandbox =
-    "systemctl show memcached | grep -E '^(Protect|Private|Restrict|NoNew|Capab|MemoryDeny)'";
 
 class MemcachedService : public testing::Test {
  protected:
   static void SetUpTestSuite() {
     ASSERT_NE(std::getenv("WEFT_GUEST"), nullptr) << "this takes over the machine; use run-guest";
-    sandboxBefore = shell(kShowSandbox);
-    shell(R"(systemd-sysusers /usr/local/lib/sysusers.d/weft.conf
-      mkdir -p /etc/systemd/system/memcached.service.d
-      cd /etc/systemd/system/memcached.service.d
-      ln -s /usr/local/share/weft/memcached-weft.conf .
-      printf '[Service]\nEnvironment=WEFT_MAX_CORES=)" +
-          std::to_string(kMostCores) + R"(\n' >cores.conf
-      systemctl daemon-reload
-      systemctl start memcached)");
     pid = mainPidOf("memcached");
     ASSERT_TRUE(eventually(store, 120s));
-  }
-
-  static void TearDownTestSuite() {
-    if (testing::UnitTest::GetInstance()->Failed()) {
-      std::puts(attempt("journalctl --no-pager -n 50 -u memcached -u weft-arbiter").text.c_str());
-    }
   }
 
   static bool store() try {
@@ -80,17 +65,8 @@ class MemcachedService : public testing::Test {
 
   static std::string folder() { return "/proc/" + std::to_string(pid); }
 
-  static inline std::string sandboxBefore;
   static inline pid_t pid = 0;
 };
-
-TEST_F(MemcachedService, KeepsItsSandboxAndItsSettings) {
-  EXPECT_TRUE(mentions(sandboxBefore, "MemoryDenyWriteExecute=yes"));
-  EXPECT_EQ(shell(kShowSandbox), sandboxBefore);
-  EXPECT_EQ(shell("ps -o user=,args= " + std::to_string(pid)),
-            "memcache /usr/bin/memcached -m 64 -p 11211 -u memcache -l 127.0.0.1 -P "
-            "/var/run/memcached/memcached.pid");
-}
 
 // Stock memcached would give every busy connection here to the same worker.
 TEST_F(MemcachedService, CoresFollowASkewedLoadAndShareIt) {
@@ -139,6 +115,31 @@ TEST_F(MemcachedService, StopsCleanly) {
   EXPECT_EQ(mainPidOf("memcached"), pid);
   shell("systemctl stop memcached");
   EXPECT_EQ(shell("systemctl show --value -p Result memcached"), "success");
+}
+
+// With WEFT_MIN_CORES=1, since a load that earns a core would starve apt under emulation.
+TEST_F(MemcachedService, ServesThroughAnUpgrade) {
+  const auto holdsACoreAlone = [] {
+    const CpuList held = cores();
+    const CpuList batch = getAffinity(mainPidOf("batch"));
+    return !held.empty() && !batch.empty() && common(batch, held).empty();
+  };
+  ASSERT_TRUE(eventually(holdsACoreAlone, 60s));
+  const pid_t arbiter = mainPidOf("weft-arbiter");
+
+  bench::LoadGenerator load(kPort, kStored);
+  load.preload();
+  load.start({{.rate = 50, .duration = 1h}});
+  ChildProcess upgrade({"sh", "-c", "cd /srv/next && follow-manual Upgrade 2>&1"});
+  ASSERT_EQ(upgrade.wait(400s), 0) << upgrade.output();
+  EXPECT_TRUE(eventually(holdsACoreAlone, 60s));
+  const auto result = load.stop();
+
+  std::printf("%" PRIu64 " requests were answered during the upgrade\n", result.correct());
+  EXPECT_GT(result.correct(), 0U);
+  EXPECT_EQ(result.wrong + result.missing, 0U) << result.firstProblem;
+  EXPECT_NE(mainPidOf("weft-arbiter"), arbiter);
+  EXPECT_EQ(mainPidOf("memcached"), pid);
 }
 
 }  // namespace

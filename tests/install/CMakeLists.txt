@@ -1,7 +1,21 @@
-add_test(NAME Install.AThirdPartyChecksItsPolicy
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use-installed ${PROJECT_BINARY_DIR})
-set_tests_properties(Install.AThirdPartyChecksItsPolicy PROPERTIES LABELS unit TIMEOUT 300)
+# Each is a script that takes the build folder. Status 77 stands for a missing tool or privilege.
+function(add_install_test name script)
+  add_test(NAME Install.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
+  set_tests_properties(Install.${name} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
 
-# Never built here; it puts the file in the compile commands, for clang-tidy.
-add_library(install_consumer OBJECT EXCLUDE_FROM_ALL consumer/check_policy.cc)
+add_install_test(Abi check-abi)
+add_install_test(AThirdPartyLinksEachWay link-installed)
+add_install_test(ToolsRunWithoutTheBuildFolder run-installed)
+add_install_test(ManPagesAndCompletion check-help)
+add_install_test(Manual check-manual)
+add_install_test(Packages check-packages)
+set_tests_properties(Install.Packages PROPERTIES FIXTURES_SETUP packages)
+
+add_executable(abi_layouts abi_layouts.cc)
+target_link_libraries(abi_layouts PRIVATE Weft::shared)
+
+# Never built here; it puts the files in the compile commands, for clang-tidy.
+add_library(install_consumer OBJECT EXCLUDE_FROM_ALL consumer/count.c consumer/cpp/check_policy.cc
+                                                     consumer/load_late.c consumer/main.c)
 target_link_libraries(install_consumer PRIVATE weft_policy_conformance)

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "../../../examples/whole_cores_policy.h"
+#include "../../../../examples/whole_cores_policy.h"
 
 int main() {
   const auto violations = weft::checkPolicy([] { return std::make_shared<WholeCoresPolicy>(4); });

@@ -1,0 +1,3 @@
+int countWithThreads(void);
+
+int main(void) { return countWithThreads(); }
