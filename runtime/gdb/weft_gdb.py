@@ -6,6 +6,7 @@ in an ELF section. It only reads, so it works on a core file and cannot harm a l
 
 from __future__ import annotations
 
+import os
 import re
 import struct
 from collections.abc import Iterator
@@ -61,6 +62,8 @@ class UserThread:
     state: str
     thread_class: int
     core: str
+    # Empty for a hosted thread, which stays on the stack that it came with.
+    stack: range
     # Its registers are in that kernel thread, or else saved; neither if it has no frames.
     kernel_thread: gdb.InferiorThread | None = None
     saved: dict[str, int] | None = None
@@ -162,9 +165,16 @@ def describe(
     serial = read_int(record + layout.thread_serial)
     is_hosted = read_word(record + layout.thread_thread_pointer) != 0
     name = printable(read(record + layout.thread_name, NAME_SIZE).partition(b"\0")[0])
-    thread = UserThread(serial, name or f"unnamed-{serial}", "", word >> CLASS_SHIFT & 0xFF, "-")
+    bottom, size = read_words(record + layout.thread_stack, 2)
+    thread = UserThread(
+        id=serial,
+        name=name or f"unnamed-{serial}",
+        state="at home" if is_hosted else "not started",
+        thread_class=word >> CLASS_SHIFT & 0xFF,
+        core="-",
+        stack=range(bottom, bottom + size),
+    )
     if core == 0:
-        thread.state = "at home" if is_hosted else "not started"
         return thread
 
     resident = resident_state(layout, core, record, word)
@@ -174,8 +184,7 @@ def describe(
         thread.core = CORE_NAMES.get(core_id, str(core_id))
 
     # A core with nothing to run polls on the stack of the thread that ran last.
-    bottom, size = read_words(record + layout.thread_stack, 2)
-    holders = [holder for pointer, holder in pointers if bottom <= pointer < bottom + size]
+    holders = [holder for pointer, holder in pointers if pointer in thread.stack]
     is_last_run = read_word(core + layout.core_running) == record
     if is_last_run and read_word(core + layout.core_activity) % 2 == 1:
         thread.state = "running"
@@ -293,6 +302,32 @@ def backtrace(thread: UserThread) -> str:
     return "".join(f"#{level:<2} {frame}" for level, frame in enumerate(frames))
 
 
+# ---- Completing a core file ----
+
+
+def add_stacks(path: str, stacks: list[range]) -> None:
+    """Copies them from the process into an ELF core file that has room for them."""
+    loadable, page = 1, 4096
+    with open(path, "r+b") as core:
+        table, entry_size, entries = struct.unpack("<32xQ14xHH", core.read(58))
+        segments = []
+        for index in range(entries):
+            core.seek(table + index * entry_size)
+            kind, offset, address, size = struct.unpack("<I4xQQ8xQ", core.read(40))
+            if kind == loadable:
+                segments.append((range(address, address + size), offset))
+        for stack in filter(None, stacks):
+            holding = [segment for segment in segments if stack.start in segment[0]]
+            if not holding:
+                raise gdb.GdbError(f"{path} has no room for the stack at {stack.start:#x}.")
+            addresses, offset = holding[0]
+            for address in stack[::page]:
+                # The file stays sparse where the thread has not been.
+                if (data := read(address, page)) != bytes(page):
+                    core.seek(offset + address - addresses.start)
+                    core.write(data)
+
+
 # ---- Commands ----
 
 
@@ -303,7 +338,7 @@ class Weft(gdb.Command):
         super().__init__("weft", gdb.COMMAND_STACK, prefix=True)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        raise gdb.GdbError("Usage: weft threads|backtrace|frame; see `help weft`.")
+        raise gdb.GdbError("Usage: weft threads|backtrace|frame|gcore; see `help weft`.")
 
 
 class Threads(gdb.Command):
@@ -370,8 +405,32 @@ class Frame(gdb.Command):
                 raise gdb.GdbError(str(error)) from None
 
 
+class Gcore(gdb.Command):
+    """Write a core file that has the stacks of user threads.
+
+    Usage: weft gcore FILE
+    gdb's own gcore may warn that a memory read failed, and leave them out.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("weft gcore", gdb.COMMAND_FILES, gdb.COMPLETE_FILENAME)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        if not argument:
+            raise gdb.GdbError("Usage: weft gcore FILE")
+        stacks = [thread.stack for thread in user_threads([])]
+        path = os.path.expanduser(argument)
+        try:
+            gdb.execute(f"gcore {path}")
+            add_stacks(path, stacks)
+        except (gdb.error, OSError) as error:
+            raise gdb.GdbError(str(error)) from None
+        gdb.write("Added the stacks of the user threads.\n")
+
+
 gdb.unwinder.register_unwinder(None, GRAFT, replace=True)
 Weft()
 Threads()
 Backtrace()
 Frame()
+Gcore()

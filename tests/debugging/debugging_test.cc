@@ -157,6 +157,12 @@ TEST_P(Linked, ShowsEachThreadLiveAndInACoreFile) {
   expectStatesAndStacks({program_, dumpCore(*process)});
 }
 
+TEST_F(Debugging, GdbWritesACoreFileThatHasTheStacks) {
+  const std::string core = folder_.file("snapshot");
+  gdb(attachTo(holdStates(kStatic)->pid()), {"weft gcore " + core});
+  expectStatesAndStacks({kStatic, core});
+}
+
 TEST_F(Debugging, GdbListsTheThreadsOfAStrippedProgram) {
   const std::string stripped = folder_.file("stripped");
   ASSERT_EQ(runProgram({"strip", "-o", stripped, kStatic}).status, 0);
