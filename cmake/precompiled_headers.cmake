@@ -9,7 +9,7 @@ function(weft_precompile_headers folder)
     list(FILTER sources INCLUDE REGEX "\\.cc$")
     list(LENGTH sources count)
     # With fewer, making the header costs more than it saves.
-    if(count LESS 7)
+    if(count LESS 6)
       continue()
     endif()
     set(headers algorithm atomic chrono functional memory mutex optional string vector)
