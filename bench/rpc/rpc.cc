@@ -29,16 +29,16 @@ const std::array<Workload, 4> kWorkloads{
 struct Design {
   std::string name;
   std::string mode;
-  // The sizes to try, as in StorePrimary.
+  // The sizes to try, as in StorePrimary. A quick run takes the first.
   std::vector<int> sizes;
 };
 
 enum : std::size_t { kWeft, kSpinning, kYielding, kBlocking, kEventLoop };
 
 const std::array<Design, 5> kDesigns{{{"Weft", "", {1}},
-                                      {"Busy-waiting pool", "spin", {1, 2, 4}},
-                                      {"Yielding pool", "yield", {1, 4, 16, 0}},
-                                      {"Blocking pool", "block", {1, 4, 16, 0}},
+                                      {"Busy-waiting pool", "spin", {1, 2, 3}},
+                                      {"Yielding pool", "yield", {16, 4, 1, 0}},
+                                      {"Blocking pool", "block", {0, 16, 4, 1}},
                                       {"Event loop", "gather", {1, 2, 4}}}};
 
 struct Case {
@@ -66,12 +66,12 @@ std::vector<Case> everyPoolSize() {
   return cases;
 }
 
-// A case for each workload and design, in that order. One that was not tried gets its last size.
+// A case for each workload and design, in that order.
 std::vector<Case> bestOf(const std::vector<Case>& tryouts) {
   std::vector<Case> cases;
   for (const Workload& workload : kWorkloads) {
     for (const Design& design : kDesigns) {
-      Case& best = cases.emplace_back(Case{&workload, &design, design.sizes.back()});
+      Case& best = cases.emplace_back(Case{&workload, &design, design.sizes.front()});
       double bestRate = 0;
       for (const Case& tried : tryouts) {
         const double rate = summarize(tried.figures.rate).median;
@@ -213,7 +213,7 @@ Experiment rpcExperiment() {
   return {.name = "rpc",
           .summary = "A replicated store with a thread per request, beside pools of kernel threads",
           .defaultRounds = 9,
-          .defaultSeconds = 0.3,
+          .defaultSeconds = 0.25,
           .flags = {"clients_per_cpu"},
           .run = runRpc};
 }

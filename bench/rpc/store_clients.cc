@@ -134,7 +134,7 @@ double readStoreCounter(int port, const std::string& name) {
 }
 
 StoreClients::StoreClients(int port, int count, double writeShare)
-    : epoll_(::epoll_create1(EPOLL_CLOEXEC)), clients_(count), operations_(1 << 17) {
+    : epoll_(::epoll_create1(EPOLL_CLOEXEC)), clients_(count), operations_(1 << 16) {
   static const Zipf zipf(kStoreRecords, kStoreSkew);
   std::mt19937 random(std::random_device{}());
   std::bernoulli_distribution writes(writeShare);

@@ -11,7 +11,7 @@
 
 namespace weft::bench {
 
-inline constexpr std::uint32_t kStoreRecords = 20'000;
+inline constexpr std::uint32_t kStoreRecords = 10'000;
 inline constexpr std::size_t kStoreKeyBytes = 16;
 inline constexpr std::size_t kStoreValueBytes = 100;
 inline constexpr double kStoreSkew = 0.99;

@@ -14,8 +14,6 @@
 namespace weft::bench {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr int kBackups = 3;
 
 class Node {
@@ -136,7 +134,7 @@ void runStoreTrial(const StoreLayout& layout, const StorePrimary& primary, doubl
     loadPercent += 100 * (tally.work / length);
   }
   const auto cpus = static_cast<double>(layout.primaryCpus.size());
-  const double wholeUs = (Clock::now() - start) / 1.0us;
+  const double wholeUs = Seconds(Clock::now() - start).count() * 1e6;
   into.busyPercent.push_back(100 * (counter("busy_us") - busyBefore) / wholeUs / cpus);
   // Each of the three questions since took two threads.
   into.ownThreadPercent.push_back(100 * (counter("threads_created") - threadsBefore - 6) /
