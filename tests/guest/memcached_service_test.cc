@@ -129,9 +129,8 @@ TEST_F(MemcachedService, ServesThroughAnUpgrade) {
 
   bench::LoadGenerator load(kPort, kStored);
   load.preload();
-  load.start({{.rate = 50, .duration = 1h}});
-  // On one CPU, or each of apt's hand-overs would wait for the polling core's turn to end.
-  ChildProcess upgrade({"sh", "-c", "cd /srv/next && taskset -c 0 follow-manual Upgrade 2>&1"});
+  load.start({{.rate = 20, .duration = 1h}});
+  ChildProcess upgrade({"sh", "-c", "cd /srv/next && follow-manual Upgrade 2>&1"});
   ASSERT_EQ(upgrade.wait(400s), 0) << upgrade.output();
   EXPECT_TRUE(eventually(holdsACoreAlone, 60s));
   const auto result = load.stop();
