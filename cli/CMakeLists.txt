@@ -26,5 +26,9 @@ set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_fixtures
                                        weft_reports PkgConfig::ncurses)
 target_link_libraries(weft_cli PRIVATE weft_hostable)
+# None of this is worth the time that optimising it further takes.
+foreach(target weft_cli weft_reports)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 # What it starts or preloads.
 add_dependencies(weft_cli weft-arbiter weft-batch-job weft_host)

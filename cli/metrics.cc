@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <mutex>
 
 #include "metrics/families.h"
@@ -104,7 +105,8 @@ int run(const Arguments& /*operands*/) {
   collector->Collect();
   int received = 0;
   ::sigwait(&stops, &received);
-  return 0;
+  // There is nothing to save, and the server would take 2 s to stop its threads.
+  std::_Exit(0);
 }
 
 }  // namespace

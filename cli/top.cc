@@ -65,11 +65,11 @@ void showLive(Screen& screen, const std::string& socket) {
 
 // Returns whether the arbiter answered the last time.
 bool printUpdates(const std::string& socket) {
-  for (int left = FLAGS_count;; bench::sleepFor(interval())) {
+  for (std::int64_t printed = 1;; ++printed, bench::sleepFor(interval())) {
     const Reading reading = takeReading(socket);
     std::printf("--- %s\n%s\n", timeOfDay().c_str(), join(view(reading, outputWidth())).c_str());
     if (std::fflush(stdout) != 0) support::throwErrno("cannot write to standard output");
-    if (left > 0 && --left == 0) return reading.status.has_value();
+    if (printed == FLAGS_count) return reading.status.has_value();
   }
 }
 

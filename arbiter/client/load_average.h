@@ -31,7 +31,9 @@ class LoadAverage {
     blend(record_.busy, load.busyTime - last_.busyTime, 0);
     blend(record_.runnable, load.runnableTime - last_.runnableTime, 0);
     record_.writtenAt = std::chrono::nanoseconds(now.time_since_epoch()).count();
-    record_.busyTime = std::max<std::int64_t>(load.busyTime.count(), 0);
+    // A total read while it changes may be a little short, and Prometheus takes any fall for a
+    // reset.
+    record_.busyTime = std::max(load.busyTime.count(), static_cast<std::int64_t>(record_.busyTime));
     record_.coresBeyondRequest = std::max(load.coresBeyondRequest, 0);
     record_.sum = record_.expectedSum();
     last_ = load;

@@ -59,6 +59,12 @@ TEST_F(LoadTest, FadesAtRestButGoesStaleOnACore) {
   EXPECT_FALSE(page.read(true, now + 2001ms));
 }
 
+TEST_F(LoadTest, TheTotalNeverFalls) {
+  work(10s, 1, 0.5, 0.5);
+  work(100ms, 1, -0.01, 0);
+  EXPECT_EQ(page.read(true, now).value().busyNanoseconds, 5'000'000'000u);
+}
+
 TEST_F(LoadTest, AHalfWrittenRecordIsPassedOver) {
   work(10s, 1, 0.5, 0.5);
   const auto whole = page.read(true, now);

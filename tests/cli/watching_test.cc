@@ -75,6 +75,26 @@ class OnTerminal {
   std::string unread_;
 };
 
+// Eight user threads that are always ready to run.
+class Crowd {
+ public:
+  Crowd() {
+    for (ThreadId& thread : threads_) {
+      thread = createThread([this] {
+        while (!leaving_) yield();
+      });
+    }
+  }
+  ~Crowd() {
+    leaving_ = true;
+    for (const ThreadId thread : threads_) join(thread);
+  }
+
+ private:
+  std::atomic<bool> leaving_ = false;
+  std::array<ThreadId, 8> threads_;
+};
+
 class Watching : public ScopeTest {
  protected:
   CommandLine weft(const std::string& command) const {
@@ -154,13 +174,7 @@ TEST_F(Watching, StatusSaysWhyARequestIsUnmet) {
 
 TEST_F(Watching, TheRuntimeReportsItsLoadAndADemandBeyondWhatItMayAskFor) {
   const Runtime runtime({.socket = socket});
-  std::atomic<bool> stop = false;
-  std::vector<ThreadId> threads;
-  while (threads.size() < 8) {
-    threads.push_back(createThread([&] {
-      while (!stop) yield();
-    }));
-  }
+  std::optional<Crowd> crowd(std::in_place);
   AppStatus app;
   const auto comesTo = [&](auto condition) {
     return eventually([&] {
@@ -173,8 +187,7 @@ TEST_F(Watching, TheRuntimeReportsItsLoadAndADemandBeyondWhatItMayAskFor) {
     return app.load->utilization > 0.9 && app.load->loadFactor > 4 && app.demandCores > 1 &&
            app.requestedCores == 1 && app.shortfall == Shortfall::kNoCores;
   })) << runProgram(weft("status")).output;
-  stop = true;
-  for (const ThreadId thread : threads) join(thread);
+  crowd.reset();
   const auto atRest = [&] {
     return app.load->utilization < 0.1 && app.demandCores == 0 && app.cpus.empty();
   };
@@ -183,10 +196,16 @@ TEST_F(Watching, TheRuntimeReportsItsLoadAndADemandBeyondWhatItMayAskFor) {
   // It sleeps on, and the next arbiter still learns its total.
   const auto busy = app.load.value_or(AppLoad{}).busyNanoseconds;
   EXPECT_GT(busy, 500'000'000u);
-  ScopeTest::stop();
+  stop();
   start();
   ASSERT_TRUE(eventually([&] { return !status().apps.empty(); }));
   EXPECT_TRUE(comesTo([&] { return app.load->busyNanoseconds >= busy; }));
+}
+
+TEST_F(Watching, AnApplicationOfFixedSizeStillShowsItsDemand) {
+  const Runtime runtime({.socket = socket, .minCores = 1, .maxCores = 1});
+  const Crowd crowd;
+  EXPECT_TRUE(eventually([&] { return status().apps.at(0).demandCores > 1; }));
 }
 
 TEST_F(Watching, TopFollowsAResizeAndOutlivesTheArbiter) {
