@@ -27,18 +27,20 @@ constexpr std::array kSetups = {
 };
 
 // The way up, as shares of what the generator can send. The way down is the same.
-constexpr std::array kShares = {0.005, 0.005, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5};
+constexpr std::array kShares = {0.0, 0.005, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5};
 
 // For one step, or for the whole ramp. One sample per round.
 struct Figures {
   Samples p50;
   Samples p99;
+  Samples p999;
   Samples cores;
   Samples framesPerSecond;
 
   void add(const LoadResult& replies, double coresHeld, double frames, Seconds elapsed) {
     p50.push_back(median(replies.latenciesUs));
     p99.push_back(percentile(replies.latenciesUs, 99));
+    p999.push_back(percentile(replies.latenciesUs, 99.9));
     cores.push_back(coresHeld);
     framesPerSecond.push_back(frames / elapsed.count());
   }
@@ -116,13 +118,14 @@ void measure(const Testbed::Options& options, const LoadProfile& profile, Histor
 void addColumns(Table& table) {
   table.columns.insert(table.columns.end(), {{"p50_us", "p50 µs"},
                                              {"p99_us", "p99 µs"},
+                                             {"p999_us", "p99.9 µs"},
                                              {"cores", "Cores held", 2},
                                              {"frames_per_second", "Frames/s", 1}});
 }
 
 void addRow(Table& table, std::vector<Cell> row, const Figures& figures) {
-  row.insert(row.end(), {summarize(figures.p50), summarize(figures.p99), summarize(figures.cores),
-                         summarize(figures.framesPerSecond)});
+  row.insert(row.end(), {summarize(figures.p50), summarize(figures.p99), summarize(figures.p999),
+                         summarize(figures.cores), summarize(figures.framesPerSecond)});
   table.rows.push_back(row);
 }
 
@@ -130,7 +133,7 @@ void addRow(Table& table, std::vector<Cell> row, const Figures& figures) {
 Samples timesOf(const LoadProfile& profile) {
   Samples times;
   for (Seconds start{}; const LoadStep& step : profile) {
-    times.push_back((start + step.duration / 2).count());
+    times.push_back(Seconds(start + step.duration / 2).count());
     start += step.duration;
   }
   return times;
@@ -169,12 +172,13 @@ Plot plotOverTime(const LoadProfile& profile, const Histories& histories) {
   };
   return {"time",
           "memcached beside x264, as its load rises and falls",
-          2,
-          {panel("p99 µs", &Figures::p99, true),
-           panel("p50 µs", &Figures::p50, true),
+          3,
+          {{.xLabel = "Seconds", .yLabel = "Thousand gets/s", .series = {load}},
            panel("Cores held", &Figures::cores, false),
            panel("x264's frames/s", &Figures::framesPerSecond, false),
-           {.xLabel = "Seconds", .yLabel = "Thousand gets/s", .series = {load}}}};
+           panel("p50 µs", &Figures::p50, true),
+           panel("p99 µs", &Figures::p99, true),
+           panel("p99.9 µs", &Figures::p999, true)}};
 }
 
 Report run(const Effort& effort) {
@@ -199,7 +203,7 @@ Report run(const Effort& effort) {
       tabulate(profile, histories),
       {target("dedicated", kDedicated), target("lending", kLending)},
       {plotOverTime(profile, histories)},
-      {std::to_string(effort.rounds) + " rounds in shuffled order. Every reply was checked.",
+      {Effort{effort.rounds, durationOf(profile)}.describe() + " Every reply was checked.",
        "Poisson gets of 200-byte values. x264 encodes a generated clip at nice 10 unless "
        "it says otherwise."}};
   if (effort.quick) {

@@ -69,7 +69,7 @@ constexpr std::array kLimits = {LatencyLimit{kP50, 100}, LatencyLimit{kP99, 250}
 constexpr LatencyLimit kTargetLimit = kLimits[3];
 
 // The rates, as shares of what the generator can send.
-constexpr std::array kShares = {0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7};
+constexpr std::array kShares = {0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8};
 
 struct Plan {
   Workload workload;
@@ -224,6 +224,13 @@ Plot latencyPlot(const Plan& plan, const Curves& curves) {
   return plot;
 }
 
+// Weft's server keeps its maintenance threads on the unmanaged cores, so it can be over 100% busy.
+Samples onEqualCores(const Saturation& peak) {
+  Samples excess = ratios(peak.busyPercent, 100);
+  for (double& factor : excess) factor = std::max(factor, 1.0);
+  return ratios(peak.requestsPerSecond, excess);
+}
+
 std::vector<Target> targetsOf(const Plan& plan, const Curves& curves) {
   // Where stock never kept within the limit, the lowest rate makes the ratio a lower bound.
   const Samples stock = highestRates(plan, curves[kStockAtNice10], kTargetLimit, plan.rates[0]);
@@ -234,9 +241,7 @@ std::vector<Target> targetsOf(const Plan& plan, const Curves& curves) {
   const auto peak = [&](SetupIndex weft, SetupIndex rival) {
     return atLeast(
         kSettingNames[kSetups[weft].setting] + std::string(": peak throughput / stock's"),
-        summarize(
-            ratios(curves[weft].peak.requestsPerSecond, curves[rival].peak.requestsPerSecond)),
-        1);
+        summarize(ratios(onEqualCores(curves[weft].peak), onEqualCores(curves[rival].peak))), 1);
   };
   return {within("dedicated", kWeftBesideBatch), within("lending", kWeftLending),
           peak(kWeftAlone, kStockAlone), peak(kWeftCrowded, kStockCrowded)};
@@ -265,6 +270,8 @@ Report run(const Effort& effort) {
        "The generator can send no more than about " + formatNumber(plan.rates[0] / kShares[0]) +
            " requests/s in this form, so the highest rate is " + formatNumber(plan.rates.back()) +
            ". A server that keeps within a limit there might do more.",
+       "Where stock kept within the limit at no rate, the target's ratio is to the lowest one.",
+       "For the target, a peak is scaled down by as much as the server was over 100% busy.",
        Saturation::kBusyNote}};
   if (effort.quick) report.notes.emplace_back("In a quick run, matrix products stand in for x264.");
   noteIfNotRealTime(report);

@@ -63,8 +63,8 @@ Script::Script(const Plot& plot) {
        << " dynamic noenhanced font 'sans-serif,13' background 'white'\n"
        << "set multiplot\nunset key\nset border 3 lc '#555555'\nset tics nomirror out scale 0.5\n"
        << "set grid ytics lt 1 lc '#e4e4e4' back\nset lmargin 11\nset rmargin 3\n"
-       << "set errorbars 0.6\nset label 1 " << literal(plot.title) << " at screen 0.02,"
-       << 1 - 18.0 / height << " font 'sans-serif,16'\n";
+       << "set errorbars 0.6\nset pointintervalbox 0\nset label 1 " << literal(plot.title)
+       << " at screen 0.02," << 1 - 18.0 / height << " font 'sans-serif,16'\n";
   addLegend(height);
   for (int index = 0; index < panels; ++index) {
     const int row = index / plot.columns;

@@ -1,8 +1,8 @@
 // A server, a batch job and a load generator, arranged on this machine's CPUs.
 //
 // The generator has the clients' CPUs, which the arbiter never grants, at real-time priority where
-// that is allowed: it stands in for clients on other machines, which no batch job delays. A stock
-// server is pinned to the other CPUs. The batch job has one worker per CPU.
+// that is allowed: it stands in for clients on other machines, which no batch job delays. A server
+// with no arbiter is pinned to the other CPUs. The batch job has one worker per CPU.
 #pragma once
 
 #include <optional>
