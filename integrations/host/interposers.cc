@@ -82,15 +82,14 @@ void prepareExec(const char* path) {
   if (weft::host::isTheCommand()) weft::host::warnIfUnhostable(path);
 }
 
-// Tries for a few microseconds, which outlasts most holders that are running, before going home.
+// Tries for as long as the worker's core can spare, before going home.
 template <typename Lock>
 int lockOrGoHome(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*)) {
-  constexpr int kAttempts = 100;
   if (Worker* worker = Worker::away()) {
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if (const int result = tryLock(lock); result != EBUSY) return result;
+    for (const weft::Deadline end = worker->lockPatience(); !end.hasPassed();) {
+      weft::detail::relax();
       if (const int result = tryLock(lock); result != EBUSY) return result;
-      weft::detail::relax();
-      weft::detail::relax();
     }
     worker->goHome();
   }

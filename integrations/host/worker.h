@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include <atomic>
+#include <chrono>
 #include <optional>
 
 #include "guest.h"
@@ -36,6 +37,9 @@ class Worker {
   void goHome() {
     if (guest_) guest_->goHome();
   }
+
+  // How long to spin for a lock before going home. The thread must be away.
+  std::chrono::nanoseconds lockPatience() const;
 
   // epoll_wait(), as a user thread. Nothing, with the thread at home, if that cannot be done.
   std::optional<int> wait(int epoll, epoll_event* events, int capacity, Deadline deadline);

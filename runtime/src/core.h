@@ -90,6 +90,9 @@ class Core {
   void setRing(std::unique_ptr<EventRing> ring) { ring_.set(std::move(ring)); }
   EventRing* ring() const { return ring_.get(); }
 
+  // True of the cores that leave their CPU to other processes: the unmanaged and the lent.
+  bool sleepsWhenIdle() const { return sleepsWhenIdle_; }
+
   // suspend() for a Guest, for which kRunnable is a yield.
   void suspendGuest(Word seen, Time deadline);
   // A Guest's first call on the core that it has just been switched to.

@@ -10,6 +10,7 @@
 #include "overflow_handler.h"
 #include "support/cpu_list.h"
 #include "support/error.h"
+#include "support/time_slice.h"
 
 namespace weft::detail {
 namespace {
@@ -61,7 +62,10 @@ void CoreManager::stop() {
 
 void CoreManager::serveUnmanaged(Core& core) {
   prepareKernelThread(core.isShared() ? "weft-shared" : "weft-background");
-  if (!core.isShared()) {
+  if (core.isShared()) {
+    // A light load then need not wait for a batch job's slice to end.
+    support::askForShortSlices();
+  } else {
     // It then preempts nothing when it wakes.
     const sched_param none{};
     ::sched_setscheduler(0, SCHED_BATCH, &none);

@@ -133,6 +133,8 @@ void Guest::forgetReadiness() {
   if ((thread_.word.load(std::memory_order_relaxed) & kReady) != 0) thread_.word.fetch_and(~kReady);
 }
 
+bool Guest::hasCpuToItself() const { return !thread_.core->sleepsWhenIdle(); }
+
 bool Guest::awaitReadiness(Deadline deadline) {
   for (;;) {
     const Word word = thread_.word.load(std::memory_order_acquire);

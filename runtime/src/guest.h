@@ -50,7 +50,8 @@ class Guest {
   // Whether a handler is going to run in goHome(). Look after forgetReadiness().
   bool hasSignal() const { return hasSignal_.load(); }
 
-  // These two need the thread to be away.
+  // These three need the thread to be away.
+  bool hasCpuToItself() const;
   bool awaitReadiness(Deadline deadline);
   void yield();
 

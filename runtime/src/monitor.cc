@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "support/time_slice.h"
+
 namespace weft::detail {
 namespace {
 
@@ -36,6 +38,8 @@ Monitor::~Monitor() {
 
 void Monitor::run() {
   ::pthread_setname_np(::pthread_self(), "weft-monitor");
+  // It asks for cores just when the unmanaged ones are crowded.
+  support::askForShortSlices();
   for (Time last = Clock::now(); stop_.load() == 0;) {
     const Time due = last + CorePolicy::kTickInterval;
     futexWait(&stop_, 0, due);
