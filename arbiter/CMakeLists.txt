@@ -30,8 +30,7 @@ target_link_libraries(weft_arbiter_policy PUBLIC weft_arbiter_control
                       PRIVATE PkgConfig::hwloc tomlplusplus::tomlplusplus)
 
 # Plain access to cgroups and processes, which the benchmark's floor uses too.
-add_library(weft_arbiter_kernel STATIC daemon/cpus_file.cc daemon/hierarchy.cc daemon/process.cc
-                                       daemon/urgency.cc)
+add_library(weft_arbiter_kernel STATIC daemon/cpus_file.cc daemon/hierarchy.cc daemon/process.cc)
 target_include_directories(weft_arbiter_kernel PUBLIC .)
 target_link_libraries(weft_arbiter_kernel PUBLIC weft_support PRIVATE PkgConfig::libcgroup)
 

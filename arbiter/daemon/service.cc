@@ -13,9 +13,9 @@
 #include "daemon/log.h"
 #include "daemon/restore.h"
 #include "daemon/server.h"
-#include "daemon/urgency.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "support/time_slice.h"
 
 namespace weft::arbiter {
 namespace {
@@ -41,7 +41,8 @@ void tuneOwnProcess() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
-  becomeUrgent();
+  // Ahead of the batch work that shares its CPUs.
+  support::askForShortSlices(/*nice=*/-20);
 }
 
 CpuList onlineCpus() {

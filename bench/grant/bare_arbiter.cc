@@ -5,7 +5,7 @@
 
 #include "bench/interruption.h"
 #include "daemon/cpus_file.h"
-#include "daemon/urgency.h"
+#include "support/time_slice.h"
 
 namespace weft::bench {
 
@@ -101,7 +101,8 @@ BareArbiter::~BareArbiter() = default;
 
 void BareArbiter::serve() const {
   support::setAffinity(reserved_);
-  arbiter::becomeUrgent();
+  // As the daemon does.
+  support::askForShortSlices(/*nice=*/-20);
   // A CpusFile makes one write if its value changes, and none otherwise.
   std::vector<arbiter::CpusFile> unmanaged;
   std::vector<arbiter::CpusFile> threads;
