@@ -35,26 +35,34 @@ FileDescriptor makeSocket() {
   return socket;
 }
 
-void removeStaleSocket(const std::string& path, const sockaddr_un& address) {
+// Throws unless `path` is free, or can be made so.
+void makeRoomAt(const std::string& path) {
+  removeStaleSocket(path);
   struct stat file {};
   if (::lstat(path.c_str(), &file) != 0) return;
   if (!S_ISSOCK(file.st_mode)) {
     throw std::runtime_error(printable(path) + " exists and is no socket; name another --socket");
   }
-  if (::connect(makeSocket().get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) ==
-          0 ||
-      errno != ECONNREFUSED) {
-    throw std::runtime_error("the socket " + printable(path) +
-                             " is already in use; stop its owner or name another --socket");
-  }
-  ::unlink(path.c_str());
+  throw std::runtime_error("the socket " + printable(path) +
+                           " is already in use; stop its owner or name another --socket");
 }
 
 }  // namespace
 
+void removeStaleSocket(const std::string& path) {
+  const sockaddr_un address = socketAddress(path);
+  struct stat file {};
+  if (::lstat(path.c_str(), &file) != 0 || !S_ISSOCK(file.st_mode)) return;
+  const FileDescriptor probe = makeSocket();
+  if (::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+      errno == ECONNREFUSED) {
+    ::unlink(path.c_str());
+  }
+}
+
 Listener::Listener(std::string path) : path_(std::move(path)), socket_(makeSocket()) {
   const sockaddr_un address = socketAddress(path_);
-  removeStaleSocket(path_, address);
+  makeRoomAt(path_);
   if (path_.starts_with("/run/weft/")) ::mkdir("/run/weft", 0755);
 
   // Connections inherit both: every message says who sent it, and none may carry descriptors.

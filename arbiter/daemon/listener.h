@@ -33,4 +33,7 @@ class Listener {
   bool letsDescriptorsIn_ = true;
 };
 
+// Removes a socket file that nothing listens on, and leaves anything else.
+void removeStaleSocket(const std::string& path);
+
 }  // namespace weft::arbiter

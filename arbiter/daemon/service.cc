@@ -282,6 +282,8 @@ bool runService(const ServiceOptions& options) {
 bool restoreOnly(const ServiceOptions& options) {
   const Hierarchy hierarchy;
   Journal journal(options.scope);
+  // Clients take a socket that refuses them for an error, and none at all for no arbiter.
+  removeStaleSocket(options.socket);
   return restore(hierarchy, journal);
 }
 

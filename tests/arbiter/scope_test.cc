@@ -276,6 +276,7 @@ TEST_F(Faults, RestoreUndoesWhatAKilledArbiterLeft) {
   EXPECT_EQ(getAffinity(app->pid), reserved);
   EXPECT_EQ(ChildProcess(arbiterCommand() + CommandLine{"--restore"}).wait(20s), 0);
   EXPECT_EQ(getAffinity(app->pid), all);
+  EXPECT_NE(::access(socket.c_str(), F_OK), 0);
   start();
 }
 
