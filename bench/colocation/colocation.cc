@@ -88,7 +88,8 @@ struct ChangingLoad {
 };
 
 void measureSteadyLoad(const Setup& setup, Job job, LoadStep load, SteadyLoad& samples) {
-  Testbed testbed({.server = setup.server, .batch = setup.batch, .job = job});
+  Testbed testbed(
+      {.server = setup.server, .batch = setup.batch, .job = job, .workload = plainGets()});
   const ScopedPlacement placed(testbed.observerPlacement());
   testbed.load().start({{load.rate, kWarmUp + load.duration}});
   sleepFor(kWarmUp);
@@ -113,7 +114,7 @@ void measureSteadyLoad(const Setup& setup, Job job, LoadStep load, SteadyLoad& s
 }
 
 ChangingLoad measureChangingLoad(double rate, Clock::duration idleTime) {
-  Testbed testbed({.server = Server::kWeft, .batch = Batch::kNice0});
+  Testbed testbed({.server = Server::kWeft, .batch = Batch::kNice0, .workload = plainGets()});
   ChangingLoad result;
   for (int number = 1; number <= FLAGS_cycles; ++number) {
     showProgress("cycle " + std::to_string(number) + " of " + std::to_string(FLAGS_cycles));
@@ -289,8 +290,7 @@ Report run(const Effort& effort) {
                  "The batch workers tried " + formatNumber(changing.pinAttempts) +
                      " times to pin themselves to a granted core.",
                  "By window: the median p99 of " + formatNumber(kWindow) + " consecutive replies.",
-                 "Stolen: the share of CPU time that a hypervisor withheld. From about 0.5% on it "
-                 "sets p99."}};
+                 "Stolen: the share of CPU time that a hypervisor withheld."}};
   if (!isInstalled("x264")) report.notes.emplace_back("x264 is left out; install it.");
   noteIfNotRealTime(report);
   return report;

@@ -6,6 +6,7 @@
 
 #include "bench/experiment.h"
 #include "bench/rounds.h"
+#include "memcached/rate.h"
 #include "memcached/saturation.h"
 
 namespace weft::bench {
@@ -184,8 +185,7 @@ Plot plotOverTime(const LoadProfile& profile, const Histories& histories) {
 Report run(const Effort& effort) {
   requireTestbed();
   requireProgram("x264");
-  const auto cpus = static_cast<std::uint32_t>(splitCpus().server.size());
-  const Workload workload{.connections = 32 * cpus};
+  const Workload workload = plainGets();
   const LoadProfile profile = makeProfile(workload, effort);
   Histories histories;
   runShuffledRounds(effort.rounds, kSetups.size(), [&](std::size_t index) {

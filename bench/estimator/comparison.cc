@@ -23,8 +23,10 @@ Samples samplesOf(const std::vector<Outcome>& outcomes, double Outcome::*figure)
 
 std::vector<Ratio> ratiosOf(const Comparison& comparison) {
   const auto ratio = [&](double Outcome::*figure) {
-    return summarize(
+    const Figure all = summarize(
         ratios(samplesOf(comparison.byDefault, figure), samplesOf(comparison.baseline, figure)));
+    // A step that was never met must not be outvoted by the other seeds.
+    return all.samples == comparison.byDefault.size() ? all : Figure();
   };
   const Trace& trace = comparison.scenario.trace;
   return {

@@ -33,8 +33,14 @@ LoadGenerator::LoadGenerator(int port, const Workload& workload, const support::
 
 LoadGenerator::~LoadGenerator() = default;
 
+void LoadGenerator::startAll(const std::function<void(LoadThread&)>& prepare) {
+  for (const auto& thread : threads_) prepare(*thread);
+  // The first shares its CPU with a caller that watches, and would keep it from releasing the rest.
+  for (auto thread = threads_.rbegin(); thread != threads_.rend(); ++thread) (*thread)->release();
+}
+
 void LoadGenerator::preload() {
-  for (const auto& thread : threads_) thread->startPreload();
+  startAll(&LoadThread::preparePreload);
   const auto result = finish();
   if (result.wrong + result.missing > 0) {
     throw std::runtime_error("cannot store the keys: " + result.firstProblem);
@@ -42,11 +48,11 @@ void LoadGenerator::preload() {
 }
 
 void LoadGenerator::start(const LoadProfile& profile) {
-  for (const auto& thread : threads_) thread->startOpenLoop(profile);
+  startAll([&](LoadThread& thread) { thread.prepareOpenLoop(profile); });
 }
 
 LoadResult LoadGenerator::runClosedLoop(Clock::duration duration) {
-  for (const auto& thread : threads_) thread->startClosedLoop(duration);
+  startAll([&](LoadThread& thread) { thread.prepareClosedLoop(duration); });
   return finish();
 }
 

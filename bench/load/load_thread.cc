@@ -39,11 +39,17 @@ LoadThread::LoadThread(int port, const Workload& workload, Shard shard, const Pl
       client_(port, workload, shard),
       isSet_(workload.setFraction) {}
 
-void LoadThread::startPreload() {
+LoadThread::~LoadThread() {
+  abandoned_ = true;
+  // A broken promise frees a thread that was never released.
+  released_ = {};
+}
+
+void LoadThread::preparePreload() {
   launch([this] { preload(); }, 0);
 }
 
-void LoadThread::startOpenLoop(LoadProfile profile) {
+void LoadThread::prepareOpenLoop(LoadProfile profile) {
   double expected = 0;
   for (auto& step : profile) {
     step.rate /= shard_.count;
@@ -52,7 +58,7 @@ void LoadThread::startOpenLoop(LoadProfile profile) {
   launch([this, own = std::move(profile)] { runOpenLoop(own); }, expected);
 }
 
-void LoadThread::startClosedLoop(Clock::duration duration) {
+void LoadThread::prepareClosedLoop(Clock::duration duration) {
   launch([this, duration] { runClosedLoop(duration); }, kMostRate * Seconds(duration).count());
 }
 
@@ -66,12 +72,19 @@ void LoadThread::launch(std::function<void()> load, double expectedReplies) {
   latencies.resize(size + static_cast<std::size_t>(std::clamp(1.1 * expectedReplies, 0.0, 4e6)));
   latencies.resize(size);
 
-  thread_ = std::async(std::launch::async, [this, body = std::move(load)] {
-    const ScopedPlacement placed(placement_);
+  released_ = {};
+  std::promise<void> placed;
+  auto isPlaced = placed.get_future();
+  thread_ = std::async(std::launch::async, [this, body = std::move(load), ready = std::move(placed),
+                                            go = released_.get_future()]() mutable {
+    const ScopedPlacement placement(placement_);
     // An ordinary thread's timers are otherwise 50 µs late, which would count as latency.
     ::prctl(PR_SET_TIMERSLACK, 1);
+    ready.set_value();
+    go.get();
     body();
   });
+  isPlaced.wait();
 }
 
 void LoadThread::preload() {

@@ -15,12 +15,14 @@ namespace weft::bench {
 class LoadThread {
  public:
   LoadThread(int port, const Workload& workload, Shard shard, const Placement& placement);
-  ~LoadThread() { abandoned_ = true; }
+  ~LoadThread();
 
-  void startPreload();
+  // Each returns once the thread is on its CPU, where it waits for release().
+  void preparePreload();
   // The rates are those of all shards together.
-  void startOpenLoop(LoadProfile profile);
-  void startClosedLoop(Clock::duration duration);
+  void prepareOpenLoop(LoadProfile profile);
+  void prepareClosedLoop(Clock::duration duration);
+  void release() { released_.set_value(); }
 
   bool done() const;
   void stopSending() { stopping_ = true; }
@@ -47,6 +49,7 @@ class LoadThread {
   std::mutex mutex_;
   // Guarded by `mutex_`.
   LoadResult published_;
+  std::promise<void> released_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> abandoned_ = false;
   // Last, because its destructor waits for the thread.

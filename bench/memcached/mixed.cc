@@ -56,7 +56,7 @@ void measure(Case& chosen, Clock::duration length) {
   const CpuMeter clients(::getpid());
   const auto result = testbed.load().runClosedLoop(length).requireCorrect();
   chosen.serverBusyPercent.push_back(server.busyPercent());
-  chosen.clientBusyPercent.push_back(clients.busyPercent(testbed.cpus().clients.size()));
+  chosen.clientBusyPercent.push_back(clients.busyPercent(testbed.load().threads()));
   chosen.requestsPerSecond.push_back(static_cast<double>(result.correct()) /
                                      Seconds(length).count());
   for (std::size_t index = 0; index < kPercents.size(); ++index) {

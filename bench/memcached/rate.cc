@@ -14,4 +14,8 @@ double chosenRate() {
   return FLAGS_rate * static_cast<double>(splitCpus().server.size());
 }
 
+Workload plainGets() {
+  return {.connections = 32 * static_cast<std::uint32_t>(splitCpus().server.size())};
+}
+
 }  // namespace weft::bench

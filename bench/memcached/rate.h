@@ -1,9 +1,14 @@
+// The steady load of gets that several experiments share, sized to the server's CPUs.
 #pragma once
+
+#include "bench/workload.h"
 
 namespace weft::bench {
 
 // Requests per second in all: the flag --rate, for each of the server's CPUs. Throws if it is out
 // of range.
 double chosenRate();
+
+Workload plainGets();
 
 }  // namespace weft::bench

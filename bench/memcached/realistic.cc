@@ -129,7 +129,7 @@ void measure(const Setup& setup, const Plan& plan, Job job, Curve& curve) {
     const CpuMeter generator(::getpid());
     const auto result = testbed.load().finish().requireCorrect();
     Point& point = curve.points[index];
-    point.generatorBusyPercent.push_back(generator.busyPercent(testbed.cpus().clients.size()));
+    point.generatorBusyPercent.push_back(generator.busyPercent(testbed.load().threads()));
     for (std::size_t which = 0; which < kPercentiles.size(); ++which) {
       point.latencies[which].push_back(percentile(result.latenciesUs, kPercentiles[which].percent));
     }
@@ -265,10 +265,11 @@ Report run(const Effort& effort) {
        formatNumber(plan.workload.keys) + " keys, " + formatNumber(plan.workload.connections) +
            " connections and 3% sets, with the key sizes, value sizes and arrivals of Facebook's "
            "ETC pool (Atikoglu et al., 2012).",
-       "Stock has a worker per core and Weft chooses its own number, except where both have four. "
+       "Stock has a worker per core and Weft chooses its own number, except where both have four.",
        "x264 runs at nice 10 unless it says otherwise.",
-       "The generator can send no more than about " + formatNumber(plan.rates[0] / kShares[0]) +
-           " requests/s in this form, so the highest rate is " + formatNumber(plan.rates.back()) +
+       "In a closed loop the generator reached " + formatNumber(plan.rates[0] / kShares[0]) +
+           " requests/s with the faster server, so the highest rate is " +
+           formatNumber(plan.rates.back()) +
            ". A server that keeps within a limit there might do more.",
        "Where stock kept within the limit at no rate, the target's ratio is to the lowest one.",
        "For the target, a peak is scaled down by as much as the server was over 100% busy.",

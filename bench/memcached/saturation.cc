@@ -1,5 +1,6 @@
 #include "memcached/saturation.h"
 
+#include <algorithm>
 #include <cmath>
 #include <deque>
 #include <future>
@@ -46,15 +47,19 @@ void Saturation::measure(Testbed& testbed, const SaturatingLoad::Shape& shape,
 
 double measureLoadCapacity(const Workload& workload, Clock::duration length) {
   showProgress("sizing the load");
-  Testbed testbed({.workload = workload, .realTimeLoad = false});
-  Samples rates;
-  for (int run = 0; run < 3; ++run) {
-    const auto start = Clock::now();
-    const auto answered = testbed.load().runClosedLoop(length).requireCorrect().correct();
-    rates.push_back(static_cast<double>(answered) / Seconds(Clock::now() - start).count());
+  double most = 1;
+  for (const Server server : {Server::kStock, Server::kWeft}) {
+    Testbed testbed(
+        {.server = server, .workload = workload, .holdsCores = true, .realTimeLoad = false});
+    Samples rates;
+    for (int run = 0; run < 3; ++run) {
+      const auto answered = testbed.load().runClosedLoop(length).requireCorrect().correct();
+      rates.push_back(static_cast<double>(answered) / Seconds(length).count());
+    }
+    most = std::max(most, median(rates));
   }
-  const double unit = std::pow(10, std::floor(std::log10(median(rates))) - 1);
-  return std::round(median(rates) / unit) * unit;
+  const double unit = std::pow(10, std::floor(std::log10(most)) - 1);
+  return std::round(most / unit) * unit;
 }
 
 }  // namespace weft::bench

@@ -22,8 +22,8 @@ struct Saturation {
   void measure(Testbed& testbed, const SaturatingLoad::Shape& shape, Clock::duration length);
 };
 
-// Requests per second that the clients' LoadGenerator and a stock server reach together, to two
-// digits. Open loads are sized by it.
+// Requests per second that the clients' LoadGenerator reaches with the faster of stock and Weft,
+// to two digits. Open loads are sized by it.
 double measureLoadCapacity(const Workload& workload, Clock::duration length);
 
 }  // namespace weft::bench

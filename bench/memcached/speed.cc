@@ -33,7 +33,10 @@ struct Figures {
 using AllFigures = std::array<Figures, kSetups.size()>;
 
 void measure(const Setup& setup, double rate, Clock::duration length, Figures& figures) {
-  Testbed testbed({.server = setup.server, .workers = setup.workers, .holdsCores = true});
+  Testbed testbed({.server = setup.server,
+                   .workload = plainGets(),
+                   .workers = setup.workers,
+                   .holdsCores = true});
   figures.workers = static_cast<double>(testbed.memcached().stat("threads"));
   testbed.load().run({{rate, kWarmUp}}).requireCorrect();
   const auto result = testbed.load().run({{rate, length}}).requireCorrect();

@@ -72,14 +72,14 @@ TEST(EstimatorSimulation, KeepsInTheBacklogWhatFindsNoSlot) {
 }
 
 TEST(EstimatorSimulation, CountsAStepThatIsNeverMetAsAMiss) {
-  Comparison comparison = compare({16, stepTrace(16), 1ms, kSeed}, 1);
-  comparison.byDefault.reactionMillis = simulate(comparison.scenario, always(11)).reactionMillis;
+  Comparison comparison = compare({16, stepTrace(16), 1ms, kSeed}, 3);
+  comparison.byDefault[0].reactionMillis = simulate(comparison.scenario, always(11)).reactionMillis;
   for (const Ratio& ratio : ratiosOf(comparison)) {
     if (ratio.heading == "reaction") {
       EXPECT_TRUE(ratio.isMissed());
     }
   }
-  EXPECT_TRUE(std::isnan(comparison.byDefault.reactionMillis));
+  EXPECT_TRUE(std::isnan(comparison.byDefault[0].reactionMillis));
 }
 
 }  // namespace

@@ -127,7 +127,7 @@ TEST_F(Tools, BenchmarkKeepsItsResultsAndCleansUpWhenInterrupted) {
 TEST_F(Tools, EveryKindOfBatchJobMakesProgressAndEnds) {
   WEFT_REQUIRE(runProgram({"sh", "-c", "command -v x264"}).status == 0, "x264 is not installed");
   for (const auto kind : {bench::Job::kPageFaults, bench::Job::kX264}) {
-    std::optional<bench::BatchJob> job(std::in_place, CommandLine{"env", marker()}, 2, kind);
+    std::optional<bench::BatchJob> job(std::in_place, CommandLine{"env", marker()}, 3, kind);
     const auto before = job->productsOn(job->allowedCpus());
     EXPECT_TRUE(eventually([&] { return job->productsOn(job->allowedCpus()) > before + 10; }));
     job.reset();

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -45,6 +46,8 @@ class LoadGenerator {
   // Abandons a load in progress.
   ~LoadGenerator();
 
+  std::size_t threads() const { return threads_.size(); }
+
   // Stores every key. Throws if the server does not.
   void preload();
 
@@ -68,6 +71,9 @@ class LoadGenerator {
   LoadResult runClosedLoop(Clock::duration duration);
 
  private:
+  // Lets the threads go at once, when `prepare` has readied each.
+  void startAll(const std::function<void(LoadThread&)>& prepare);
+
   std::vector<std::unique_ptr<LoadThread>> threads_;
 };
 
