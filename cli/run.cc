@@ -79,7 +79,7 @@ void passOnConnection(const std::string& socket) {
   if (::fcntl(connection.get(), F_SETFD, 0) != 0) {
     support::throwErrno("cannot pass on the connection to the arbiter");
   }
-  setVariable("WEFT_CONNECTION_FD", std::to_string(connection.release()));
+  setVariable(host::kConnectionVariable, std::to_string(connection.release()));
 }
 
 // The runtime starts only once the server has dropped its rights, and perhaps changed its folder.
@@ -95,7 +95,7 @@ int run(const Arguments& operands) {
   passOnTraceFile();
   const auto socket = chosenSocketOrNone("the cores are not exclusive");
   setVariable("WEFT_SOCKET", socket);
-  ::unsetenv("WEFT_CONNECTION_FD");
+  ::unsetenv(host::kConnectionVariable);
   if (socket != kNoSocket) passOnConnection(socket);
   setVariable(host::kCommandPidVariable, std::to_string(::getpid()));
   host::warnIfUnhostable(server.path());

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 
@@ -67,6 +68,11 @@ const char* obstacleIn(const std::string& path, bool mayBeScript) {
 }
 
 }  // namespace
+
+int numberIn(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? support::parseNumber<int>(text).value_or(otherwise) : otherwise;
+}
 
 void warnIfUnhostable(const std::string& path) {
   if (const char* obstacle = obstacleIn(path, true)) {

@@ -10,9 +10,9 @@
 #include <mutex>
 #include <string>
 
+#include "host/hostable.h"
 #include "kernel_wait.h"
 #include "settings.h"
-#include "support/text.h"
 #include "weft/core_policy.h"
 #include "weft/policies.h"
 #include "weft/runtime.h"
@@ -27,8 +27,7 @@ std::atomic<bool> wanted = false;
 // The connection that `weft run` made while it still had its caller's rights. It is checked as the
 // library loads, because in a program that the server starts the number means nothing.
 const int inheritedConnection = [] {
-  const char* text = std::getenv("WEFT_CONNECTION_FD");
-  const int fd = text != nullptr ? support::parseNumber<int>(text).value_or(-1) : -1;
+  const int fd = numberIn(kConnectionVariable, -1);
   int domain = 0;
   socklen_t size = sizeof domain;
   return ::getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX ? fd

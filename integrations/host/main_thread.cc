@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,16 +15,10 @@
 #include "host/hostable.h"
 #include "hosted_runtime.h"
 #include "memcached/command_line.h"
-#include "support/text.h"
 #include "worker.h"
 
 namespace weft::host {
 namespace {
-
-int numberIn(const char* variable, int otherwise) {
-  const char* text = std::getenv(variable);
-  return text != nullptr ? support::parseNumber<int>(text).value_or(otherwise) : otherwise;
-}
 
 // It grows with each child that is waited for.
 long faultsOfChildren() {
