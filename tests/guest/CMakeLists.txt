@@ -8,7 +8,7 @@ target_compile_options(machine_test PRIVATE -O1)
 target_link_libraries(machine_test PRIVATE weft_guest_machine)
 add_executable(runtime_probe runtime_probe.cc)
 target_link_libraries(runtime_probe PRIVATE Weft::weft weft_support)
-add_dependencies(machine_test runtime_probe arbiter_system_test weft_product)
+add_dependencies(machine_test runtime_probe arbiter_system_test weft-bench weft_product)
 
 add_executable(memcached_service_test memcached_service_test.cc)
 target_compile_options(memcached_service_test PRIVATE -O1)
