@@ -39,7 +39,9 @@ set(machine "machine_test --gtest_filter=-*TheRuntime*")
 add_guest_test(6.1 v2 ${scope} ${machine})
 add_guest_test(6.12 v2 "weft demo --quick" machine_test)
 add_guest_test(6.1 v1 ${machine})
-add_guest_test(6.1 hybrid "arbiter_system_test --gtest_filter=*LeavesEvery*"
+# The experiment on skew needs four CPUs.
+add_guest_test(6.1 hybrid "weft-bench skew --quick >/tmp/skew" "grep 'measured in' /tmp/skew"
+               "arbiter_system_test --gtest_filter=*LeavesEvery*"
                "machine_test --gtest_filter=*AStop*")
 
 add_test(NAME Guest.Packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --packages
