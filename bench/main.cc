@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <ctime>
 #include <optional>
+#include <sstream>
 
 #include "bench/cpu_time.h"
 #include "bench/experiment.h"
@@ -63,10 +64,17 @@ std::vector<std::string> flagsOf(const Experiment& experiment) {
 Result unmeasured(const Experiment& experiment) {
   Result result{experiment.name, experiment.summary, "weft-bench " + experiment.name};
   for (const auto& flag : flagsOf(experiment)) {
-    std::string value;
-    if (cli::isGiven(flag.c_str()) && gflags::GetCommandLineOption(flag.c_str(), &value)) {
-      result.command.append(" --").append(flag).append("=").append(value);
+    if (!cli::isGiven(flag.c_str())) continue;
+    const auto given = gflags::GetCommandLineFlagInfoOrDie(flag.c_str());
+    std::ostringstream text;
+    text << " --" << flag << '=';
+    // gflags would write 0.4 with seventeen digits.
+    if (given.type == "double") {
+      text << std::stod(given.current_value);
+    } else {
+      text << given.current_value;
     }
+    result.command += text.view();
   }
   return result;
 }

@@ -43,6 +43,7 @@ class Script {
   void chooseColours(const Plot& plot);
   std::string colourOf(const std::string& name) const;
   void addLegend(int height);
+  void addYAxis(const Plot& plot, const Panel& panel);
   void addPanel(const Panel& panel);
   // Returns the clauses of a `plot` command that draw it.
   std::string addSeries(const Panel& panel, std::size_t index);
@@ -63,14 +64,15 @@ Script::Script(const Plot& plot) {
        << " dynamic noenhanced font 'sans-serif,13' background 'white'\n"
        << "set multiplot\nunset key\nset border 3 lc '#555555'\nset tics nomirror out scale 0.5\n"
        << "set grid ytics lt 1 lc '#e4e4e4' back\nset lmargin 11\nset rmargin 3\n"
-       << "set errorbars 0.6\nset pointintervalbox 0\nset label 1 " << literal(plot.title)
-       << " at screen 0.02," << 1 - 18.0 / height << " font 'sans-serif,16'\n";
+       << "set label 1 " << literal(plot.title) << " at screen 0.02," << 1 - 18.0 / height
+       << " font 'sans-serif,16'\n";
   addLegend(height);
   for (int index = 0; index < panels; ++index) {
     const int row = index / plot.columns;
     out_ << "set size " << 1.0 / plot.columns << ',' << 1.0 * panelHeight / height << '\n'
          << "set origin " << 1.0 * (index % plot.columns) / plot.columns << ','
          << 1.0 * (rows - 1 - row) * panelHeight / height << '\n';
+    addYAxis(plot, plot.panels[index]);
     addPanel(plot.panels[index]);
     out_ << "unset label\nunset arrow\n";
   }
@@ -110,20 +112,22 @@ void Script::addLegend(int height) {
   }
 }
 
-void Script::addPanel(const Panel& panel) {
+// Panels with the same label get the same scale, so that they can be compared.
+void Script::addYAxis(const Plot& plot, const Panel& panel) {
   double lowest = INFINITY;
   double highest = 0;
-  for (const Series& series : panel.series) {
-    for (const Figure& figure : series.y) {
-      if (figure.low > 0) lowest = std::min(lowest, figure.low);
-      if (figure.high > highest) highest = figure.high;
+  for (const Panel& other : plot.panels) {
+    if (other.yLabel != panel.yLabel) continue;
+    for (const Series& series : other.series) {
+      for (const Figure& figure : series.y) {
+        if (figure.low > 0) lowest = std::min(lowest, figure.low);
+        if (figure.high > highest) highest = figure.high;
+      }
     }
   }
   if (highest == 0) highest = 1;
   lowest = std::min(lowest, highest);
 
-  out_ << "set title " << literal(panel.title) << " offset 0,-0.6\nset xlabel "
-       << literal(panel.xLabel) << "\nset ylabel " << literal(panel.yLabel) << '\n';
   if (panel.logarithmic) {
     // Whole decades, so that at least two are labelled.
     out_ << "set yrange [" << std::pow(10, std::floor(std::log10(lowest))) << ':'
@@ -131,7 +135,12 @@ void Script::addPanel(const Panel& panel) {
   } else {
     out_ << "unset logscale y\nset yrange [0:" << 1.08 * highest << "]\n";
   }
-  out_ << "set format y '%.10g'\n";
+  out_ << "set format y '%.10g'\nset ylabel " << literal(panel.yLabel) << '\n';
+}
+
+void Script::addPanel(const Panel& panel) {
+  out_ << "set title " << literal(panel.title) << " offset 0,-0.6\nset xlabel "
+       << literal(panel.xLabel) << '\n';
   if (panel.categories.empty()) {
     out_ << "set xrange [0:*] noextend\nset xtics autofreq\n";
   } else {
@@ -170,7 +179,7 @@ std::string Script::addSeries(const Panel& panel, std::size_t index) {
   out_ << data << " << END\n" << points.view() << "END\n";
   if (bars) {
     return data + " using 1:2:5 with boxes fs solid noborder" + colour + " notitle, " + data +
-           " using 1:2:3:4 with yerrorbars pt -1 lc '#222222' notitle, ";
+           " using 1:3:(0):($4-$3) with vectors nohead lw 1.5 lc '#222222' notitle, ";
   }
   return data + " using 1:3:4 with filledcurves fs transparent solid 0.15 noborder" + colour +
          " notitle, " + data + " using 1:2 with linespoints lw 2 pt 7 ps 0.4" + colour +

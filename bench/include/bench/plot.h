@@ -18,6 +18,7 @@ struct Series {
 struct Panel {
   std::string title;
   std::string xLabel;
+  // Panels with the same one share their scale.
   std::string yLabel;
   bool logarithmic = false;
   // If there are any, the panel has a group of bars for each, and else lines.
