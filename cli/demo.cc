@@ -33,7 +33,11 @@ struct Plan {
 };
 
 Plan choosePlan() {
-  if (FLAGS_quick) return {{0, 2000, 5000, 5000, 2000, 0, 0}, {.connections = 8, .keys = 200}};
+  if (FLAGS_quick) {
+    // A slow machine may need far longer than the wave to answer it.
+    return {{0, 2000, 5000, 5000, 2000, 0, 0},
+            {.connections = 8, .keys = 200, .patience = std::chrono::minutes(3)}};
+  }
   return {{0,     0,     0,     200,   1000,  2000,  5000, 10000, 15000, 20000, 25000, 30000, 30000,
            30000, 30000, 25000, 20000, 15000, 10000, 5000, 2000,  1000,  200,   0,     0,     0}};
 }
