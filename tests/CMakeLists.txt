@@ -19,8 +19,8 @@ function(weft_add_test name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE weft_test_helpers ${arg_LIBRARIES})
   target_compile_definitions(${name} PRIVATE WEFT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-  # Optimising assertion macros doubles the build time and finds nothing.
-  target_compile_options(${name} PRIVATE -O1)
+  # Optimising assertion macros multiplies the build time, above all with a sanitizer.
+  target_compile_options(${name} PRIVATE $<IF:$<BOOL:${WEFT_SANITIZE}>,-O0,-O1>)
   if(arg_FIXTURE)
     set(fixture FIXTURES_REQUIRED ${arg_FIXTURE})
   endif()

@@ -61,6 +61,12 @@ TEST_F(AllExperiments, MeasureAndDraw) {
       EXPECT_GE(row.at("p999_us").at("median"), row.at("p50_us").at("median")) << row;
     }
   }
+  for (const auto* experiment : {"echo", "memcached", "realistic", "ramp", "rpc"}) {
+    EXPECT_FALSE(results.at(experiment).at("targets").empty()) << experiment;
+    for (const auto& target : results.at(experiment).at("targets")) {
+      EXPECT_NE(target.at("met"), "unknown") << target;
+    }
+  }
   EXPECT_PRED_FORMAT2(IsNotSubstring, "A plot is missing", contentsOf("results.txt"));
   for (const char* plot :
        {"echo-cost", "colocation-steady", "realistic-latency", "ramp-time", "mixed-latency"}) {

@@ -131,13 +131,6 @@ print(cache.incr("count", 1))
   EXPECT_EQ(run.output, "301\n") << run.errors;
 }
 
-TEST_F(WithCpusets, TheMemcachedBenchmarkReportsItsTargets) {
-  const auto run = runProgram({kWeftBench, "memcached", "--rounds=1", "--seconds=0.1", "--json"});
-  ASSERT_EQ(run.status, 0) << run.errors;
-  EXPECT_TRUE(contains(run.output, "CPU time per get, 8 at once"));
-  EXPECT_FALSE(contains(run.output, "null"));
-}
-
 TEST_F(WithCpusets, AShortSoakFindsNothingWrong) {
   const auto run = runProgram({kWeftBench, "soak", "--minutes=0.07"});
   EXPECT_EQ(run.status, 0) << run.errors;
