@@ -114,11 +114,15 @@ TEST(StallReports, NameTheCulpritOnce) {
   {
     const TestRuntime runtime(1, {.stallThreshold = 10ms, .onStall = note});
     onUserThread([&] {
-      start([] {});
-      yield();
-      start([] {});
       setThreadName("slow\none");
-      spinUntil(reported);
+      // A run is reported once. If the kernel holds this one up before there is a thread behind it,
+      // that report is spent, and it takes another run.
+      for (int run = 0; run < 20 && !reported; ++run) {
+        yield();
+        start([] {});
+        for (const Deadline end = 2s; !reported && !end.hasPassed();) {
+        }
+      }
       spinFor(30ms);
     });
   }
