@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "core.h"
 #include "support/error.h"
@@ -88,6 +89,8 @@ TestRuntime::TestRuntime(int cores, Config config)
   config.policy = std::make_shared<ClassPerCore>();
   runtime_.emplace(config);
   setCores(cores);
+  // A core counts as held just before the policy lists it. Until then threads go to the shared one.
+  await([&] { return std::cmp_equal(config.policy->getCores(kDefaultClass).size(), cores); });
 }
 
 TestRuntime::~TestRuntime() = default;
