@@ -5,7 +5,7 @@ target_link_libraries(weft_hostable PRIVATE weft_support)
 
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
 add_library(weft_host SHARED descriptors.cc hosted_runtime.cc interposers.cc main_thread.cc
-                             worker.cc)
+                             status_file.cc worker.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)

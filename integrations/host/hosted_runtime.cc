@@ -6,14 +6,11 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
-#include <mutex>
-#include <string>
+#include <exception>
 
 #include "host/hostable.h"
-#include "kernel_wait.h"
 #include "settings.h"
-#include "weft/core_policy.h"
+#include "status_file.h"
 #include "weft/policies.h"
 #include "weft/runtime.h"
 
@@ -22,6 +19,7 @@ namespace {
 
 [[gnu::tls_model("initial-exec")]] thread_local bool starting = false;
 bool forked = false;
+bool startsWithFirstThread = false;
 std::atomic<bool> wanted = false;
 
 // The connection that `weft run` made while it still had its caller's rights. It is checked as the
@@ -33,62 +31,6 @@ const int inheritedConnection = [] {
   return ::getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX ? fd
                                                                                            : -1;
 }();
-
-// Keeps "cores=N threads=M" in the file that WEFT_HOST_STATUS_FILE names, if any.
-class StatusFile {
- public:
-  static StatusFile& instance() {
-    static auto* const file = new StatusFile;  // Cores outlive static destructors.
-    return *file;
-  }
-
-  void change(int cores, int workers) {
-    if (path_.empty()) return;
-    const std::lock_guard lock(mutex_);
-    cores_ += cores;
-    workers_ += workers;
-    const std::string temporary = path_ + ".new";
-    std::remove(temporary.c_str());
-    // Exclusive creation never follows a link that someone else has put there.
-    std::FILE* file = std::fopen(temporary.c_str(), "wxe");
-    if (file == nullptr) return;
-    std::fprintf(file, "cores=%d threads=%d\n", cores_, workers_);
-    if (std::fclose(file) == 0) std::rename(temporary.c_str(), path_.c_str());
-  }
-
- private:
-  StatusFile() {
-    if (const char* path = ::secure_getenv("WEFT_HOST_STATUS_FILE")) path_ = path;
-  }
-
-  std::string path_;
-  detail::KernelMutex mutex_;
-  int cores_ = 0;
-  int workers_ = 0;
-};
-
-// A policy, with its cores counted in the status file.
-class ReportingPolicy final : public CorePolicy {
- public:
-  explicit ReportingPolicy(std::shared_ptr<CorePolicy> policy) : policy_(std::move(policy)) {}
-
-  void start(CoreControl& control) override { policy_->start(control); }
-  const CoreList& getCores(ThreadClass threadClass) override {
-    return policy_->getCores(threadClass);
-  }
-  void coreAvailable(CoreId core) override {
-    StatusFile::instance().change(1, 0);
-    policy_->coreAvailable(core);
-  }
-  void coreUnavailable(CoreId core) override {
-    StatusFile::instance().change(-1, 0);
-    policy_->coreUnavailable(core);
-  }
-  void tick() override { policy_->tick(); }
-
- private:
-  const std::shared_ptr<CorePolicy> policy_;
-};
 
 Runtime* startRuntime() {
   // The runtime's threads inherit this mask, so the server's handlers never run on them.
@@ -107,8 +49,7 @@ Runtime* startRuntime() {
     Config config = Config::fromEnvironment();
     detail::validate(config);
     config.coreSource = detail::openCoreSource(config, inheritedConnection);
-    config.policy =
-        std::make_shared<ReportingPolicy>(config.policy ? config.policy : makeDefaultPolicy());
+    config.policy = startStatusFile(config.policy ? config.policy : makeDefaultPolicy());
     runtime = new Runtime(config);
     ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
   } catch (const std::exception& error) {
@@ -127,9 +68,14 @@ bool ensureRuntime() {
   return runtime != nullptr && !forked;
 }
 
+void startRuntimeWithFirstThread() { startsWithFirstThread = true; }
+
+void prepareForThread() {
+  if (startsWithFirstThread) ensureRuntime();
+}
+
 bool wasRuntimeWanted() { return wanted; }
 bool isOwnProcess() { return !forked; }
 bool isStartingRuntime() { return starting; }
-void countWorkers(int change) { StatusFile::instance().change(0, change); }
 
 }  // namespace weft::host

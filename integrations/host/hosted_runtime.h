@@ -3,10 +3,17 @@
 
 namespace weft::host {
 
-// Starts it at the first call, which is late enough to follow a daemon's fork() and setuid().
+// Starts it at the first call, which must follow a daemon's fork() and setuid().
 // False if it could not start, which is explained once on standard error, and in a forked child.
 // It is never stopped.
 bool ensureRuntime();
+
+// Makes prepareForThread() start it. For a server that has become a daemon by its first thread, and
+// listens only later: a start in a worker's first wait would race with its sockets for descriptors.
+void startRuntimeWithFirstThread();
+
+// Call before creating one of the server's threads.
+void prepareForThread();
 
 // Whether ensureRuntime() has been called. Async-signal-safe.
 bool wasRuntimeWanted();
@@ -16,8 +23,5 @@ bool isOwnProcess();
 
 // Whether the caller is starting the runtime, so that the threads it creates are not the server's.
 bool isStartingRuntime();
-
-// Adjusts the number of adopted workers, for WEFT_HOST_STATUS_FILE.
-void countWorkers(int change);
 
 }  // namespace weft::host

@@ -184,6 +184,7 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
   const auto create = WEFT_NEXT(pthread_create);
   if (weft::host::isStartingRuntime()) return create(thread, attributes, function, argument);
   goHome();
+  weft::host::prepareForThread();
   auto* const start = new (std::nothrow) StartRoutine{function, argument};
   const int result = start != nullptr ? create(thread, attributes, runWorker, start) : EAGAIN;
   if (result != 0) delete start;

@@ -54,6 +54,7 @@ bool allowDescriptors(rlim_t count) {
 // This is done here, not in `weft run`, so that it also reaches a server that a script starts.
 // The main thread only accepts connections and keeps the clock, so it stays a kernel thread.
 int runMemcached(Main main, int argc, char** argv, char** environment) {
+  startRuntimeWithFirstThread();
   // The server keeps pointers to its arguments, and its threads outlive main().
   static auto* const adapted =
       new memcached::Adaptation(memcached::adapt({argv + 1, argv + argc}, mostCores()));

@@ -8,6 +8,7 @@
 
 #include "hosted_runtime.h"
 #include "kernel_wait.h"
+#include "status_file.h"
 
 namespace weft::host {
 namespace {

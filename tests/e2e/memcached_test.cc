@@ -1,13 +1,17 @@
 // memcached's own features, with its workers running as user threads.
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "bench/loopback.h"
 #include "hosted_memcached.h"
+#include "support/files.h"
 
 namespace weft::test {
 namespace {
@@ -145,6 +149,30 @@ TEST_P(MemcachedFeatures, ExitsCleanlyOnItsShutdownCommand) {
     EXPECT_EQ(server.process().wait(kHangTimeout), 0) << server.process().errors();
     EXPECT_TRUE(eventually([&] { return !holdsCore(server); }));
   }
+}
+
+// Or else its descriptors and the server's sockets would race for the lowest numbers.
+TEST_F(HostedMemcached, StartsTheRuntimeBeforeAnyOfItsOwnThreads) {
+  const auto server = start();
+  std::vector<std::string> names;
+  // The kernel lists threads in the order of their creation.
+  for (const auto& task :
+       std::filesystem::directory_iterator("/proc/" + std::to_string(server.pid()) + "/task")) {
+    names.push_back(support::readFile(task.path() / "comm").value_or(""));
+  }
+  const auto first =
+      std::ranges::find_if(names, [](const std::string& name) { return name.starts_with("mc-"); });
+  ASSERT_NE(first, names.end());
+  EXPECT_GT(first - names.begin(), 1) << testing::PrintToString(names);
+}
+
+TEST_F(HostedMemcached, KeepsItsStatusFileWithoutAFreeDescriptor) {
+  const auto server = start();
+  LoadGenerator load(server.port(), kMixed);
+  load.preload();
+  const rlimit standardStreams{3, 3};
+  ASSERT_EQ(::prlimit(server.pid(), RLIMIT_NOFILE, &standardStreams, nullptr), 0);
+  expectCoreFollowsLoad(server, load);
 }
 
 TEST_F(HostedMemcached, ExitsCleanlyOnSigtermUnderLoad) {
