@@ -34,6 +34,7 @@ int LatencyController::update(const LoadSample& load, std::int64_t samples, std:
     // This interval was spent on both numbers of cores.
     cores_ = load.cores;
     window_ = {};
+    earlierExcess_ = 0;
     return wanted_;
   }
   window_.length += load.interval;
@@ -47,7 +48,8 @@ int LatencyController::update(const LoadSample& load, std::int64_t samples, std:
   const bool full = window_.length >= kLongestWindow ||
                     (window_.length >= kShortestWindow && allowed >= kMissesPerWindow);
   // Misses come in runs, so they scatter more than independent events would.
-  const bool missed = window_.misses > (full ? allowed : allowed + 3 * std::sqrt(allowed)) + 2;
+  const double excess = earlierExcess_ + window_.misses - allowed;
+  const bool missed = excess > (full ? 0 : 3 * std::sqrt(allowed)) + 2;
   // Threads that are stuck report no latency at all.
   const bool stuck = window_.length >= kShortestWindow && window_.samples == 0 &&
                      utilization > kMostUtilizationPerCore * std::max(cores_, 1);
@@ -63,6 +65,7 @@ int LatencyController::update(const LoadSample& load, std::int64_t samples, std:
     return wanted_;
   }
   window_ = {};
+  earlierExcess_ = missed ? 0 : std::max(excess, 0.0);
   return wanted_;
 }
 
@@ -76,7 +79,8 @@ int LatencyController::grow(const LoadSample& load, double utilization) {
     failure.rememberedFor = std::min<Seconds>(2 * failure.rememberedFor, kLongestMemory);
   }
   failure.at = now_;
-  failure.utilization = utilization;
+  // The shared core's is no guide: the same load reads lower on a dedicated one.
+  failure.utilization = cores_ == 0 ? 0 : utilization;
   const bool overloaded =
       load.loadFactor >= kOverloadFactor && load.utilization > kMostUtilizationPerCore * cores_;
   return std::max(cores_ + 1, overloaded ? 2 * cores_ : 0);

@@ -47,6 +47,8 @@ class LatencyController {
   int cores_ = 0;
   int wanted_ = 0;
   Window window_;
+  // Misses beyond those allowed that were too few to act on in their own windows.
+  double earlierExcess_ = 0;
   // At index n: when n cores last missed the target.
   std::vector<Failure> failures_;
 };

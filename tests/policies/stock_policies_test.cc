@@ -132,6 +132,28 @@ TEST_F(LatencyPolicy, AddsNoCoresForLatencyThatIsNotQueueing) {
   EXPECT_LE(carry(10, [](int) { return Load{0.2, 0.2, 9, 9}; }).meanCores, 1.01);
 }
 
+TEST_F(LatencyPolicy, BacksOffFromTheSharedCoreThoughItsLoadReadsHigher) {
+  const Outcome outcome = carry(30, [](int cores) {
+    return cores == 0 ? Load{0.1, 0.1, 100, 10} : Load{0.06, 0.06, 100, 0};
+  });
+  // One grant, and a try after 4, 8 and 16 s.
+  EXPECT_LE(outcome.changes, 7);
+  EXPECT_GE(outcome.changes, 3);
+  EXPECT_LE(outcome.lateShare, 0.01);
+}
+
+TEST_F(LatencyPolicy, ActsOnAFewMissesThatKeepComing) {
+  // 50 requests a second, of which 2 are late on the shared core.
+  int tick = 0;
+  const Outcome outcome = carry(60, [&](int cores) {
+    ++tick;
+    return Load{0.05, 0.05, tick % 4 == 0 ? 1 : 0, cores == 0 && tick % 100 == 0 ? 1 : 0};
+  });
+  EXPECT_LE(outcome.lateShare, 0.01);
+  carry(3, 0.0);
+  EXPECT_EQ(machine_.held(), 0);
+}
+
 class PartitionedPolicy : public testing::Test {
  protected:
   // Runs for two seconds with each pool's demand, while at most `limit` cores are granted.
