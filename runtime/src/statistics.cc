@@ -74,7 +74,9 @@ void reportLatency(std::chrono::nanoseconds latency) noexcept {
   const detail::SchedulerRef reference;
   detail::Scheduler* const scheduler = reference.get();
   if (scheduler == nullptr || !scheduler->latencyWatch().watches(LatencySource::kReported)) return;
-  detail::Core& core = reference.core() != nullptr ? *reference.core() : scheduler->sharedCore();
+  // A policy sees only its own cores and the shared one.
+  detail::Core* const own = reference.core();
+  detail::Core& core = own != nullptr && own->isThePolicys() ? *own : scheduler->sharedCore();
   core.meter().countLatency(scheduler->latencyWatch().isOver(latency));
 }
 

@@ -7,6 +7,7 @@
 #include "embedded_allocator.h"
 #include "support/cpu_list.h"
 #include "test_runtime.h"
+#include "weft/c.h"
 
 namespace weft::test {
 namespace {
@@ -255,6 +256,9 @@ TEST_F(PolicyCalls, WatchedLatenciesAreCounted) {
   onThreads(2, 1, [](int index) { reportLatency(49us + index * 1us); });
   EXPECT_EQ(statistics().latencySamples, 3);
   EXPECT_EQ(statistics().latenciesOverTarget, 1);
+  const auto onSharedCore = statistics({&kSharedCore, 1}).latencySamples;
+  onUserThread([] { weft_report_latency(1); }, kBackgroundClass);
+  EXPECT_EQ(statistics({&kSharedCore, 1}).latencySamples, onSharedCore + 1);
 
   watch(LatencySource::kSchedulingDelay);
   const Statistics before = statistics();
