@@ -6,6 +6,13 @@
 #include "weft/blocking_call.h"
 
 namespace weft::detail {
+namespace {
+
+thread_local bool helping = false;
+
+}  // namespace
+
+bool BlockingCalls::isHelper() { return helping; }
 
 BlockingCalls::BlockingCalls(int maxHelpers) : maxHelpers_(maxHelpers) {
   const std::lock_guard lock(mutex_);
@@ -33,6 +40,7 @@ void BlockingCalls::run(void (*function)(void*), void* argument) {
 
 void BlockingCalls::serve() {
   ::pthread_setname_np(::pthread_self(), "weft-blocking");
+  helping = true;
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [&] { return stopping_ || !calls_.empty(); });

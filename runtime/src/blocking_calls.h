@@ -17,6 +17,9 @@ class BlockingCalls {
   explicit BlockingCalls(int maxHelpers);
   ~BlockingCalls();
 
+  // Whether the caller is a helper, and so has a user thread waiting for it.
+  static bool isHelper();
+
   // Returns when a helper has made the call.
   void run(void (*function)(void*), void* argument);
 

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "blocking_calls.h"
 #include "weft/c.h"
 #include "weft/weft.h"
 
@@ -76,8 +77,10 @@ int weft_start() {
 }
 
 int weft_stop() {
-  if (weft::currentCore() != weft::kNoCore) {
-    return fail(EDEADLK, "weft_stop() waits for all user threads; call it from a plain thread");
+  if (weft::currentCore() != weft::kNoCore || weft::detail::BlockingCalls::isHelper()) {
+    return fail(EDEADLK,
+                "weft_stop() waits for all user threads; call it from a plain thread, and not "
+                "through weft_run_blocking()");
   }
   const std::unique_ptr<weft::Runtime> runtime(startedRuntime.exchange(nullptr));
   return runtime ? 0 : fail(EINVAL, "weft_stop() needs a weft_start() before it");

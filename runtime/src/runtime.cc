@@ -66,7 +66,8 @@ Runtime::Runtime(const Config& config) {
 }
 
 Runtime::~Runtime() {
-  if (parts_->epoch != detail::processEpoch.load() || detail::Core::current() != nullptr) {
+  if (parts_->epoch != detail::processEpoch.load() || detail::Core::current() != nullptr ||
+      detail::BlockingCalls::isHelper()) {
     [[maybe_unused]] const Parts* abandoned = parts_.release();
     return;
   }

@@ -26,7 +26,9 @@ void* findLocal(std::uint64_t key) noexcept {
 
 void storeLocal(std::uint64_t key, void* value, void (*destroy)(void*)) {
   Thread& self = recordOfCaller();
-  if (Local* local = find(self, key)) {
+  if (value == nullptr) {
+    std::erase_if(self.locals, [key](const Local& local) { return local.key == key; });
+  } else if (Local* local = find(self, key)) {
     *local = {key, value, destroy};
   } else {
     self.locals.push_back({key, value, destroy});

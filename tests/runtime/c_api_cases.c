@@ -11,6 +11,7 @@ enum { kThreads = 4, kRounds = 100, kMillisecond = 1000000 };
 
 static void increment(void* counter) { ++*(int*)counter; }
 static void tryToStop(void* result) { *(int*)result = weft_stop(); }
+static void tryToStopBlocking(void* result) { weft_run_blocking(tryToStop, result); }
 
 const char* checkLifecycleInC(void) {
   int value = 0;
@@ -21,6 +22,10 @@ const char* checkLifecycleInC(void) {
   CHECK(weft_run(tryToStop, &value) == 0 && value == EDEADLK);
   CHECK(weft_start() == 0);
   CHECK(weft_start() == EBUSY);
+  weft_thread stopper;
+  value = 0;
+  CHECK(weft_create(&stopper, tryToStopBlocking, &value) == 0);
+  CHECK(weft_join(stopper, WEFT_FOREVER) == 0 && value == EDEADLK);
   CHECK(weft_stop() == 0);
   return NULL;
 }
@@ -55,6 +60,8 @@ const char* checkThreadsInC(void) {
   CHECK(weft_equal(thread, state.self) && !weft_equal(thread, weft_self()));
   CHECK(state.blockResult == 0);
   CHECK(state.calls == 2); /* The blocking call, and the key's destructor. */
+  CHECK(weft_key_get(state.key) == NULL);
+  CHECK(weft_key_set(state.key, &state) == 0 && weft_key_set(state.key, NULL) == 0);
   CHECK(weft_key_get(state.key) == NULL);
   CHECK(weft_block(kMillisecond) == ETIMEDOUT);
   CHECK(weft_join(weft_self(), 0) == EINVAL);

@@ -2,6 +2,8 @@
 
 #include "c_api_cases.h"
 #include "test_runtime.h"
+#include "waiting.h"
+#include "weft/c.h"
 
 namespace weft::test {
 namespace {
@@ -16,6 +18,16 @@ TEST(CApi, RunsThreadsLocksAndConditions) {
   EXPECT_STREQ(checkThreadsInC(), nullptr);
   EXPECT_STREQ(checkLocksInC(), nullptr);
   EXPECT_STREQ(checkConditionsInC(), nullptr);
+}
+
+TEST(CApi, AKeyThatIsClearedLeavesNoEntry) {
+  const auto entries = detail::recordOfCaller().locals.size();
+  int value = 0;
+  const weft_key key = weft_key_create(nullptr);
+  ASSERT_EQ(weft_key_set(key, &value), 0);
+  EXPECT_EQ(detail::recordOfCaller().locals.size(), entries + 1);
+  ASSERT_EQ(weft_key_set(key, nullptr), 0);
+  EXPECT_EQ(detail::recordOfCaller().locals.size(), entries);
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ extern "C" {
 
 /* EINVAL for a bad setting, EBUSY if one is running, EIO if the arbiter or the kernel refuses. */
 WEFT_API int weft_start(void);
-/* Waits for every user thread to end. EINVAL without weft_start(), EDEADLK on a user thread. */
+/* Waits for every user thread to end. EINVAL without weft_start(), EDEADLK on a user thread or
+ * in its weft_run_blocking(). */
 WEFT_API int weft_stop(void);
 /* Starts, runs main(argument) on a user thread, and stops. */
 WEFT_API int weft_run(void (*main)(void*), void* argument);
@@ -42,7 +43,9 @@ typedef struct weft_thread {
 #define WEFT_EXCLUSIVE_CLASS 62
 #define WEFT_BACKGROUND_CLASS 63
 
-/* `thread` may be null. EAGAIN if there is no room; EINVAL without a runtime or for a bad class. */
+/* `thread` may be null. It is written when the new thread may already have ended, so that one must
+ * neither read nor free it. EAGAIN if there is no room; EINVAL without a runtime or for a bad
+ * class. */
 WEFT_API int weft_create(weft_thread* thread, void (*function)(void*), void* argument);
 /* The same for a class, waiting up to `timeout` for room before it gives EAGAIN. */
 WEFT_API int weft_create_with_class(weft_thread* thread, int threadClass, void (*function)(void*),
@@ -67,7 +70,8 @@ typedef struct weft_key {
   void (*destroy)(void*);
 } weft_key;
 
-/* `destroy`, unless null, gets each thread's non-null value as it ends. Keys need no freeing. */
+/* `destroy`, unless null, gets each thread's non-null value as it ends. Keys need no freeing,
+ * but a thread keeps an entry for each until it ends or sets the value to null. */
 WEFT_API weft_key weft_key_create(void (*destroy)(void*));
 /* Null until the calling thread sets it. */
 WEFT_API void* weft_key_get(weft_key key);

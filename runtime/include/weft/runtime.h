@@ -26,8 +26,9 @@ class Runtime {
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 
-  // Waits for every user thread to end, then gives the cores back. On a user thread, as when one
-  // calls exit() and this object is static, it cannot wait and leaves the runtime running.
+  // Waits for every user thread to end, then gives the cores back. On a user thread or in its
+  // runBlocking(), as when one calls exit() and this object is static, it cannot wait and leaves
+  // the runtime running.
   WEFT_API ~Runtime();
 
  private:
