@@ -38,7 +38,6 @@ int main() {
   WEFT_SHOW(arbiter::Load);
   WEFT_SHOW(detail::Closure);
   WEFT_SHOW(detail::WaitQueue);
-  WEFT_SHOW(detail::WaitQueue::Ticket);
   WEFT_SHOW(weft_condition);
   WEFT_SHOW(weft_key);
   WEFT_SHOW(weft_mutex);

@@ -38,7 +38,7 @@ class WaitQueue {
   }
 
   // A spin lock for the queue and its owner's slow paths. Never switch threads while holding it.
-  WEFT_API void lock() noexcept;
+  void lock() noexcept;
   void unlock() noexcept {
     state_.store(state_.load(std::memory_order_relaxed) & ~kLocked, std::memory_order_release);
   }
@@ -47,13 +47,13 @@ class WaitQueue {
   std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
   // Adds the caller, who holds the lock, and unlocks. wait() must follow.
-  WEFT_API Ticket enqueueAndUnlock(Deadline deadline, Position position = Position::kBack) noexcept;
+  Ticket enqueueAndUnlock(Deadline deadline, Position position = Position::kBack) noexcept;
 
   // Sleeps until woken (true) or the deadline (false).
-  WEFT_API bool wait(const Ticket& ticket) noexcept;
+  bool wait(const Ticket& ticket) noexcept;
 
   // Takes up to `count` threads off the front, unlocks, and wakes them.
-  WEFT_API void unlockAndWake(std::size_t count) noexcept;
+  void unlockAndWake(std::size_t count) noexcept;
 
  private:
   static constexpr std::uint32_t kLocked = 1;
