@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -24,6 +26,11 @@ class TestCores final : public arbiter::CoreSource {
 
   explicit TestCores(bool lend) : lend_(lend) {}
 
+  // A core counts as held just before it is listed anywhere. These are past that point.
+  int serving() const {
+    return static_cast<int>(std::count(serving_.begin(), serving_.end(), true));
+  }
+
   int maxCores() const override { return kMostCores; }
   void setRequestedCores(const arbiter::CoreRequest&) override {}
 
@@ -31,6 +38,7 @@ class TestCores final : public arbiter::CoreSource {
     char name[16] = {};
     ::pthread_getname_np(::pthread_self(), name, sizeof name);
     const int id = std::stoi(name + sizeof "weft-core");
+    serving_[id] = false;
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return shutDown_ || id <= offered_; });
     if (shutDown_) return std::nullopt;
@@ -39,6 +47,7 @@ class TestCores final : public arbiter::CoreSource {
 
   bool mustReleaseCore() const noexcept override {
     detail::Core& core = *detail::Core::current();
+    if (!serving_[core.id()].load(std::memory_order_relaxed)) serving_[core.id()] = true;
     // There may be fewer CPUs than cores.
     if (core.meter().isIdle() && !lend_) ::sched_yield();
     return core.id() > offered_.load(std::memory_order_relaxed);
@@ -56,6 +65,8 @@ class TestCores final : public arbiter::CoreSource {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::atomic<int> offered_{0};
+  // Indexed by CoreId.
+  mutable std::array<std::atomic<bool>, kMostCores + 1> serving_{};
   bool shutDown_ = false;
 };
 
@@ -89,8 +100,6 @@ TestRuntime::TestRuntime(int cores, Config config)
   config.policy = std::make_shared<ClassPerCore>();
   runtime_.emplace(config);
   setCores(cores);
-  // A core counts as held just before the policy lists it. Until then threads go to the shared one.
-  await([&] { return std::cmp_equal(config.policy->getCores(kDefaultClass).size(), cores); });
 }
 
 TestRuntime::~TestRuntime() = default;
@@ -103,7 +112,7 @@ void TestRuntime::setCores(int count) {
     const auto held = heldCores();
     const Statistics total = statistics();
     return std::ssize(held) == count && (count == 0 || held.back() == count) &&
-           total.coreIncrements - total.coreDecrements == count;
+           cores_->serving() == count && total.coreIncrements - total.coreDecrements == count;
   });
 }
 
