@@ -5,7 +5,7 @@ add_library(weft_bench_harness STATIC
   harness/cpu_split.cc harness/cpu_time.cc harness/interruption.cc harness/needs.cc
   harness/placement.cc harness/progress.cc harness/rounds.cc harness/statistics.cc harness/table.cc)
 target_include_directories(weft_bench_harness PUBLIC include)
-target_link_libraries(weft_bench_harness PUBLIC weft_support)
+target_link_libraries(weft_bench_harness PUBLIC weft_child_process)
 
 # Results as text, JSON, plots and a page.
 add_library(weft_bench_output STATIC output/drawing.cc output/json.cc output/machine.cc

@@ -4,31 +4,16 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <sstream>
 
+#include "support/child_process.h"
 #include "support/text.h"
 
 namespace weft::cli {
-namespace {
-
-std::vector<std::string> candidatesFor(const std::string& name) {
-  if (name.find('/') != std::string::npos) return {name};
-  const char* variable = std::getenv("PATH");
-  std::istringstream folders(variable != nullptr ? variable : "/bin:/usr/bin");
-  std::vector<std::string> paths;
-  for (std::string folder; !name.empty() && std::getline(folders, folder, ':');) {
-    paths.push_back((folder.empty() ? "." : folder) + "/" + name);
-  }
-  return paths;
-}
-
-}  // namespace
 
 Executable::Executable(Arguments command) : command_(std::move(command)) {
   int cause = ENOENT;
-  for (const auto& path : candidatesFor(command_.at(0))) {
+  for (const auto& path : support::searchPath(command_.at(0))) {
     struct stat file = {};
     if (::stat(path.c_str(), &file) != 0) continue;
     if (S_ISREG(file.st_mode) && ::access(path.c_str(), X_OK) == 0) {

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <set>
 
+#include "support/files.h"
 #include "support/text.h"
 
 namespace weft::support {
@@ -38,6 +39,10 @@ std::string formatCpuList(const CpuList& cpus) {
     first = last + 1;
   }
   return text;
+}
+
+CpuList onlineCpus() {
+  return parseCpuList(readFile("/sys/devices/system/cpu/online").value_or("")).value_or(CpuList{});
 }
 
 CpuList getAffinity(pid_t tid) {

@@ -45,11 +45,6 @@ void tuneOwnProcess() {
   support::askForShortSlices(/*nice=*/-20);
 }
 
-CpuList onlineCpus() {
-  const auto text = support::readFile("/sys/devices/system/cpu/online");
-  return support::parseCpuList(text.value_or("")).value_or(CpuList{});
-}
-
 // Reserving only CPUs that are not there is a mistake, and ignoring it would hide that.
 void checkReserved(const Config& config, const ServiceOptions& options, const CpuList& usable) {
   if (config.reservedCpus.empty() || usable.empty() || !common(config.reservedCpus, usable).empty())
@@ -152,7 +147,7 @@ class Service {
   }
 
   CpuList usableCpus() const {
-    const CpuList online = onlineCpus();
+    const CpuList online = support::onlineCpus();
     const CpuList allowed = hierarchy_.effectiveCpus("");
     return online.empty() ? allowed : common(online, allowed);
   }
@@ -256,7 +251,7 @@ Config readConfig(const ServiceOptions& options) {
   const bool absent = options.configFile.empty() ||
                       (options.configIsOptional && ::access(options.configFile.c_str(), F_OK) != 0);
   Config config = absent ? defaultConfig() : loadConfig(options.configFile);
-  checkReserved(config, options, onlineCpus());
+  checkReserved(config, options, support::onlineCpus());
   return config;
 }
 

@@ -63,9 +63,7 @@ void measure(const Server& server, int clientCount, Clock::duration length, Figu
   const ScopedPlacement onServerCpu({.cpu = cpus.server[0]});
   support::ChildProcess process(server.command, {.environment = server.environment});
   const ScopedPlacement onClientCpu({.cpu = cpus.clients[0]});
-  awaitStart(process, server.name, [&] { return process.output().ends_with('\n'); });
-
-  EchoClients clients(std::stoi(process.output()), clientCount);
+  EchoClients clients(awaitPort(process, server.name), clientCount);
   clients.run(50ms);
   const CpuMeter meter(process.pid());
   const Samples latencies = clients.run(clientCount > 2000 ? 2 * length : length);

@@ -3,9 +3,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <cstdlib>
-#include <sstream>
+#include <algorithm>
 #include <utility>
+
+#include "support/child_process.h"
 
 namespace weft::bench {
 
@@ -18,14 +19,9 @@ support::CpuList requireCpus(int count) {
 }
 
 bool isInstalled(const std::string& program) {
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (!folder.empty() && ::access(folder.append("/").append(program).c_str(), X_OK) == 0) {
-      return true;
-    }
-  }
-  return false;
+  return std::ranges::any_of(support::searchPath(program), [](const std::string& path) {
+    return ::access(path.c_str(), X_OK) == 0;
+  });
 }
 
 void requireProgram(const std::string& program) {

@@ -26,11 +26,7 @@ class Node {
     process_.emplace(command, support::ChildProcess::Options{.environment = environment});
   }
 
-  // Waits until it has printed it.
-  int port() {
-    awaitStart(*process_, "the store", [&] { return process_->output().ends_with('\n'); });
-    return std::stoi(process_->output());
-  }
+  int port() { return awaitPort(*process_, "the store"); }
   pid_t pid() const { return process_->pid(); }
 
  private:

@@ -25,14 +25,14 @@ TEST(EchoExample, HoldsTenThousandConnectionsOnAHandfulOfKernelThreads) {
     support::ChildProcess server(
         {WEFT_BIN_DIR "/echo_server"},
         {.environment = {"WEFT_SOCKET=none", "WEFT_MAX_CORES=2", backend}});
-    awaitStart(server, "echo_server", [&] { return server.output().ends_with('\n'); });
+    const int port = awaitPort(server, "echo_server");
     const auto entriesOf = [&](const char* folder) {
       const std::filesystem::directory_iterator entries("/proc/" + std::to_string(server.pid()) +
                                                         folder);
       return std::distance(begin(entries), end(entries));
     };
     {
-      EchoClients clients(std::stoi(server.output()), kClients);
+      EchoClients clients(port, kClients);
       for (int round = 0; round < 2; ++round) EXPECT_GE(std::ssize(clients.run(0s)), kClients);
       EXPECT_GT(entriesOf("/fd"), kClients);
       EXPECT_LT(entriesOf("/task"), 10);

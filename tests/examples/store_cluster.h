@@ -44,8 +44,7 @@ class StoreCluster : public testing::Test {
     Node(const CommandLine& arguments, const std::string& policy)
         : process(CommandLine{kStore} + arguments,
                   {.environment = {"WEFT_SOCKET=none", "WEFT_LEND=1", "WEFT_POLICY=" + policy}}) {
-      bench::awaitStart(process, "the store", [&] { return process.output().ends_with('\n'); });
-      port = std::to_string(std::stoi(process.output()));
+      port = std::to_string(bench::awaitPort(process, "the store"));
     }
     // SIGTERM would not end one that is stopped.
     ~Node() { process.stop(SIGKILL); }

@@ -22,4 +22,7 @@ std::string besideThisProgram(const std::string& name);
 void awaitStart(support::ChildProcess& process, const std::string& what,
                 const std::function<bool()>& ready);
 
+// The same for a server whose first line of output is its port.
+int awaitPort(support::ChildProcess& process, const std::string& what);
+
 }  // namespace weft::bench

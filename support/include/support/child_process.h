@@ -56,4 +56,7 @@ class ChildProcess {
   FileDescriptor errors_;
 };
 
+// Where a shell would look for the command `name`, in order.
+std::vector<std::string> searchPath(const std::string& name);
+
 }  // namespace weft::support

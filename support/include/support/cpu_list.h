@@ -20,6 +20,9 @@ inline constexpr int kCpuNumberLimit = 1 << 16;
 std::optional<CpuList> parseCpuList(std::string_view text);
 std::string formatCpuList(const CpuList& cpus);
 
+// Empty if /sys does not say.
+CpuList onlineCpus();
+
 // The CPUs that thread `tid` (0: the caller) may run on; empty if there is no such thread.
 CpuList getAffinity(pid_t tid = 0);
 
