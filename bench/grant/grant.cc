@@ -1,4 +1,5 @@
 // The time from asking for a core to running on it, after Figure 7.10 of the dissertation.
+#include <algorithm>
 #include <stdexcept>
 
 #include "arbiter/control.h"
@@ -64,6 +65,12 @@ class Daemon {
   ScopedArbiter arbiter_;
 };
 
+struct Timings {
+  Samples all;
+  // Of each round.
+  Samples slowest;
+};
+
 // The same processes around either arbiter, and what they have measured.
 struct Cast {
   template <typename Arbiter>
@@ -79,7 +86,8 @@ struct Cast {
     batch.setBusy(chosen.core == Core::kBusy);
     const Samples taken = chosen.quiet ? asker.measure(kQuietSamples, kQuiet, holder)
                                        : asker.measure(kBackToBackSamples, kBackToBack, holder);
-    samples[index].insert(samples[index].end(), taken.begin(), taken.end());
+    timings[index].all.insert(timings[index].all.end(), taken.begin(), taken.end());
+    timings[index].slowest.push_back(std::ranges::max(taken));
     batch.setBusy(false);
     rival.hold(false);
   }
@@ -87,11 +95,11 @@ struct Cast {
   Bystander batch;
   Actor rival;
   Actor asker;
-  std::array<Samples, kCases.size()> samples;
+  std::array<Timings, kCases.size()> timings;
 };
 
 struct Results {
-  std::array<Samples, kCases.size()> weft, bare;
+  std::array<Timings, kCases.size()> weft, bare;
   Samples moves;
   // Without constraints, and with.
   std::array<Samples, 2> allocations;
@@ -101,9 +109,8 @@ struct Results {
 };
 
 Results measure(int rounds) {
-  requireCpus(2);
+  const CpuList cpus = requireCpus(2);
   requireArbiter();
-  const CpuList cpus = arbiter::Hierarchy().effectiveCpus("");
   const std::string scope = "weft-grant-" + std::to_string(::getpid());
   Daemon daemon(cpus.back());
   const BareArbiter floor(scope + "-bare", cpus);
@@ -128,8 +135,8 @@ Results measure(int rounds) {
       }
     }
   });
-  results.weft = weft.samples;
-  results.bare = bare.samples;
+  results.weft = weft.timings;
+  results.bare = bare.timings;
   results.idleUs = daemon.watchCpuTime();
   weft.rival.hold(true);
   results.holdingUs = daemon.watchCpuTime();
@@ -143,14 +150,15 @@ Table grantTable(const Results& results) {
               {{"case", "Case"},
                {"samples", "Samples"},
                {"us", "µs"},
-               {"p99_us", "p99 µs"},
+               {"slowest_us", "A round's slowest µs"},
                {"bare_us", "Bare µs"},
-               {"bare_p99_us", "Bare p99 µs"}}};
+               {"bare_slowest_us", "Bare, slowest µs"}}};
   for (std::size_t index = 0; index < kCases.size(); ++index) {
-    const Samples& weft = results.weft[index];
-    const Samples& bare = results.bare[index];
-    table.rows.push_back({kCases[index].name, static_cast<double>(weft.size()), summarize(weft),
-                          percentile(weft, 99), summarize(bare), percentile(bare, 99)});
+    const Timings& weft = results.weft[index];
+    const Timings& bare = results.bare[index];
+    table.rows.push_back({kCases[index].name, static_cast<double>(weft.all.size()),
+                          summarize(weft.all), summarize(weft.slowest), summarize(bare.all),
+                          summarize(bare.slowest)});
   }
   return table;
 }
@@ -171,12 +179,12 @@ std::vector<Target> targetsOf(const Results& results) {
   const auto add = [&](const std::string& name, const Samples& times, double other, double limit) {
     targets.push_back(atMost(name, summarize(ratios(times, other)), limit));
   };
-  double fastest = median(results.weft[0]);
+  double fastest = median(results.weft[0].all);
   for (std::size_t index = 0; index < kCases.size(); ++index) {
     const std::string name = kCases[index].name;
-    const Samples& grants = results.weft[index];
+    const Samples& grants = results.weft[index].all;
     fastest = std::min(fastest, median(grants));
-    add(name + " / bare", grants, median(results.bare[index]), 1.5);
+    add(name + " / bare", grants, median(results.bare[index].all), 1.5);
     if (kCases[index].quiet) add(name + " / move", grants, median(results.moves), 0.05);
   }
   add("allocation / fastest grant", results.allocations[0], fastest, 1);
@@ -189,8 +197,8 @@ Plot grantPlot(const Results& results) {
   Panel panel{.yLabel = "µs", .series = {{"Weft"}, {"Bare cpuset writes"}}};
   for (std::size_t index = 0; index < kCases.size(); ++index) {
     panel.categories.emplace_back(kCases[index].shortName);
-    panel.series[0].y.push_back(summarize(results.weft[index]));
-    panel.series[1].y.push_back(summarize(results.bare[index]));
+    panel.series[0].y.push_back(summarize(results.weft[index].all));
+    panel.series[1].y.push_back(summarize(results.bare[index].all));
   }
   return {"times", "From the request to running on the core", 1, {panel}};
 }

@@ -46,6 +46,15 @@ CpuSplit splitCores(std::vector<support::CpuList> cores) {
   return split;
 }
 
+support::CpuList spreadOver(const std::vector<support::CpuList>& cores, std::size_t count) {
+  support::CpuList cpus;
+  for (const support::CpuList& core : cores) {
+    cpus.insert(cpus.end(), core.begin(), cores.size() >= count ? core.begin() + 1 : core.end());
+  }
+  std::ranges::sort(cpus);
+  return {cpus.end() - static_cast<std::ptrdiff_t>(count), cpus.end()};
+}
+
 CpuSplit splitCpus() {
   requireCpus(2);
   return splitCores(availableCores());

@@ -1,5 +1,6 @@
 // Figure 7.6 of the dissertation: all the load on the connections of one of stock's workers.
 
+#include <algorithm>
 #include <array>
 
 #include "bench/experiment.h"
@@ -31,7 +32,10 @@ CpuSplit chooseCpus() {
   constexpr std::size_t kMostCores = 4;
   requireCpus(kFewestCpus);
   CpuSplit cpus = splitCpus();
-  if (cpus.server.size() > kMostCores) cpus.server.resize(kMostCores);
+  auto cores = availableCores();
+  std::erase_if(cores, [&](const auto& core) { return !std::ranges::includes(cpus.server, core); });
+  if (cpus.server.size() > kMostCores && !cores.empty())
+    cpus.server = spreadOver(cores, kMostCores);
   if (cpus.clients.size() > 2 * kMostCores) cpus.clients.resize(2 * kMostCores);
   return cpus;
 }

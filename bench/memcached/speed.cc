@@ -1,5 +1,6 @@
 // memcached alone, stock and on Weft, on equal cores. docs/performance.md gives the method.
 
+#include <algorithm>
 #include <array>
 
 #include "bench/experiment.h"
@@ -16,12 +17,15 @@ constexpr std::array<std::uint32_t, 2> kDepths = {1, 8};
 struct Setup {
   const char* name;
   Server server;
-  int workers;
+  bool crowded = false;
 };
 enum SetupIndex { kStock, kWeft };
-constexpr std::array kSetups = {Setup{"stock", Server::kStock, 0}, Setup{"Weft", Server::kWeft, 0},
-                                Setup{"stock, -t 61", Server::kStock, 61},
-                                Setup{"Weft, -t 61", Server::kWeft, 61}};
+constexpr std::array kSetups = {Setup{"stock", Server::kStock}, Setup{"Weft", Server::kWeft},
+                                Setup{"stock, crowded", Server::kStock, true},
+                                Setup{"Weft, crowded", Server::kWeft, true}};
+
+// More than Weft would choose, on any machine.
+int crowdOfWorkers() { return std::max(61, 4 * static_cast<int>(splitCpus().server.size())); }
 
 // One sample per round.
 struct Figures {
@@ -35,7 +39,7 @@ using AllFigures = std::array<Figures, kSetups.size()>;
 void measure(const Setup& setup, double rate, Clock::duration length, Figures& figures) {
   Testbed testbed({.server = setup.server,
                    .workload = plainGets(),
-                   .workers = setup.workers,
+                   .workers = setup.crowded ? crowdOfWorkers() : 0,
                    .holdsCores = true});
   figures.workers = static_cast<double>(testbed.memcached().stat("threads"));
   testbed.load().run({{rate, kWarmUp}}).requireCorrect();

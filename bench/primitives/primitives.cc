@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "bench/cpu_split.h"
 #include "bench/experiment.h"
 #include "bench/programs.h"
 #include "bench/rounds.h"
@@ -16,7 +17,7 @@
 #include "two_cores.h"
 #include "weft_cases.h"
 
-DEFINE_string(cpus, "", "the two CPUs to use, as in 2,3 (default: the last two)");
+DEFINE_string(cpus, "", "the two CPUs to use, as in 2,3 (default: on the last two cores)");
 DEFINE_int32(batch_ms, 20, "how long each case runs in a round (default: 20)");
 DEFINE_string(only, "", "measure only this case, such as create or chain (default: all)");
 DEFINE_bool(peers, true, "also measure the other thread systems (default: true)");
@@ -110,8 +111,8 @@ Measurement onPeer(const Run& run, const Peer& peer, const std::string& name) {
 
 Run chosenRun(bool quick) {
   const auto allowed = requireCpus(2);
-  const auto cpus = cli::isGiven("cpus") ? support::parseCpuList(FLAGS_cpus)
-                                         : support::CpuList(allowed.end() - 2, allowed.end());
+  const auto cpus =
+      cli::isGiven("cpus") ? support::parseCpuList(FLAGS_cpus) : spreadOver(availableCores(), 2);
   if (!cpus || cpus->size() != 2 || !std::ranges::includes(allowed, *cpus)) {
     throw cli::UsageError("--cpus must name two of the CPUs " + support::formatCpuList(allowed));
   }

@@ -119,6 +119,7 @@ std::vector<Table> tablesOf(const std::vector<Case>& cases, const std::vector<Ca
                     {{"primary_cpu_us", "Primary's CPU µs each", 1},
                      {"primary_percent", "Primary's CPU %"},
                      {"load_percent", "Clients' CPU %"},
+                     {"backup_percent", "Busiest backup's CPU %"},
                      {"not_idle_percent", "Not idle %"},
                      {"own_thread_percent", "Own thread %"}});
   for (const Case& own : cases) {
@@ -128,7 +129,7 @@ std::vector<Table> tablesOf(const std::vector<Case>& cases, const std::vector<Ca
          summarize(of.p50Us), summarize(of.p99Us)});
     add(cpu, own,
         {summarize(of.primaryCpuUs), summarize(of.primaryPercent), summarize(of.loadPercent),
-         summarize(of.busyPercent), summarize(of.ownThreadPercent)});
+         summarize(of.backupPercent), summarize(of.busyPercent), summarize(of.ownThreadPercent)});
   }
   if (tryouts.empty()) return {speed, cpu};
   Table sizes =
@@ -182,12 +183,13 @@ std::vector<std::string> notesOf(const std::vector<Case>& cases, const StoreLayo
       "if they share CPUs. A request has no thread of its own if Weft's cores are full."};
   std::string limited;
   for (const Case& own : cases) {
-    if (median(own.figures.loadPercent) < 90) continue;
+    if (std::max(median(own.figures.loadPercent), median(own.figures.backupPercent)) < 90) continue;
     limited += (limited.empty() ? "" : "; ") + own.design->name + ", " + own.workload->name;
   }
   if (!limited.empty()) {
     notes.push_back(
-        "The clients' CPUs were over 90% busy, so the primary may be capable of more, in: " +
+        "The clients' CPUs or a backup were over 90% busy, so the primary may be capable of more, "
+        "in: " +
         limited + ".");
   }
   return notes;
@@ -195,7 +197,9 @@ std::vector<std::string> notesOf(const std::vector<Case>& cases, const StoreLayo
 
 Report runRpc(const Effort& effort) {
   cli::requireRange("clients_per_cpu", FLAGS_clients_per_cpu, 1, 1000);
-  const StoreLayout layout(FLAGS_clients_per_cpu);
+  const StoreLayout layout(splitCpus(), FLAGS_clients_per_cpu);
+  // A pool may have an epoll set for each client.
+  requireDescriptors(2 * layout.clients + 500);
   // Sizes are chosen in rounds of their own, so that no lucky round counts twice.
   std::vector<Case> tryouts = effort.quick ? std::vector<Case>() : everyPoolSize();
   measure(tryouts, layout, {.rounds = (effort.rounds + 2) / 3, .length = effort.length / 3});

@@ -1,20 +1,17 @@
 #include "trial.h"
 
+#include <algorithm>
 #include <deque>
 #include <future>
 #include <stdexcept>
 
-#include "bench/cpu_split.h"
 #include "bench/cpu_time.h"
-#include "bench/needs.h"
 #include "bench/placement.h"
 #include "bench/programs.h"
 #include "store_clients.h"
 
 namespace weft::bench {
 namespace {
-
-constexpr int kBackups = 3;
 
 class Node {
  public:
@@ -36,7 +33,7 @@ class Node {
 struct Cluster {
   Cluster(const StoreLayout& layout, const StorePrimary& kind) {
     const std::string example = besideThisProgram("replicated_store");
-    for (int count = 0; count < kBackups; ++count) {
+    for (int count = 0; count < StoreLayout::kBackups; ++count) {
       // They sleep when idle, since they may share a CPU.
       backups.emplace_back(CommandLine{example, "backup", "0"}, layout.backupCpus,
                            CommandLine{"WEFT_SOCKET=none", "WEFT_POLICY=fixed:1", "WEFT_LEND=1"});
@@ -68,19 +65,6 @@ struct Cluster {
 };
 
 }  // namespace
-
-StoreLayout::StoreLayout(int clientsPerCpu) {
-  const CpuSplit split = splitCpus();
-  primaryCpus = split.server;
-  backupCpus = clientCpus = split.clients;
-  if (clientCpus.size() >= 4 * kBackups) {
-    backupCpus.assign(clientCpus.end() - kBackups, clientCpus.end());
-    clientCpus.resize(clientCpus.size() - kBackups);
-  }
-  clients = clientsPerCpu * static_cast<int>(primaryCpus.size());
-  // A pool may have an epoll set for each.
-  requireDescriptors(2 * clients + 500);
-}
 
 void runStoreTrial(const StoreLayout& layout, const StorePrimary& primary, double writeShare,
                    Clock::duration length, StoreFigures& into) {
@@ -116,8 +100,11 @@ void runStoreTrial(const StoreLayout& layout, const StorePrimary& primary, doubl
   sleepFor(begin + length - Clock::now());
   const double primaryPercent = primaryCpu.busyPercent();
   double loadPercent = 0;
-  if (layout.backupCpus == layout.clientCpus) {
-    for (const CpuMeter& meter : backupCpus) loadPercent += meter.busyPercent();
+  double busiestBackup = 0;
+  for (const CpuMeter& meter : backupCpus) {
+    const double percent = meter.busyPercent();
+    busiestBackup = std::max(busiestBackup, percent);
+    if (layout.backupCpus == layout.clientCpus) loadPercent += percent;
   }
 
   StoreClients::Tally all;
@@ -143,6 +130,7 @@ void runStoreTrial(const StoreLayout& layout, const StorePrimary& primary, doubl
   into.p99Us.push_back(percentile(all.latenciesUs, 99));
   into.primaryCpuUs.push_back(primaryPercent / 100 * 1e6 / rate);
   into.primaryPercent.push_back(primaryPercent / cpus);
+  into.backupPercent.push_back(busiestBackup);
   into.loadPercent.push_back(loadPercent / static_cast<double>(layout.clientCpus.size()));
 }
 

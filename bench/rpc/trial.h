@@ -5,20 +5,9 @@
 
 #include "bench/interruption.h"
 #include "bench/statistics.h"
-#include "support/cpu_list.h"
+#include "store_layout.h"
 
 namespace weft::bench {
-
-struct StoreLayout {
-  // Sized to the caller's CPUs. Throws Unavailable if there is only one.
-  explicit StoreLayout(int clientsPerCpu);
-
-  support::CpuList primaryCpus;
-  support::CpuList clientCpus;
-  // The same as the clients', unless there are enough to give each backup its own.
-  support::CpuList backupCpus;
-  int clients = 0;
-};
 
 struct StorePrimary {
   // As weft-peer-store takes it, or empty for the example itself.
@@ -37,6 +26,8 @@ struct StoreFigures {
   Samples primaryPercent;
   // Of the clients' CPUs, with the backups if they share those. Polling does not count.
   Samples loadPercent;
+  // Of one CPU, for the busiest backup.
+  Samples backupPercent;
   // Only for Weft: the time for which its cores had a thread to run, and the requests that got one.
   Samples busyPercent;
   Samples ownThreadPercent;

@@ -12,6 +12,7 @@
 #include "bench/rounds.h"
 #include "bench/statistics.h"
 #include "bench/zipf.h"
+#include "rpc/store_layout.h"
 
 namespace weft::bench {
 namespace {
@@ -89,6 +90,25 @@ TEST(CpuSplit, KeepsHyperthreadsTogetherUnlessThereIsOneCore) {
   const CpuSplit one = splitCores({{0, 1}});
   EXPECT_EQ(one.clients, support::CpuList{0});
   EXPECT_EQ(one.server, support::CpuList{1});
+}
+
+TEST(CpuSplit, SpreadsOverCoresWhereThereAreEnough) {
+  EXPECT_EQ(spreadOver({{0, 1}, {2, 3}, {4, 5}}, 2), (support::CpuList{2, 4}));
+  EXPECT_EQ(spreadOver({{0, 3}, {1, 4}, {2, 5}}, 2), (support::CpuList{1, 2}));
+  EXPECT_EQ(spreadOver({{0, 1}}, 2), (support::CpuList{0, 1}));
+}
+
+TEST(StoreLayout, GivesBackupsCpusOfTheirOwnOnALargeMachine) {
+  std::vector<support::CpuList> cores(64);
+  for (int core = 0; core < 64; ++core) cores[core] = {core};
+  const StoreLayout large(splitCores(cores), 10);
+  EXPECT_EQ(support::formatCpuList(large.clientCpus), "0-28");
+  EXPECT_EQ(support::formatCpuList(large.backupCpus), "29-31");
+  EXPECT_EQ(support::formatCpuList(large.primaryCpus), "32-63");
+  EXPECT_EQ(large.clients, 320);
+  cores.resize(8);
+  const StoreLayout small(splitCores(cores), 10);
+  EXPECT_EQ(small.backupCpus, small.clientCpus);
 }
 
 TEST(Zipf, GivesEachRankItsShare) {

@@ -23,6 +23,10 @@ CpuSplit splitCpus();
 // the odd core, and the sides share one only if it is the only one.
 CpuSplit splitCores(std::vector<support::CpuList> cores);
 
+// One CPU from each of the last `count` of `cores`; if they are too few, the last CPUs. There must
+// be enough CPUs.
+support::CpuList spreadOver(const std::vector<support::CpuList>& cores, std::size_t count);
+
 // The caller's CPUs by physical core.
 std::vector<support::CpuList> availableCores();
 
