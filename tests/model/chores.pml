@@ -19,11 +19,18 @@ inline relocate(preferred) {
        moving = NONE
     :: else -> moving = evicted
     fi;
-    evicted = 0; evictedOn = 0; evictedTimed = false
+    evicted = 0; evictedOn = 0
   }
   if
-  :: moving != NONE -> place(preferred)
-  :: else -> moving = 0
+  :: atomic { moving != NONE -> evictedTimed = false }
+     place(preferred)
+  :: atomic {
+       moving == NONE ->
+#ifndef BUG_TIMER_WITHOUT_INTERRUPT
+       interrupted = interrupted || (evictedTimed && servingCores == 0 && me != kSharedCore);
+#endif
+       moving = 0; evictedTimed = false
+     }
   fi
 }
 
@@ -108,7 +115,7 @@ inline sleep() {
      fi;
 #endif
      if
-     :: heldCores == 0 -> untilDeadline = timers != 0
+     :: servingCores == 0 -> untilDeadline = timers != 0
      :: else
      fi;
      if
@@ -153,7 +160,7 @@ inline close() {
   od
 }
 
-// Core::takeOverFrom() once `seenActivity` has been loaded. With two slots, it takes one thread.
+// Core::surrenderThreads() once `seenActivity` has been loaded. With two slots, it takes one thread.
 inline takeOverFrom(victim) {
   atomic { !cores[victim].seized -> cores[victim].seized = true }  // T1; T2 is a fence
   if                                                               // T3

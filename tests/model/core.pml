@@ -61,8 +61,8 @@ inline serve() {
        :: cores[me].waiting & bit(0) -> slots = bit(0)
        :: cores[me].waiting & bit(1) -> slots = bit(1)
        // The shared core's review() sends threads to the dedicated cores.
-       :: isShared && heldCores && listed && (word[mailbox(me, 0)] & kLive) -> slots = bit(0)
-       :: isShared && heldCores && listed && (word[mailbox(me, SLOTS - 1)] & kLive) ->
+       :: isShared && servingCores && listed && (word[mailbox(me, 0)] & kLive) -> slots = bit(0)
+       :: isShared && servingCores && listed && (word[mailbox(me, SLOTS - 1)] & kLive) ->
           slots = bit(SLOTS - 1)
        :: isShared && !anyRunnable(me) -> slots = cores[me].waiting; sleepy = true
        fi;
@@ -110,14 +110,14 @@ proctype KernelThread(byte me) {
         cores[me].granted;
         cores[me].state = cores[me].state & ~kClosed;
         listed = listed | bit(me);
-        heldCores++;
+        servingCores++;
         interrupted = true
      :: else
      fi;
      serve();
      listed = listed & ~bit(me);
-     close();
-     heldCores--;
-     interrupted = true
+     servingCores--;
+     interrupted = true;
+     close()
   od
 }

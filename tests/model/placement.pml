@@ -128,7 +128,7 @@ inline place(preferred) {
      if
      :: cores[kSharedCore].state & kAsleep ->
         if
-        :: listed == 0 -> interrupted = true
+        :: servingCores == 0 -> interrupted = true
         :: else
         fi
      :: else

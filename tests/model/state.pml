@@ -67,7 +67,7 @@ Core cores[CORES];
 
 // The policy's CoreList, one bit for each core.
 byte listed;
-byte heldCores;
+byte servingCores;
 // The Poller's eventfd is readable.
 bool interrupted;
 // The ThreadPool and the TimerQueue, one bit for each record.

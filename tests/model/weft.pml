@@ -23,7 +23,7 @@ inline start(held) {
       word[bareMailbox(each, eachSlot)] = kBare
     }
     if
-    :: (held) & bit(each) -> cores[each].granted = true; cores[each].state = 0; heldCores++
+    :: (held) & bit(each) -> cores[each].granted = true; cores[each].state = 0; servingCores++
     :: else
     fi;
     if
