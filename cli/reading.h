@@ -15,11 +15,11 @@ struct Reading {
   std::string error;
 };
 
-inline Reading takeReading(const std::string& socket) {
-  // Well below the 10 s after which Prometheus gives up on a scrape.
-  constexpr std::chrono::seconds kPatience(2);
+// The default is well below the 10 s after which Prometheus gives up on a scrape.
+inline Reading takeReading(const std::string& socket,
+                           std::chrono::seconds patience = std::chrono::seconds(2)) {
   try {
-    return {.status = arbiter::queryStatus(socket, kPatience)};
+    return {.status = arbiter::queryStatus(socket, patience)};
   } catch (const std::runtime_error& error) {
     return {.error = error.what()};
   }

@@ -91,13 +91,11 @@ void measureSteadyLoad(const Setup& setup, Job job, LoadStep load, SteadyLoad& s
   Testbed testbed(
       {.server = setup.server, .batch = setup.batch, .job = job, .workload = plainGets()});
   const ScopedPlacement placed(testbed.observerPlacement());
-  testbed.load().start({{load.rate, kWarmUp + load.duration}});
-  sleepFor(kWarmUp);
-  const auto warmUp = testbed.load().take();
+  const auto warmUp = testbed.load().run({{load.rate, kWarmUp}});
   const auto start = Clock::now();
   const StealMeter stolen;
   const double before = testbed.batchProducts();
-  const auto result = testbed.load().finish();
+  const auto result = testbed.load().run({load});
 
   samples.batchRate.push_back((testbed.batchProducts() - before) /
                               Seconds(Clock::now() - start).count());

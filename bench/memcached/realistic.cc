@@ -122,12 +122,9 @@ void measure(const Setup& setup, const Plan& plan, Job job, Curve& curve) {
   const ScopedPlacement placed(testbed.observerPlacement());
   curve.points.resize(plan.rates.size());
   for (std::size_t index = 0; index < plan.rates.size(); ++index) {
-    const auto warmUp = plan.length / 5;
-    testbed.load().start({{plan.rates[index], warmUp + plan.length}});
-    sleepFor(warmUp);
-    testbed.load().take().requireCorrect();
+    testbed.load().run({{plan.rates[index], plan.length / 5}}).requireCorrect();
     const CpuMeter generator(::getpid());
-    const auto result = testbed.load().finish().requireCorrect();
+    const auto result = testbed.load().run({{plan.rates[index], plan.length}}).requireCorrect();
     Point& point = curve.points[index];
     point.generatorBusyPercent.push_back(generator.busyPercent(testbed.load().threads()));
     for (std::size_t which = 0; which < kPercentiles.size(); ++which) {

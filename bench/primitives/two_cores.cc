@@ -18,7 +18,7 @@ class PinningPolicy final : public CorePolicy {
   const CoreList& getCores(ThreadClass threadClass) override { return lists_[threadClass]; }
   void coreAvailable(CoreId core) override {
     support::setAffinity({cpus_.at(core - 1)});
-    for (const int list : {kDefaultClass, core}) lists_[list].add(core);
+    for (const int list : {core, kDefaultClass}) lists_[list].add(core);
   }
   void coreUnavailable(CoreId core) override {
     for (const int list : {kDefaultClass, core}) lists_[list].remove(core);
@@ -33,11 +33,9 @@ class PinningPolicy final : public CorePolicy {
 
 void runOnTwoCores(int cpuA, int cpuB, const std::function<void()>& body) {
   using namespace std::chrono_literals;
-  const Runtime runtime({.socket = "none",
-                         .minCores = 2,
-                         .maxCores = 2,
-                         .policy = std::make_shared<PinningPolicy>(cpuA, cpuB)});
-  for (const Deadline patience = 10s; heldCores().size() < 2; sleep(100us)) {
+  const auto policy = std::make_shared<PinningPolicy>(cpuA, cpuB);
+  const Runtime runtime({.socket = "none", .minCores = 2, .maxCores = 2, .policy = policy});
+  for (const Deadline patience = 10s; policy->getCores(kDefaultClass).size() < 2; sleep(100us)) {
     if (patience.hasPassed()) {
       throw std::runtime_error("the runtime did not get two cores; raise this group's CPU quota");
     }

@@ -64,7 +64,8 @@ Machine probeThisMachine(const std::string& socket, bool socketWasNamed) {
                   .socketWasNamed = socketWasNamed};
   if (socket.empty()) return machine;
   machine.socketError = ::access(socket.c_str(), W_OK) == 0 ? 0 : errno;
-  machine.arbiter = takeReading(socket);
+  // A slow arbiter is not a failed one.
+  machine.arbiter = takeReading(socket, std::chrono::seconds(15));
   return machine;
 }
 

@@ -180,8 +180,9 @@ TEST(LoadGenerator, HandsOutEachResultOnceWhileRunning) {
   generator.start(kShortLoad);
   LoadResult total;
   ASSERT_TRUE(test::eventually([&] {
+    const bool done = generator.done();
     total.add(generator.take());
-    return generator.done();
+    return done;
   }));
   EXPECT_GT(total.correct(), 0);
   total.add(generator.finish());

@@ -208,9 +208,9 @@ INSTANTIATE_TEST_SUITE_P(Perf, CallGraph, testing::Values("fp", "dwarf"),
 
 TEST_P(CallGraph, StacksReachFromTheUsersFunctionAndTheRuntimeToTheThreadsEntry) {
   const std::string data = folder_.file("perf.data");
-  const Finished record =
-      runProgram({"perf", "record", "--no-buildid-cache", "--event=cpu-clock:u", "--freq=2000",
-                  "--call-graph=" + GetParam(), "--output=" + data, kShared, "work"});
+  const Finished record = runProgram(
+      {"perf", "record", "--no-buildid-cache", "--event=cpu-clock:u", "--freq=2000",
+       "--mmap-pages=2048", "--call-graph=" + GetParam(), "--output=" + data, kShared, "work"});
   ASSERT_EQ(record.status, 0) << record.errors;
   const Finished script =
       runProgram({"perf", "script", "--no-inline", "--fields=ip,sym", "--input=" + data});

@@ -108,9 +108,13 @@ TEST_F(HostedMemcached, AppearsInTheStatus) {
   const auto server = start({"--min_cores=1", "--max_cores=1"});
   const auto cpu = support::formatCpuList(awaitCores(server));
   const auto pid = std::to_string(server.pid());
-  const auto text = runProgram(arbiter->command("status")).output;
+  // Its demand is higher for as long as its core is stalled.
+  std::string text;
+  EXPECT_TRUE(eventually([&] {
+    text = runProgram(arbiter->command("status")).output;
+    return static_cast<bool>(contains(text, "  memcached     4       1      1      1  "));
+  })) << text;
   EXPECT_TRUE(contains(text, "\nA    " + pid + " "));
-  EXPECT_TRUE(contains(text, "  memcached     4       1      1      1  "));
   const auto json = runProgram(arbiter->command("status") + CommandLine{"--json"}).output;
   EXPECT_TRUE(json.starts_with(R"({"unmanaged_cpus":[)" + std::to_string(allCpus[0]))) << json;
   EXPECT_TRUE(contains(json, R"("apps":[{"pid":)" + pid + R"(,"name":"memcached","cpus":[)" + cpu +

@@ -121,14 +121,15 @@ TEST_F(StoreCluster, HidesAWriteUntilTheLastBackupHasIt) {
 
 TEST_F(StoreCluster, ReportsAStalledBackupAndCatchesItUp) {
   start({"--timeout_ms=200"});
-  backups[1].stall();
+  // The reply names the first that is late, which on a busy machine the others may be too.
+  backups[0].stall();
   const std::string large(200'000, 'x');
   EXPECT_TRUE(contains(primary->pipeline(encode({"SET", "first", large})), "-UNCONFIRMED"));
   EXPECT_EQ(primary->ask({"set", "second", "2"}),
-            "NOREPLICAS the write was refused: backup " + backups[1].port + " does not answer");
+            "NOREPLICAS the write was refused: backup " + backups[0].port + " does not answer");
   EXPECT_EQ(primary->pipeline("GET first\n"), "$-1\r\n");
 
-  backups[1].process.signal(SIGCONT);
+  backups[0].process.signal(SIGCONT);
   EXPECT_TRUE(eventually([&] { return primary->ask({"set", "third", "3"}) == "OK"; }));
   expectEverywhere("GET first\nGET second\nGET third\n",
                    stringReply(large) + "$-1\r\n" + stringReply("3"));
