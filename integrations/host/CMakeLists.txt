@@ -4,8 +4,8 @@ target_include_directories(weft_hostable PUBLIC ..)
 target_link_libraries(weft_hostable PRIVATE weft_support)
 
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
-add_library(weft_host SHARED descriptors.cc hosted_runtime.cc interposers.cc main_thread.cc
-                             status_file.cc worker.cc)
+add_library(weft_host SHARED descriptors.cc hosted_runtime.cc interposers.cc lock_waits.cc
+                             main_thread.cc status_file.cc worker.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)

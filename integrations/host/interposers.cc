@@ -26,7 +26,7 @@
 #include "descriptors.h"
 #include "host/hostable.h"
 #include "hosted_runtime.h"
-#include "machine.h"
+#include "lock_waits.h"
 #include "main_thread.h"
 #include "support/error.h"
 #include "worker.h"
@@ -82,16 +82,15 @@ void prepareExec(const char* path) {
   if (weft::host::isTheCommand()) weft::host::warnIfUnhostable(path);
 }
 
-// Tries for as long as the worker's core can spare, before going home.
 template <typename Lock>
-int lockOrGoHome(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*)) {
+int lockAsWorker(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*),
+                 const void* mutexCaller = nullptr) {
   if (Worker* worker = Worker::away()) {
-    if (const int result = tryLock(lock); result != EBUSY) return result;
-    for (const weft::Deadline end = worker->lockPatience(); !end.hasPassed();) {
-      weft::detail::relax();
-      if (const int result = tryLock(lock); result != EBUSY) return result;
+    int result = tryLock(lock);
+    if (result == EBUSY) [[unlikely]] {
+      result = weft::host::awaitLock(*worker, mutexCaller, [=] { return tryLock(lock); });
     }
-    worker->goHome();
+    if (result != EBUSY) return result;
   }
   return waitForLock(lock);
 }
@@ -192,13 +191,14 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
 }
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
-  return lockOrGoHome(mutex, pthread_mutex_trylock, WEFT_NEXT(pthread_mutex_lock));
+  return lockAsWorker(mutex, pthread_mutex_trylock, WEFT_NEXT(pthread_mutex_lock),
+                      __builtin_return_address(0));
 }
 int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
-  return lockOrGoHome(lock, pthread_rwlock_tryrdlock, WEFT_NEXT(pthread_rwlock_rdlock));
+  return lockAsWorker(lock, pthread_rwlock_tryrdlock, WEFT_NEXT(pthread_rwlock_rdlock));
 }
 int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
-  return lockOrGoHome(lock, pthread_rwlock_trywrlock, WEFT_NEXT(pthread_rwlock_wrlock));
+  return lockAsWorker(lock, pthread_rwlock_trywrlock, WEFT_NEXT(pthread_rwlock_wrlock));
 }
 
 int poll(pollfd* fds, nfds_t count, int timeout) {

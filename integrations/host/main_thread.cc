@@ -14,6 +14,7 @@
 #include "descriptors.h"
 #include "host/hostable.h"
 #include "hosted_runtime.h"
+#include "lock_waits.h"
 #include "memcached/command_line.h"
 #include "worker.h"
 
@@ -55,6 +56,7 @@ bool allowDescriptors(rlim_t count) {
 // The main thread only accepts connections and keeps the clock, so it stays a kernel thread.
 int runMemcached(Main main, int argc, char** argv, char** environment) {
   startRuntimeWithFirstThread();
+  allowNapsInProgram();
   // The server keeps pointers to its arguments, and its threads outlive main().
   static auto* const adapted =
       new memcached::Adaptation(memcached::adapt({argv + 1, argv + argc}, mostCores()));

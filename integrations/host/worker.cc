@@ -44,14 +44,6 @@ void Worker::forgetDescriptor(int fd) {
   if (auto entry = watchers().byDescriptor.extract(fd)) entry.mapped()->epoll_.store(-1);
 }
 
-std::chrono::nanoseconds Worker::lockPatience() const {
-  using namespace std::chrono_literals;
-  // At home it would queue behind batch work for milliseconds, so it is worth outlasting a holder
-  // that has been briefly preempted. But on a CPU that others use, the holder may be waiting for
-  // it.
-  return guest_->hasCpuToItself() ? 200us : 5us;
-}
-
 bool Worker::watch(int epoll) try {
   if (epoll == epoll_.load(std::memory_order_relaxed)) return true;
   unwatch();

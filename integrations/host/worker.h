@@ -14,7 +14,8 @@ namespace weft::host {
 //
 // It is adopted as a user thread when it first waits in epoll_wait(). Before any call that blocks
 // in the kernel or concerns the kernel thread it goes home, and stays until its next epoll_wait().
-// So a user thread gives up its core only in epoll_wait(), where a server holds no lock.
+// So a user thread gives up its core only in epoll_wait(), where a server holds no lock, or as
+// allowNapsInProgram() says.
 class Worker {
  public:
   using Signals = detail::Guest::Signals;
@@ -38,8 +39,9 @@ class Worker {
     if (guest_) guest_->goHome();
   }
 
-  // How long to spin for a lock before going home. The thread must be away.
-  std::chrono::nanoseconds lockPatience() const;
+  // These two need the thread to be away. A nap leaves the core to the other workers.
+  bool hasCpuToItself() const { return guest_->hasCpuToItself(); }
+  void nap(std::chrono::nanoseconds length) { guest_->sleep(length); }
 
   // epoll_wait(), as a user thread. Nothing, with the thread at home, if that cannot be done.
   std::optional<int> wait(int epoll, epoll_event* events, int capacity, Deadline deadline);

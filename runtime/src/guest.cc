@@ -144,6 +144,12 @@ bool Guest::awaitReadiness(Deadline deadline) {
   }
 }
 
+void Guest::sleep(Deadline deadline) {
+  while (!deadline.hasPassed()) {
+    thread_.core->suspendGuest(thread_.word.load(std::memory_order_relaxed), deadline.time());
+  }
+}
+
 void Guest::yield() { thread_.core->suspendGuest(kRunnable, kNever); }
 
 }  // namespace weft::detail

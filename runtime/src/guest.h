@@ -50,10 +50,12 @@ class Guest {
   // Whether a handler is going to run in goHome(). Look after forgetReadiness().
   bool hasSignal() const { return hasSignal_.load(); }
 
-  // These three need the thread to be away.
+  // These need the thread to be away.
   bool hasCpuToItself() const;
   bool awaitReadiness(Deadline deadline);
   void yield();
+  // Readiness does not end it, and is not lost.
+  void sleep(Deadline deadline);
 
  private:
   [[noreturn]] static void keepHouse(Context::Transfer transfer);

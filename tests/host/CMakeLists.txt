@@ -1,5 +1,10 @@
 # Linked ahead of the C library, the host library interposes just as it does when preloaded.
 weft_add_test(host_test SOURCES host_test.cc LIBRARIES weft_host)
 
+weft_add_test(memcached_locks_test SOURCES memcached_locks_test.cc LIBRARIES weft_host)
+# In a folder of its own, where nothing takes it for the server.
+set_target_properties(memcached_locks_test PROPERTIES OUTPUT_NAME memcached
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 weft_add_test(memcached_command_line_test SOURCES memcached_command_line_test.cc
               LIBRARIES weft_memcached)

@@ -5,7 +5,6 @@
 #include <semaphore.h>
 #include <spawn.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,69 +15,15 @@
 #include <mutex>
 #include <vector>
 
+#include "event_loop.h"
 #include "helpers/conditions.h"
 #include "support/cpu_list.h"
-#include "support/file_descriptor.h"
 
 namespace weft::test {
 namespace {
 
 using namespace std::chrono_literals;
-using support::FileDescriptor;
 
-// An event loop with one event.
-class Loop {
- public:
-  Loop() {
-    epoll_event event{.events = EPOLLIN};
-    EXPECT_EQ(::epoll_ctl(epoll.get(), EPOLL_CTL_ADD, bell_.get(), &event), 0);
-  }
-
-  void ring() { ::eventfd_write(bell_.get(), 1); }
-
-  // Leaves the event pending.
-  int peek(int timeoutMs) {
-    epoll_event event;
-    return ::epoll_wait(epoll.get(), &event, 1, timeoutMs);
-  }
-
-  void await() {
-    for (eventfd_t count = 0; ::eventfd_read(bell_.get(), &count) != 0;) peek(-1);
-  }
-
-  // One turn, after which a worker is a user thread.
-  void turn() {
-    ring();
-    EXPECT_EQ(peek(-1), 1);
-    await();
-  }
-
-  const FileDescriptor epoll{::epoll_create1(EPOLL_CLOEXEC)};
-
- private:
-  const FileDescriptor bell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)};
-};
-
-thread_local pid_t home = 0;
-
-bool isAway() { return ::gettid() != home; }
-
-template <typename Function>
-std::jthread startWorker(Function function) {
-  return std::jthread([function] {
-    home = ::gettid();
-    function();
-  });
-}
-
-// A process has one runtime, and ctest runs each case in a process of its own.
-class Host : public testing::TestWithParam<const char*> {
-  void SetUp() override {
-    ::setenv("WEFT_SOCKET", "none", 1);
-    ::setenv("WEFT_MIN_CORES", GetParam(), 1);
-    ::setenv("WEFT_MAX_CORES", GetParam(), 1);
-  }
-};
 INSTANTIATE_TEST_SUITE_P(Cores, Host, testing::Values("0", "1"));
 
 TEST_P(Host, AdoptsAWorkerThatWaitsButNotOneThatPolls) {
