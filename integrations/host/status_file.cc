@@ -1,7 +1,8 @@
 #include "status_file.h"
 
-#include <linux/close_range.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
@@ -13,9 +14,14 @@
 #include <utility>
 
 #include "kernel_wait.h"
+#include "support/file_descriptor.h"
 
 namespace weft::host {
 namespace {
+
+// Headers from before Linux 5.9 lack these. They are the same on both architectures.
+constexpr long kCloseRange = 436;
+constexpr long kCloseRangeUnshare = 2;
 
 // Written by a thread of its own, so that no core waits for a disk. It is never destroyed, because
 // cores outlive static destructors.
@@ -27,12 +33,14 @@ class StatusFile {
 
   void countCores(int change) {
     cores_ += change;
-    announce();
+    // The file appears with the first worker.
+    if (hadWorker_) announce();
   }
 
   void countWorkers(int change) {
     const std::lock_guard lock(oneWaiter_);
     workers_ += change;
+    hadWorker_ = true;
     const std::uint32_t mine = announce();
     for (std::uint32_t done = written_; static_cast<std::int32_t>(done - mine) < 0;
          done = written_) {
@@ -51,7 +59,7 @@ class StatusFile {
     ::pthread_setname_np(::pthread_self(), "weft-status");
     // From Linux 5.9, a table of descriptors of its own. In the server's, the file would take a
     // number from a client, and could not be opened once the clients have them all.
-    detail::rawSyscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    detail::rawSyscall(kCloseRange, 0, ~0U, kCloseRangeUnshare);
     for (;;) {
       while (changes_ == written_) detail::futexWait(&changes_, written_);
       const std::uint32_t seen = changes_;
@@ -64,17 +72,22 @@ class StatusFile {
   void write() const {
     const std::string temporary = path_ + ".new";
     std::remove(temporary.c_str());
-    // Exclusive creation never follows a link that someone else has put there.
-    std::FILE* file = std::fopen(temporary.c_str(), "wxe");
-    if (file == nullptr) return;
-    std::fprintf(file, "cores=%d threads=%d\n", cores_.load(), workers_.load());
-    if (std::fclose(file) == 0) std::rename(temporary.c_str(), path_.c_str());
+    const std::string line =
+        "cores=" + std::to_string(cores_) + " threads=" + std::to_string(workers_) + "\n";
+    // Exclusive creation never follows a link that someone else has put there. Not stdio, whose
+    // streams another thread's exit() would flush to its own descriptor of this number.
+    const support::FileDescriptor file(
+        ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (file && ::write(file.get(), line.data(), line.size()) == std::ssize(line)) {
+      std::rename(temporary.c_str(), path_.c_str());
+    }
   }
 
   const std::string path_;
   std::atomic<int> cores_ = 0;
   std::atomic<int> workers_ = 0;
-  // Futexes, which wrap: the changes made to the two above, and how many of them the file has.
+  std::atomic<bool> hadWorker_ = false;
+  // Futexes, which wrap: the changes made to the counts, and how many of them the file has.
   std::atomic<std::uint32_t> changes_ = 0;
   std::atomic<std::uint32_t> written_ = 0;
   detail::KernelMutex oneWaiter_;

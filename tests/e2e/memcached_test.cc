@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -167,6 +168,7 @@ TEST_F(HostedMemcached, StartsTheRuntimeBeforeAnyOfItsOwnThreads) {
 }
 
 TEST_F(HostedMemcached, KeepsItsStatusFileWithoutAFreeDescriptor) {
+  WEFT_REQUIRE(::close_range(~0U, ~0U, 0) == 0, "it takes Linux 5.9");
   const auto server = start();
   LoadGenerator load(server.port(), kMixed);
   load.preload();
