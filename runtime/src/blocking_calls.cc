@@ -12,7 +12,7 @@ thread_local bool helping = false;
 
 }  // namespace
 
-bool BlockingCalls::isHelper() { return helping; }
+bool keepsRuntimeAlive() { return Core::current() != nullptr || helping; }
 
 BlockingCalls::BlockingCalls(int maxHelpers) : maxHelpers_(maxHelpers) {
   const std::lock_guard lock(mutex_);

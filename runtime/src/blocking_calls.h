@@ -10,15 +10,15 @@
 
 namespace weft::detail {
 
+// Whether the caller is a user thread or the helper of one, and so cannot wait for them all to end.
+bool keepsRuntimeAlive();
+
 // The helper threads behind runBlocking(). Each is started by another helper, never by a user
 // thread, whose dedicated core it would inherit.
 class BlockingCalls {
  public:
   explicit BlockingCalls(int maxHelpers);
   ~BlockingCalls();
-
-  // Whether the caller is a helper, and so has a user thread waiting for it.
-  static bool isHelper();
 
   // Returns when a helper has made the call.
   void run(void (*function)(void*), void* argument);

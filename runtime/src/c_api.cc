@@ -77,7 +77,7 @@ int weft_start() {
 }
 
 int weft_stop() {
-  if (weft::currentCore() != weft::kNoCore || weft::detail::BlockingCalls::isHelper()) {
+  if (weft::detail::keepsRuntimeAlive()) {
     return fail(EDEADLK,
                 "weft_stop() waits for all user threads; call it from a plain thread, and not "
                 "through weft_run_blocking()");

@@ -66,8 +66,7 @@ Runtime::Runtime(const Config& config) {
 }
 
 Runtime::~Runtime() {
-  if (parts_->epoch != detail::processEpoch.load() || detail::Core::current() != nullptr ||
-      detail::BlockingCalls::isHelper()) {
+  if (parts_->epoch != detail::processEpoch.load() || detail::keepsRuntimeAlive()) {
     [[maybe_unused]] const Parts* abandoned = parts_.release();
     return;
   }
