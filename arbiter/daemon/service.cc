@@ -13,7 +13,6 @@
 #include "daemon/log.h"
 #include "daemon/restore.h"
 #include "daemon/server.h"
-#include "support/files.h"
 #include "support/text.h"
 #include "support/time_slice.h"
 

@@ -82,8 +82,7 @@ class ClassPerCore final : public CorePolicy {
     return own.size() != 0 ? own : lists_[kDefaultClass];
   }
   void coreAvailable(CoreId core) override {
-    // The default list last, since setCores() waits for that.
-    for (const int list : {core, kDefaultClass}) lists_[list].add(core);
+    for (const int list : {kDefaultClass, core}) lists_[list].add(core);
   }
   void coreUnavailable(CoreId core) override {
     for (const int list : {kDefaultClass, core}) lists_[list].remove(core);
