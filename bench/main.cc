@@ -8,11 +8,11 @@
 #include <optional>
 #include <sstream>
 
-#include "bench/cpu_time.h"
 #include "bench/experiment.h"
 #include "bench/progress.h"
-#include "cli/commands.h"
 #include "output/result_folder.h"
+#include "support/commands.h"
+#include "testbed/cpu_time.h"
 
 DEFINE_bool(json, false, "print the results as JSON");
 DEFINE_string(out, "", "a new folder for JSON, plots and an HTML page (all: weft-bench-DATE)");
@@ -44,10 +44,10 @@ std::vector<Experiment> experiments() {
 
 Effort effortFor(const Experiment& experiment) {
   Effort effort{.rounds = FLAGS_quick ? 1 : experiment.defaultRounds, .quick = FLAGS_quick};
-  if (cli::isGiven("rounds")) effort.rounds = FLAGS_rounds;
+  if (support::isGiven("rounds")) effort.rounds = FLAGS_rounds;
   if (experiment.defaultSeconds > 0) {
     double seconds = FLAGS_quick ? kQuickSeconds : experiment.defaultSeconds;
-    if (cli::isGiven("seconds")) seconds = FLAGS_seconds;
+    if (support::isGiven("seconds")) seconds = FLAGS_seconds;
     effort.length = std::chrono::duration_cast<Clock::duration>(Seconds(seconds));
   }
   return effort;
@@ -64,7 +64,7 @@ std::vector<std::string> flagsOf(const Experiment& experiment) {
 Result unmeasured(const Experiment& experiment) {
   Result result{experiment.name, experiment.summary, "weft-bench " + experiment.name};
   for (const auto& flag : flagsOf(experiment)) {
-    if (!cli::isGiven(flag.c_str())) continue;
+    if (!support::isGiven(flag.c_str())) continue;
     const auto given = gflags::GetCommandLineFlagInfoOrDie(flag.c_str());
     std::ostringstream text;
     text << " --" << flag << '=';
@@ -113,10 +113,10 @@ std::string datedName() {
 
 // Checks the flags, and whatever else could otherwise fail only at the end.
 std::optional<ResultFolder> prepare(bool needsFolder) {
-  if (cli::isGiven("rounds")) cli::requireRange("rounds", FLAGS_rounds, 1, 100'000);
-  if (cli::isGiven("seconds")) cli::requireRange("seconds", FLAGS_seconds, 0.05, 60);
-  if (!needsFolder && !cli::isGiven("out")) return std::nullopt;
-  ResultFolder folder(cli::isGiven("out") ? FLAGS_out : datedName());
+  if (support::isGiven("rounds")) support::requireRange("rounds", FLAGS_rounds, 1, 100'000);
+  if (support::isGiven("seconds")) support::requireRange("seconds", FLAGS_seconds, 0.05, 60);
+  if (!needsFolder && !support::isGiven("out")) return std::nullopt;
+  ResultFolder folder(support::isGiven("out") ? FLAGS_out : datedName());
   if (!isInstalled("gnuplot")) {
     std::fputs("weft-bench: there will be no plots; install gnuplot to get them\n", stderr);
   }
@@ -176,7 +176,7 @@ int runAll() {
 
 int main(int argc, char** argv) {
   using namespace weft;
-  cli::Program program{"weft-bench", "Measures Weft on this machine.", "experiment"};
+  support::Program program{"weft-bench", "Measures Weft on this machine.", "experiment"};
   program.commands.push_back(
       {.name = "all",
        .summary = "Every experiment but the soak, with plots and an HTML page",
@@ -191,5 +191,5 @@ int main(int argc, char** argv) {
          .flags = flags,
          .run = [experiment](const auto&) { return bench::runOne(experiment); }});
   }
-  return cli::dispatch(program, argc, argv);
+  return support::dispatch(program, argc, argv);
 }

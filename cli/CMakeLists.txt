@@ -1,11 +1,3 @@
-find_package(gflags REQUIRED GLOBAL)
-
-# Subcommands, flags and help, for `weft` and `weft-bench`.
-add_library(weft_commands STATIC commands.cc)
-target_include_directories(weft_commands PUBLIC include)
-target_compile_definitions(weft_commands PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft_commands PUBLIC weft_support gflags)
-
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncurses)
@@ -18,16 +10,21 @@ add_library(weft_reports STATIC
   view/status_view.cc)
 target_include_directories(weft_reports PUBLIC .)
 target_link_libraries(weft_reports PUBLIC weft_arbiter_control PkgConfig::prometheus
-                                   PRIVATE weft_bench_harness nlohmann_json::nlohmann_json)
+                                   PRIVATE weft_tables nlohmann_json::nlohmann_json)
 
-add_executable(weft_cli batch.cc demo.cc doctor.cc executable.cc main.cc metrics.cc
+# The demo is the only command that uses the testbed.
+add_library(weft_demo STATIC demo.cc)
+target_link_libraries(weft_demo PRIVATE weft_commands weft_fixtures weft_tables)
+
+add_executable(weft_cli batch.cc doctor.cc executable.cc main.cc metrics.cc
                         metrics/privileges.cc run.cc socket_choice.cc status.cc top.cc view/screen.cc)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
-target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_fixtures
+target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_demo
+                                       weft_interruption weft_program_location
                                        weft_reports PkgConfig::ncurses)
 target_link_libraries(weft_cli PRIVATE weft_hostable)
 # None of this is worth the time that optimising it further takes.
-foreach(target weft_cli weft_reports)
+foreach(target weft_cli weft_demo weft_reports)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 # What it starts or preloads.

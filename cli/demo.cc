@@ -8,19 +8,27 @@
 #include <cstdio>
 #include <utility>
 
-#include "bench/interruption.h"
-#include "bench/needs.h"
-#include "bench/table.h"
-#include "bench/testbed.h"
 #include "executable.h"
 #include "subcommands.h"
+#include "support/interruption.h"
+#include "support/table.h"
+#include "testbed/needs.h"
+#include "testbed/testbed.h"
 
 DEFINE_bool(quick, false, "a shorter, lighter run, for slow machines");
 
 namespace weft::cli {
 namespace {
 
-using namespace bench;
+using namespace testbed;
+using support::Cell;
+using support::Clock;
+using support::Figure;
+using support::formatNumber;
+using support::formatTable;
+using support::runInterruptibly;
+using support::summarize;
+using support::Table;
 
 // The live display has one line per step.
 constexpr auto kStep = std::chrono::seconds(1);

@@ -11,7 +11,7 @@
 
 namespace weft::cli {
 
-Executable::Executable(Arguments command) : command_(std::move(command)) {
+Executable::Executable(support::Arguments command) : command_(std::move(command)) {
   int cause = ENOENT;
   for (const auto& path : support::searchPath(command_.at(0))) {
     struct stat file = {};
@@ -36,8 +36,9 @@ void Executable::exec() {
 
 void Executable::fail(int cause) const {
   const auto action = "cannot run '" + support::printable(command_[0]) + "': ";
-  if (cause == ENOENT) throw Failure(127, action + "not found; install it or give its full path");
-  throw Failure(126, action + std::strerror(cause));
+  if (cause == ENOENT)
+    throw support::Failure(127, action + "not found; install it or give its full path");
+  throw support::Failure(126, action + std::strerror(cause));
 }
 
 }  // namespace weft::cli

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/commands.h"
+#include "support/commands.h"
 
 namespace weft::cli {
 
@@ -11,7 +11,7 @@ namespace weft::cli {
 class Executable {
  public:
   // Looks the command up on PATH, so that a typing mistake is reported before anything is done.
-  explicit Executable(Arguments command);
+  explicit Executable(support::Arguments command);
 
   const std::string& path() const { return path_; }
 
@@ -20,7 +20,7 @@ class Executable {
  private:
   [[noreturn]] void fail(int cause) const;
 
-  Arguments command_;
+  support::Arguments command_;
   std::string path_;
 };
 

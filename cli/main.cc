@@ -2,10 +2,11 @@
 
 int main(int argc, char** argv) {
   using namespace weft::cli;
-  return dispatch({.name = "weft",
-                   .summary = "Runs servers on dedicated cores, and batch jobs on the rest.",
-                   .noun = "command",
-                   .commands = {runCommand(), batchCommand(), statusCommand(), topCommand(),
-                                metricsCommand(), doctorCommand(), demoCommand()}},
-                  argc, argv);
+  return weft::support::dispatch(
+      {.name = "weft",
+       .summary = "Runs servers on dedicated cores, and batch jobs on the rest.",
+       .noun = "command",
+       .commands = {runCommand(), batchCommand(), statusCommand(), topCommand(), metricsCommand(),
+                    doctorCommand(), demoCommand()}},
+      argc, argv);
 }

@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "arbiter/control.h"
-#include "bench/programs.h"
 #include "executable.h"
 #include "host/hostable.h"
 #include "socket_choice.h"
@@ -15,6 +14,7 @@
 #include "support/cpu_list.h"
 #include "support/error.h"
 #include "support/inherited_file.h"
+#include "support/program_location.h"
 #include "support/text.h"
 #include "weft/arbiter/core_source.h"
 #include "weft/policies.h"
@@ -58,7 +58,7 @@ void passOnSettings() {
 
 // The dynamic loader only warns about a library that it cannot preload, so check here.
 void preloadHostLibrary() {
-  auto libraries = bench::besideThisProgram("../lib/weft/libweft-host.so");
+  auto libraries = support::besideThisProgram("../lib/weft/libweft-host.so");
   if (::access(libraries.c_str(), R_OK) != 0) {
     throw std::runtime_error("cannot read " + support::printable(libraries) +
                              "; build it (target weft_host) or reinstall Weft");

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "cli/commands.h"
+#include "support/commands.h"
 #include "weft/arbiter/client.h"
 
 DEFINE_string(socket, "", "the arbiter's socket (default: $WEFT_SOCKET, else the system's)");
@@ -33,7 +33,8 @@ bool isSocketNamed() { return !namedSocket().empty(); }
 std::string chosenArbiter() {
   auto socket = chosenSocket();
   if (socket == kNoSocket) {
-    throw UsageError("the socket is 'none', and only an arbiter has a status; give --socket=PATH");
+    throw support::UsageError(
+        "the socket is 'none', and only an arbiter has a status; give --socket=PATH");
   }
   return socket;
 }

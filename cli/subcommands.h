@@ -1,9 +1,16 @@
 // The subcommands of `weft`, one file each. docs/cli.md and docs/monitoring.md are the reference.
 #pragma once
 
-#include "cli/commands.h"
+#include "support/commands.h"
 
 namespace weft::cli {
+
+using support::Arguments;
+using support::Command;
+using support::Failure;
+using support::isGiven;
+using support::requireRange;
+using support::UsageError;
 
 Command runCommand();
 Command batchCommand();

@@ -6,11 +6,11 @@
 #include <ctime>
 #include <limits>
 
-#include "bench/interruption.h"
 #include "reading.h"
 #include "socket_choice.h"
 #include "subcommands.h"
 #include "support/error.h"
+#include "support/interruption.h"
 #include "view/screen.h"
 #include "view/status_view.h"
 
@@ -21,7 +21,7 @@ namespace weft::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using bench::Clock;
+using support::Clock;
 
 Clock::duration interval() {
   return std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(FLAGS_interval));
@@ -55,9 +55,9 @@ void showLive(Screen& screen, const std::string& socket) {
     do {
       if (event == Screen::Event::kRedraw) screen.show(view(reading, screen.width()));
       const auto left = std::clamp<Clock::duration>(due - Clock::now(), 0s, kLongestWait);
-      bench::throwIfInterrupted();
+      support::throwIfInterrupted();
       event = screen.wait(std::chrono::ceil<std::chrono::milliseconds>(left));
-      bench::throwIfInterrupted();
+      support::throwIfInterrupted();
       if (event == Screen::Event::kQuit) return;
     } while (Clock::now() < due);
   }
@@ -65,7 +65,7 @@ void showLive(Screen& screen, const std::string& socket) {
 
 // Returns whether the arbiter answered the last time.
 bool printUpdates(const std::string& socket) {
-  for (std::int64_t printed = 1;; ++printed, bench::sleepFor(interval())) {
+  for (std::int64_t printed = 1;; ++printed, support::sleepFor(interval())) {
     const Reading reading = takeReading(socket);
     std::printf("--- %s\n%s\n", timeOfDay().c_str(), join(view(reading, outputWidth())).c_str());
     if (std::fflush(stdout) != 0) support::throwErrno("cannot write to standard output");
@@ -78,7 +78,7 @@ int run(const Arguments& /*operands*/) {
   if (isGiven("count")) requireRange("count", FLAGS_count, 1, std::numeric_limits<int>::max());
   const auto socket = chosenArbiter();
   bool answered = true;
-  bench::runInterruptibly([&] {
+  support::runInterruptibly([&] {
     if (const auto screen = FLAGS_count == 0 ? Screen::open() : nullptr) {
       showLive(*screen, socket);
     } else {

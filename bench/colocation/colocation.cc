@@ -4,16 +4,16 @@
 
 #include <array>
 
-#include "bench/cpu_time.h"
 #include "bench/experiment.h"
 #include "bench/progress.h"
 #include "bench/rounds.h"
-#include "bench/statistics.h"
-#include "bench/testbed.h"
-#include "cli/commands.h"
 #include "colocation/core_cycle.h"
 #include "memcached/rate.h"
+#include "support/commands.h"
+#include "support/statistics.h"
 #include "support/text.h"
+#include "testbed/cpu_time.h"
+#include "testbed/testbed.h"
 
 DEFINE_string(job, "all", "the batch job: matrices, faults, x264 or all (default: all)");
 DEFINE_int32(cycles, 20, "how often the load starts and stops (default: 20)");
@@ -256,17 +256,17 @@ std::vector<Comparison> chooseJobs() {
     chosen.push_back({.job = job});
   }
   if (chosen.empty()) {
-    throw cli::UsageError("there is no job '" + support::printable(FLAGS_job) +
-                          "'; give --job=matrices, faults, x264 or all");
+    throw support::UsageError("there is no job '" + support::printable(FLAGS_job) +
+                              "'; give --job=matrices, faults, x264 or all");
   }
   return chosen;
 }
 
 Report run(const Effort& effort) {
-  if (effort.quick && !cli::isGiven("cycles")) FLAGS_cycles = 2;
-  if (effort.quick && !cli::isGiven("job")) FLAGS_job = kJobs[0].name;
+  if (effort.quick && !support::isGiven("cycles")) FLAGS_cycles = 2;
+  if (effort.quick && !support::isGiven("job")) FLAGS_job = kJobs[0].name;
   const double rate = chosenRate();
-  cli::requireRange("cycles", FLAGS_cycles, 1, 500);
+  support::requireRange("cycles", FLAGS_cycles, 1, 500);
   SteadyLoads steady{.rate = rate, .comparisons = chooseJobs()};
   requireTestbed();
 

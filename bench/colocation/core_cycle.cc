@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/interruption.h"
+#include "support/interruption.h"
 
 namespace weft::bench {
 namespace {

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "bench/testbed.h"
+#include "bench/vocabulary.h"
+#include "testbed/testbed.h"
 
 namespace weft::bench {
 

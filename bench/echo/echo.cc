@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "bench/cpu_split.h"
-#include "bench/cpu_time.h"
 #include "bench/experiment.h"
-#include "bench/placement.h"
-#include "bench/programs.h"
 #include "bench/rounds.h"
-#include "cli/commands.h"
 #include "echo_clients.h"
+#include "support/commands.h"
+#include "testbed/cpu_split.h"
+#include "testbed/cpu_time.h"
+#include "testbed/placement.h"
+#include "testbed/programs.h"
 
 DEFINE_int32(clients, 0, "measure only this many clients (default: 4, 128, 1024 and 10000)");
 
@@ -132,8 +132,8 @@ Report runEcho(const Effort& effort) {
   requireCpus(2);
   std::vector<Crowd> crowds{{4}, {128}, {1024}, {10'000}};
   if (effort.quick) crowds.resize(1);
-  if (cli::isGiven("clients")) {
-    cli::requireRange("clients", FLAGS_clients, 1, 20'000);
+  if (support::isGiven("clients")) {
+    support::requireRange("clients", FLAGS_clients, 1, 20'000);
     crowds = {{FLAGS_clients}};
   }
   requireDescriptors(crowds.back().clients + 100);

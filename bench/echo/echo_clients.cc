@@ -8,8 +8,8 @@
 #include <span>
 #include <stdexcept>
 
-#include "bench/loopback.h"
 #include "support/error.h"
+#include "testbed/loopback.h"
 
 namespace weft::bench {
 namespace {

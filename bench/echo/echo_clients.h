@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "bench/interruption.h"
-#include "bench/statistics.h"
+#include "bench/vocabulary.h"
 #include "support/file_descriptor.h"
 
 namespace weft::bench {

@@ -1,7 +1,7 @@
 #include "estimator/comparison.h"
 
-#include "bench/interruption.h"
 #include "estimator/simulation.h"
+#include "support/interruption.h"
 
 namespace weft::bench {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/statistics.h"
+#include "bench/vocabulary.h"
 #include "estimator/outcome.h"
 #include "estimator/scenario.h"
 

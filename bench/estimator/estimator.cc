@@ -3,12 +3,12 @@
 #include <gflags/gflags.h>
 
 #include "bench/experiment.h"
-#include "bench/placement.h"
 #include "bench/progress.h"
 #include "bench/rounds.h"
 #include "estimator/comparison.h"
 #include "estimator/real_run.h"
 #include "estimator/simulation.h"
+#include "testbed/placement.h"
 
 // The estimator's constants were chosen on seeds 1 to 10.
 DEFINE_uint64(seed, 101, "the first seed of the arrivals and service times (default: 101)");

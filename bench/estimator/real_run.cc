@@ -4,9 +4,9 @@
 #include <thread>
 #include <utility>
 
-#include "bench/interruption.h"
-#include "bench/needs.h"
-#include "bench/placement.h"
+#include "support/interruption.h"
+#include "testbed/needs.h"
+#include "testbed/placement.h"
 #include "weft/weft.h"
 
 namespace weft::bench {

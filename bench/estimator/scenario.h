@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/arrivals.h"
-#include "bench/interruption.h"
+#include "bench/vocabulary.h"
+#include "testbed/arrivals.h"
 
 namespace weft::bench {
 

@@ -5,8 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "bench/interruption.h"
-#include "bench/statistics.h"
+#include "bench/vocabulary.h"
 #include "grant/shared.h"
 #include "weft/arbiter/core_source.h"
 

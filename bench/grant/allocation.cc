@@ -3,9 +3,9 @@
 #include <numeric>
 #include <random>
 
-#include "bench/interruption.h"
 #include "daemon/allocator.h"
 #include "grant/shared.h"
+#include "support/interruption.h"
 
 namespace weft::bench {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/statistics.h"
+#include "bench/vocabulary.h"
 
 namespace weft::bench {
 

@@ -3,8 +3,9 @@
 #include <atomic>
 #include <thread>
 
-#include "bench/interruption.h"
+#include "bench/vocabulary.h"
 #include "daemon/cpus_file.h"
+#include "support/interruption.h"
 #include "support/time_slice.h"
 
 namespace weft::bench {

@@ -3,13 +3,13 @@
 #include <stdexcept>
 
 #include "arbiter/control.h"
-#include "bench/cpu_time.h"
 #include "bench/experiment.h"
 #include "bench/rounds.h"
-#include "bench/scoped_arbiter.h"
 #include "grant/actor.h"
 #include "grant/allocation.h"
 #include "grant/bare_arbiter.h"
+#include "testbed/cpu_time.h"
+#include "testbed/scoped_arbiter.h"
 #include "weft/arbiter/client.h"
 
 namespace weft::bench {

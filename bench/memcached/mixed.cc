@@ -4,10 +4,10 @@
 
 #include <array>
 
-#include "bench/cpu_time.h"
 #include "bench/experiment.h"
 #include "bench/rounds.h"
-#include "bench/testbed.h"
+#include "testbed/cpu_time.h"
+#include "testbed/testbed.h"
 
 namespace weft::bench {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <gflags/gflags.h>
 
-#include "bench/cpu_split.h"
-#include "cli/commands.h"
+#include "support/commands.h"
+#include "testbed/cpu_split.h"
 
 DEFINE_double(rate, 20'000, "requests per second for each of the server's CPUs (default: 20000)");
 
 namespace weft::bench {
 
 double chosenRate() {
-  cli::requireRange("rate", FLAGS_rate, 1, 1'000'000);
+  support::requireRange("rate", FLAGS_rate, 1, 1'000'000);
   return FLAGS_rate * static_cast<double>(splitCpus().server.size());
 }
 

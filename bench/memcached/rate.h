@@ -1,7 +1,8 @@
 // The steady load of gets that several experiments share, sized to the server's CPUs.
 #pragma once
 
-#include "bench/workload.h"
+#include "bench/vocabulary.h"
+#include "testbed/workload.h"
 
 namespace weft::bench {
 

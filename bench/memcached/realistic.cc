@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "bench/cpu_time.h"
 #include "bench/experiment.h"
 #include "bench/rounds.h"
 #include "memcached/saturation.h"
+#include "testbed/cpu_time.h"
 
 namespace weft::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include <deque>
 #include <future>
 
-#include "bench/cpu_time.h"
 #include "bench/progress.h"
+#include "testbed/cpu_time.h"
 
 namespace weft::bench {
 namespace {

@@ -1,8 +1,9 @@
 // How much a memcached can answer.
 #pragma once
 
-#include "bench/saturating_load.h"
-#include "bench/testbed.h"
+#include "bench/vocabulary.h"
+#include "testbed/saturating_load.h"
+#include "testbed/testbed.h"
 
 namespace weft::bench {
 

@@ -10,11 +10,11 @@
 #include <utility>
 
 #include "bench/experiment.h"
-#include "bench/interruption.h"
 #include "bench/progress.h"
-#include "bench/testbed.h"
-#include "cli/commands.h"
 #include "memcached/soak_client.h"
+#include "support/commands.h"
+#include "support/interruption.h"
+#include "testbed/testbed.h"
 
 DEFINE_double(minutes, 10, "how long to go on (default: 10)");
 
@@ -162,7 +162,7 @@ Report Soak::finish() {
 }
 
 Report run(const Effort& effort) {
-  cli::requireRange("minutes", FLAGS_minutes, 0.01, 10'000);
+  support::requireRange("minutes", FLAGS_minutes, 0.01, 10'000);
   requireTestbed();
   Soak soak;
   const auto start = Clock::now();

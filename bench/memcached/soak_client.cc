@@ -6,9 +6,10 @@
 #include <cerrno>
 #include <stdexcept>
 
-#include "bench/loopback.h"
+#include "bench/vocabulary.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "testbed/loopback.h"
 
 namespace weft::bench {
 namespace {

@@ -7,9 +7,9 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "bench/temporary_directory.h"
 #include "support/child_process.h"
 #include "support/text.h"
+#include "testbed/temporary_directory.h"
 
 namespace weft::bench {
 namespace {

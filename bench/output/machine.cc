@@ -4,12 +4,12 @@
 #include <ctime>
 #include <set>
 
-#include "bench/cpu_split.h"
-#include "bench/needs.h"
 #include "output/results.h"
 #include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "testbed/cpu_split.h"
+#include "testbed/needs.h"
 
 namespace weft::bench {
 namespace {

@@ -6,10 +6,10 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "bench/needs.h"
 #include "output/drawing.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "testbed/needs.h"
 
 namespace weft::bench {
 

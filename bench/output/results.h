@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/interruption.h"
 #include "bench/report.h"
+#include "bench/vocabulary.h"
 
 namespace weft::bench {
 

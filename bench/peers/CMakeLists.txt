@@ -5,7 +5,7 @@ if(NOT TARGET Boost::fiber)
 endif()
 
 add_executable(weft-peer-cpp cpp/fibers.cc cpp/main.cc cpp/threads.cc)
-target_link_libraries(weft-peer-cpp PRIVATE weft_bench_harness Boost::fiber Boost::context)
+target_link_libraries(weft-peer-cpp PRIVATE weft_tables Boost::fiber Boost::context)
 # Boost's assertions are off in its users' release builds.
 target_compile_definitions(weft-peer-cpp PRIVATE NDEBUG)
 

@@ -5,7 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "bench/placement.h"
+#include "bench/vocabulary.h"
+#include "testbed/placement.h"
 
 namespace weft::bench {
 

@@ -7,13 +7,13 @@
 #include <optional>
 #include <stdexcept>
 
-#include "bench/cpu_split.h"
 #include "bench/experiment.h"
-#include "bench/programs.h"
 #include "bench/rounds.h"
-#include "cli/commands.h"
 #include "floors.h"
 #include "results.h"
+#include "support/commands.h"
+#include "testbed/cpu_split.h"
+#include "testbed/programs.h"
 #include "two_cores.h"
 #include "weft_cases.h"
 
@@ -111,13 +111,14 @@ Measurement onPeer(const Run& run, const Peer& peer, const std::string& name) {
 
 Run chosenRun(bool quick) {
   const auto allowed = requireCpus(2);
-  const auto cpus =
-      cli::isGiven("cpus") ? support::parseCpuList(FLAGS_cpus) : spreadOver(availableCores(), 2);
+  const auto cpus = support::isGiven("cpus") ? support::parseCpuList(FLAGS_cpus)
+                                             : spreadOver(availableCores(), 2);
   if (!cpus || cpus->size() != 2 || !std::ranges::includes(allowed, *cpus)) {
-    throw cli::UsageError("--cpus must name two of the CPUs " + support::formatCpuList(allowed));
+    throw support::UsageError("--cpus must name two of the CPUs " +
+                              support::formatCpuList(allowed));
   }
-  if (quick && !cli::isGiven("batch_ms")) FLAGS_batch_ms = 2;
-  cli::requireRange("batch_ms", FLAGS_batch_ms, 2, 10'000);
+  if (quick && !support::isGiven("batch_ms")) FLAGS_batch_ms = 2;
+  support::requireRange("batch_ms", FLAGS_batch_ms, 2, 10'000);
   return {"", cpus->front(), cpus->back(), std::chrono::milliseconds(FLAGS_batch_ms)};
 }
 
@@ -142,10 +143,10 @@ Report runPrimitives(const Effort& effort) {
     }
   }
 
-  if (cli::isGiven("only")) {
+  if (support::isGiven("only")) {
     std::erase_if(measurements, [](const auto& each) { return each.caseName != FLAGS_only; });
     if (measurements.empty()) {
-      throw cli::UsageError(
+      throw support::UsageError(
           "--only takes create, signal, signal-parked, notify, exit, yield, null-yield, fan-out or "
           "chain");
     }

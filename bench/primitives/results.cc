@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/statistics.h"
+#include "support/statistics.h"
 
 namespace weft::bench {
 namespace {

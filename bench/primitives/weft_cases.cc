@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "bench/vocabulary.h"
 #include "two_cores.h"
 #include "weft/weft.h"
 

@@ -9,8 +9,8 @@
 
 #include "bench/experiment.h"
 #include "bench/rounds.h"
-#include "cli/commands.h"
 #include "store_clients.h"
+#include "support/commands.h"
 #include "trial.h"
 
 DEFINE_int32(clients_per_cpu, 64, "clients for each CPU of the primary");
@@ -196,7 +196,7 @@ std::vector<std::string> notesOf(const std::vector<Case>& cases, const StoreLayo
 }
 
 Report runRpc(const Effort& effort) {
-  cli::requireRange("clients_per_cpu", FLAGS_clients_per_cpu, 1, 1000);
+  support::requireRange("clients_per_cpu", FLAGS_clients_per_cpu, 1, 1000);
   const StoreLayout layout(splitCpus(), FLAGS_clients_per_cpu);
   // A pool may have an epoll set for each client.
   requireDescriptors(2 * layout.clients + 500);

@@ -10,10 +10,10 @@
 #include <span>
 #include <stdexcept>
 
-#include "bench/loopback.h"
-#include "bench/zipf.h"
 #include "replicated_store/resp.h"
 #include "support/error.h"
+#include "testbed/loopback.h"
+#include "testbed/zipf.h"
 
 namespace weft::bench {
 namespace {

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/interruption.h"
-#include "bench/statistics.h"
+#include "bench/vocabulary.h"
 #include "support/file_descriptor.h"
 
 namespace weft::bench {

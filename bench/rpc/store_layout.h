@@ -1,6 +1,7 @@
 #pragma once
 
-#include "bench/cpu_split.h"
+#include "bench/vocabulary.h"
+#include "testbed/cpu_split.h"
 
 namespace weft::bench {
 

@@ -5,10 +5,10 @@
 #include <future>
 #include <stdexcept>
 
-#include "bench/cpu_time.h"
-#include "bench/placement.h"
-#include "bench/programs.h"
 #include "store_clients.h"
+#include "testbed/cpu_time.h"
+#include "testbed/placement.h"
+#include "testbed/programs.h"
 
 namespace weft::bench {
 namespace {

@@ -3,8 +3,7 @@
 
 #include <string>
 
-#include "bench/interruption.h"
-#include "bench/statistics.h"
+#include "bench/vocabulary.h"
 #include "store_layout.h"
 
 namespace weft::bench {

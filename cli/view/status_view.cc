@@ -4,7 +4,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "bench/table.h"
+#include "support/table.h"
 #include "view/core_map.h"
 
 namespace weft::cli {
@@ -61,8 +61,8 @@ void addSummary(Lines& lines, const Status& status, std::size_t width) {
   }
 }
 
-bench::Table tableOf(const std::vector<AppStatus>& apps) {
-  bench::Table table;
+support::Table tableOf(const std::vector<AppStatus>& apps) {
+  support::Table table;
   for (const std::string heading : {"KEY", "PID", "NAME", "PRIO", "DEMAND", "WANTS", "HOLDS",
                                     "UTIL%", "LOAD", "FORCED", "CPUS"}) {
     table.columns.push_back({.heading = heading, .decimals = heading == "LOAD" ? 2 : 0});
@@ -80,20 +80,21 @@ bench::Table tableOf(const std::vector<AppStatus>& apps) {
   return table;
 }
 
-std::ptrdiff_t columnOf(const bench::Table& table, std::string_view heading) {
-  return std::ranges::find(table.columns, heading, &bench::Column::heading) - table.columns.begin();
+std::ptrdiff_t columnOf(const support::Table& table, std::string_view heading) {
+  return std::ranges::find(table.columns, heading, &support::Column::heading) -
+         table.columns.begin();
 }
 
-Lines linesOf(const bench::Table& table) {
+Lines linesOf(const support::Table& table) {
   Lines lines;
-  std::istringstream text(bench::formatTable(table));
+  std::istringstream text(support::formatTable(table));
   for (std::string line; std::getline(text, line);) lines.push_back({line});
   lines.front().tone = Line::Tone::kHeading;
   return lines;
 }
 
 void addTable(Lines& lines, const std::vector<AppStatus>& apps, std::size_t width) {
-  bench::Table table = tableOf(apps);
+  support::Table table = tableOf(apps);
   const auto fits = [&] {
     return std::ranges::all_of(linesOf(table),
                                [&](const Line& line) { return line.text.size() <= width; });

@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "support/files.h"
+#include "support/program_location.h"
 #include "support/text.h"
 
 namespace weft::arbiter {
@@ -18,7 +19,7 @@ bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0;
 
 }  // namespace
 
-std::string program(const std::string& name) { return bench::besideThisProgram(name); }
+std::string program(const std::string& name) { return support::besideThisProgram(name); }
 
 void writeText(const std::string& path, const std::string& text) {
   EXPECT_TRUE(std::ofstream(path) << text << std::flush) << "cannot write " << path;
@@ -204,7 +205,7 @@ void ScopeTest::configure(const std::string& settings) const {
 
 void ScopeTest::start(const ChildProcess::Options& options) {
   arbiter.emplace(arbiterCommand(), options);
-  bench::awaitStart(*arbiter, "the arbiter", [&] { return statusAt(socket).has_value(); });
+  testbed::awaitStart(*arbiter, "the arbiter", [&] { return statusAt(socket).has_value(); });
 }
 
 void ScopeTest::reload(const std::string& settings, const std::string& answer) {

@@ -7,17 +7,17 @@
 #include <thread>
 
 #include "arbiter/control.h"
-#include "bench/programs.h"
-#include "bench/temporary_directory.h"
 #include "board.h"
 #include "daemon/cpu_math.h"
 #include "helpers/conditions.h"
+#include "testbed/programs.h"
+#include "testbed/temporary_directory.h"
 
 namespace weft::arbiter {
 
 using namespace std::chrono_literals;
-using bench::CommandLine;
-using bench::operator+;
+using testbed::CommandLine;
+using testbed::operator+;
 using support::ChildProcess;
 using support::getAffinity;
 using test::eventually;
@@ -58,7 +58,7 @@ class Probe {
   CpuList watchBatchJob() const;
 
  private:
-  bench::TemporaryDirectory directory_;
+  testbed::TemporaryDirectory directory_;
   Board* board_;
 };
 
@@ -110,7 +110,7 @@ class ScopeTest : public testing::Test {
   // Expects a new application to get the core.
   void expectService() const;
 
-  bench::TemporaryDirectory directory;
+  testbed::TemporaryDirectory directory;
   const std::string scope = "weft-test-" + std::to_string(::getpid());
   const std::string socket = directory.file("socket");
   const std::string configFile = directory.file("arbiter.toml");

@@ -2,11 +2,11 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "bench/load_generator.h"
-#include "bench/memcached.h"
 #include "protocol/channel.h"
 #include "rig.h"
 #include "support/files.h"
+#include "testbed/load_generator.h"
+#include "testbed/memcached.h"
 
 namespace weft::arbiter {
 namespace {
@@ -234,9 +234,9 @@ TEST_F(Faults, AKillAtAnyStepNeedsNoCleanUp) {
 
 // The core goes from memcached to a rival and back.
 TEST_F(Faults, AKillAtAnyStepOfAGrantCostsMemcachedNoRequest) {
-  const bench::Memcached server({.launcher = {program("weft"), "run", "--socket=" + socket,
-                                              "--min_cores=1", "--priority=7", "--"}});
-  bench::LoadGenerator load(server.port(), {.connections = 8, .keys = 100, .setFraction = 0.2});
+  const testbed::Memcached server({.launcher = {program("weft"), "run", "--socket=" + socket,
+                                                "--min_cores=1", "--priority=7", "--"}});
+  testbed::LoadGenerator load(server.port(), {.connections = 8, .keys = 100, .setFraction = 0.2});
   load.preload();
   load.start({{2000, 100s}});
   Child rival(*this);
@@ -263,7 +263,7 @@ TEST_F(Faults, AKillAtAnyStepOfAGrantCostsMemcachedNoRequest) {
     ASSERT_TRUE(eventually([&] { return server.stat("cmd_get") > served + 20; }));
     start();
   }
-  const bench::LoadResult result = load.stop();
+  const testbed::LoadResult result = load.stop();
   EXPECT_EQ(result.wrong + result.missing, 0u) << result.firstProblem;
   EXPECT_GT(step, 4);
 }

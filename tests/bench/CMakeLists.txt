@@ -16,6 +16,6 @@ add_dependencies(echo_example_test echo_server)
 
 find_package(nlohmann_json REQUIRED)
 weft_add_test(experiments_test SOURCES experiments_test.cc
-              LIBRARIES weft_fixtures nlohmann_json::nlohmann_json
+              LIBRARIES weft_bench_harness weft_fixtures nlohmann_json::nlohmann_json
               LABEL system TIMEOUT 600)
 add_dependencies(experiments_test weft-bench)

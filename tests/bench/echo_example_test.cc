@@ -4,10 +4,11 @@
 
 #include <filesystem>
 
-#include "bench/needs.h"
-#include "bench/programs.h"
+#include "bench/vocabulary.h"
 #include "echo_clients.h"
 #include "helpers/conditions.h"
+#include "testbed/needs.h"
+#include "testbed/programs.h"
 
 namespace weft::bench {
 namespace {

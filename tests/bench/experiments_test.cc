@@ -5,11 +5,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/needs.h"
-#include "bench/programs.h"
-#include "bench/temporary_directory.h"
+#include "bench/vocabulary.h"
 #include "helpers/conditions.h"
 #include "support/files.h"
+#include "testbed/needs.h"
+#include "testbed/programs.h"
+#include "testbed/temporary_directory.h"
 
 namespace weft::bench {
 namespace {

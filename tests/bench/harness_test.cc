@@ -6,13 +6,12 @@
 #include <numeric>
 #include <set>
 
-#include "bench/cpu_split.h"
-#include "bench/interruption.h"
 #include "bench/report.h"
 #include "bench/rounds.h"
-#include "bench/statistics.h"
-#include "bench/zipf.h"
+#include "bench/vocabulary.h"
 #include "rpc/store_layout.h"
+#include "testbed/cpu_split.h"
+#include "testbed/zipf.h"
 
 namespace weft::bench {
 namespace {

@@ -1,10 +1,11 @@
-#include "bench/load_generator.h"
+#include "testbed/load_generator.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <utility>
 
+#include "bench/vocabulary.h"
 #include "helpers/conditions.h"
 #include "mock_memcached.h"
 

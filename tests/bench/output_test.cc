@@ -2,11 +2,12 @@
 
 #include <fstream>
 
-#include "bench/needs.h"
-#include "bench/temporary_directory.h"
+#include "bench/vocabulary.h"
 #include "helpers/conditions.h"
 #include "output/result_folder.h"
 #include "support/files.h"
+#include "testbed/needs.h"
+#include "testbed/temporary_directory.h"
 
 namespace weft::bench {
 namespace {

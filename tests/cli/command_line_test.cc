@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "bench/temporary_directory.h"
 #include "run_program.h"
 #include "support/cpu_list.h"
+#include "testbed/temporary_directory.h"
 
 namespace weft::test {
 namespace {
@@ -62,7 +62,7 @@ TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
 }
 
 TEST(CommandLine, ACommandThatCannotRunGetsAShellsStatus) {
-  const bench::TemporaryDirectory directory;
+  const testbed::TemporaryDirectory directory;
   std::ofstream(directory.file("text")) << "not a program";
   for (const std::string subcommand : {"run", "batch"}) {
     const auto run = [&](const std::string& command) {
@@ -75,7 +75,7 @@ TEST(CommandLine, ACommandThatCannotRunGetsAShellsStatus) {
 }
 
 TEST(CommandLine, ANamedSocketMustAnswer) {
-  const bench::TemporaryDirectory directory;
+  const testbed::TemporaryDirectory directory;
   const auto socket = directory.file("absent.sock");
   for (const CommandLine& rest : {CommandLine{"run", "true"}, {"batch", "true"}, {"status"}}) {
     auto command = CommandLine{kWeft} + rest;
@@ -109,7 +109,7 @@ TEST(Run, PassesOnTheFlagsThatAreGivenAndKeepsOtherSettings) {
 
 TEST(Run, RefusesToRunAServerThatItCannotHost) {
   namespace fs = std::filesystem;
-  const bench::TemporaryDirectory directory;
+  const testbed::TemporaryDirectory directory;
   const auto prefix = fs::path(directory.path()) / "a b";
   fs::create_directories(prefix / "bin");
   fs::copy(kWeft, prefix / "bin");
@@ -140,7 +140,7 @@ TEST(Run, WarnsOfACommandThatEndsWithoutHavingRunOnTheRuntime) {
 TEST(Demo, SaysWhatItLacks) {
   const auto cpu = std::to_string(support::getAffinity()[0]);
   EXPECT_TRUE(failedWith(runProgram({"taskset", "-c", cpu, kWeft, "demo"}), 1, "takes 2 CPUs"));
-  const bench::TemporaryDirectory empty;
+  const testbed::TemporaryDirectory empty;
   EXPECT_TRUE(failedWith(runProgram({kWeft, "demo"}, {"PATH=" + empty.path()}), 127, "memcached"));
 }
 

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "bench/temporary_directory.h"
 #include "doctor/findings.h"
 #include "run_program.h"
 #include "support/words.h"
+#include "testbed/temporary_directory.h"
 
 namespace weft::cli {
 namespace {
@@ -72,7 +72,7 @@ class Doctor : public testing::Test {
     return testing::AssertionFailure() << "it finds only:\n" << problems();
   }
 
-  bench::TemporaryDirectory directory;
+  testbed::TemporaryDirectory directory;
   Machine machine{
       .root = directory.path(),
       .uid = 1000,

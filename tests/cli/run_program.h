@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <string>
 
-#include "bench/programs.h"
+#include "testbed/programs.h"
 
 namespace weft::test {
 
-using bench::CommandLine;
-using bench::operator+;  // NOLINT(misc-unused-using-decls)
+using testbed::CommandLine;
+using testbed::operator+;  // NOLINT(misc-unused-using-decls)
 
 inline const std::string kWeft = WEFT_BIN_DIR "/weft";
 inline const std::string kWeftBench = WEFT_BIN_DIR "/weft-bench";

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "bench/loopback.h"
 #include "rig.h"
 #include "run_program.h"
 #include "support/files.h"
+#include "testbed/loopback.h"
 #include "weft/weft.h"
 
 namespace weft::arbiter {
@@ -120,7 +120,7 @@ class Watching : public ScopeTest {
   }
 
   std::string request(const std::string& text) const {
-    const FileDescriptor connection = bench::connectToLoopback(port);
+    const FileDescriptor connection = testbed::connectToLoopback(port);
     ::send(connection.get(), text.data(), text.size(), MSG_NOSIGNAL);
     std::string reply;
     char bytes[4096];

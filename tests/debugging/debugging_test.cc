@@ -8,10 +8,10 @@
 #include <filesystem>
 #include <sstream>
 
-#include "bench/memcached.h"
 #include "cli/run_program.h"
 #include "helpers/conditions.h"
 #include "runtime/trace_reader.h"
+#include "testbed/memcached.h"
 
 namespace weft::test {
 namespace {
@@ -98,13 +98,13 @@ class Debugging : public testing::Test {
     auto process = std::make_unique<support::ChildProcess>(
         inFolder() + CommandLine{program, "states"},
         support::ChildProcess::Options{.environment = environment});
-    bench::awaitStart(*process, "debuggee", [&] { return process->output() == "ready\n"; });
+    testbed::awaitStart(*process, "debuggee", [&] { return process->output() == "ready\n"; });
     return process;
   }
 
-  bench::Memcached hostMemcached(const CommandLine& environment, const CommandLine& arguments,
-                                 const std::string& user) const {
-    return bench::Memcached(
+  testbed::Memcached hostMemcached(const CommandLine& environment, const CommandLine& arguments,
+                                   const std::string& user) const {
+    return testbed::Memcached(
         {.launcher = inFolder() + CommandLine{"env"} + environment +
                      CommandLine{kWeft, "run", "--socket=none", "--min_cores=1", "--"},
          .arguments = CommandLine{"-t", std::to_string(kWorkers)} + arguments,
@@ -112,7 +112,7 @@ class Debugging : public testing::Test {
          .reportsHostStatus = true});
   }
 
-  const bench::TemporaryDirectory folder_;
+  const testbed::TemporaryDirectory folder_;
 };
 
 // ---- gdb ----

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "bench/loopback.h"
 #include "hosted_memcached.h"
+#include "testbed/loopback.h"
 
 namespace weft::test {
 namespace {
@@ -30,7 +30,7 @@ int capacityOf(const Memcached& server) {
   EXPECT_TRUE(eventually([&] { return server.stat("curr_connections") <= 2; }));
   std::vector<FileDescriptor> clients;
   do {
-    clients.push_back(bench::connectToLoopback(server.port()));
+    clients.push_back(testbed::connectToLoopback(server.port()));
     say(clients.back(), "mn");
   } while (hear(clients.back()) == "MN\r\n");
   return static_cast<int>(clients.size()) - 1;
@@ -71,7 +71,7 @@ TEST_F(HostedMemcached, ServesOthersWhileAMaintenanceThreadSleepsOnALock) {
   LoadGenerator(server.port(), {.keys = 90'000, .valueBytes = 1}).preload();
 
   // The crawler keeps its lock while it waits for this client, which never reads the dump.
-  auto dump = bench::connectToLoopback(server.port());
+  auto dump = testbed::connectToLoopback(server.port());
   const int smallest = 1;
   ::setsockopt(dump.get(), SOL_SOCKET, SO_RCVBUF, &smallest, sizeof smallest);
   ASSERT_TRUE(eventually([&] {
@@ -80,7 +80,7 @@ TEST_F(HostedMemcached, ServesOthersWhileAMaintenanceThreadSleepsOnALock) {
   }));
   // Connections go to the workers in turn, so each of these has its own.
   std::vector<FileDescriptor> clients(kWorkers);
-  for (auto& client : clients) client = bench::connectToLoopback(server.port());
+  for (auto& client : clients) client = testbed::connectToLoopback(server.port());
   ASSERT_TRUE(eventually([&] {
     say(clients[0], "lru_crawler crawl 1");
     return hear(clients[0], 500).empty();

@@ -2,13 +2,13 @@
 
 #include <csignal>
 
-#include "bench/batch_job.h"
 #include "hosted_memcached.h"
+#include "testbed/batch_job.h"
 
 namespace weft::test {
 namespace {
 
-using bench::BatchJob;
+using testbed::BatchJob;
 
 constexpr int kBatchWorkers = 2;
 
@@ -123,7 +123,7 @@ TEST_F(HostedMemcached, AppearsInTheStatus) {
 
 TEST_F(HostedMemcached, HasItsNameShownAsText) {
   // A process is named after the file that it was started from.
-  const bench::TemporaryDirectory directory;
+  const testbed::TemporaryDirectory directory;
   const auto link = directory.file("a\"\033[2J\n\xff");
   const auto script = R"(ln -s $(command -v memcached) "$0" && shift && exec "$0" "$@")";
   const Memcached server(

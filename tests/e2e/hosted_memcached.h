@@ -1,23 +1,23 @@
 // A real arbiter, `weft run`, and the distribution's memcached.
 #pragma once
 
-#include "bench/load_generator.h"
-#include "bench/memcached.h"
 #include "cli/run_program.h"
+#include "testbed/load_generator.h"
+#include "testbed/memcached.h"
 #include "with_arbiter.h"
 
 namespace weft::test {
 
 using namespace std::chrono_literals;
-using bench::LoadGenerator;
-using bench::Memcached;
+using testbed::LoadGenerator;
+using testbed::Memcached;
 
 inline constexpr int kWorkers = 7;
-inline const bench::Workload kMixed = {.keys = 2000, .setFraction = 0.3};
+inline const testbed::Workload kMixed = {.keys = 2000, .setFraction = 0.3};
 // Tests stop it once they have seen what they wait for.
-inline const bench::LoadProfile kSteadyLoad = {{20'000, 60s}};
+inline const testbed::LoadProfile kSteadyLoad = {{20'000, 60s}};
 
-inline testing::AssertionResult allCorrect(const bench::LoadResult& result) {
+inline testing::AssertionResult allCorrect(const testbed::LoadResult& result) {
   if (result.correct() > 0 && result.wrong + result.missing == 0) {
     return testing::AssertionSuccess();
   }

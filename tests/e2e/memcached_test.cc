@@ -10,9 +10,9 @@
 #include <csignal>
 #include <filesystem>
 
-#include "bench/loopback.h"
 #include "hosted_memcached.h"
 #include "support/files.h"
+#include "testbed/loopback.h"
 
 namespace weft::test {
 namespace {
@@ -77,7 +77,7 @@ TEST_P(MemcachedFeatures, SpeaksTheTextMetaAndBinaryProtocols) {
   constexpr char kSet = 1;
   const auto requests =
       binaryRequest(kSet, std::string(8, '\0'), "b", "binary") + binaryRequest(kGet, "", "b", "");
-  const auto replies = exchange(bench::connectToLoopback(server.port()), requests, "binary");
+  const auto replies = exchange(testbed::connectToLoopback(server.port()), requests, "binary");
   EXPECT_TRUE(replies.starts_with("\x81\x01\0\0\0\0\0\0"s) && replies.ends_with("binary"));
 }
 
@@ -92,13 +92,13 @@ TEST_P(MemcachedFeatures, MovesValuesLargerThanItsSocketBuffers) {
 TEST_P(MemcachedFeatures, HandsConnectionsToItsLoggerAndItsCrawler) {
   const auto server = start(cores());
   awaitHosting(server);
-  const auto watcher = bench::connectToLoopback(server.port());
+  const auto watcher = testbed::connectToLoopback(server.port());
   ASSERT_EQ(exchange(watcher, "watch mutations\r\n", "\r\n"), "OK\r\n");
   ASSERT_EQ(server.ask("set seen 0 0 1\r\nx"), "STORED\r\n");
   EXPECT_TRUE(contains(exchange(watcher, "", "\n"), "type=item_store key=seen "));
 
   // The crawler answers BUSY during a run of its own.
-  const auto socket = bench::connectToLoopback(server.port());
+  const auto socket = testbed::connectToLoopback(server.port());
   EXPECT_TRUE(eventually([&] {
     return exchange(socket, "lru_crawler metadump hash\r\n", "\r\n").starts_with("key=seen ");
   }));
@@ -111,7 +111,7 @@ TEST_P(MemcachedFeatures, TurnsAwayConnectionsAtItsLimitAndRecovers) {
   awaitHosting(server);
   std::vector<support::FileDescriptor> sockets;
   for (bool served = true; served && sockets.size() < kLimit;) {
-    sockets.push_back(bench::connectToLoopback(server.port()));
+    sockets.push_back(testbed::connectToLoopback(server.port()));
     // Past the last free descriptor a connection waits, unanswered, to be accepted.
     if (sockets.size() < kLimit / 2) {
       served = exchange(sockets.back(), "mn\r\n", "\r\n") == "MN\r\n";
@@ -127,7 +127,7 @@ TEST_P(MemcachedFeatures, TurnsAwayConnectionsAtItsLimitAndRecovers) {
 }
 
 TEST_P(MemcachedFeatures, ServesAUnixSocket) {
-  const bench::TemporaryDirectory directory;
+  const testbed::TemporaryDirectory directory;
   sockaddr_un address{.sun_family = AF_UNIX};
   directory.file("socket").copy(address.sun_path, sizeof address.sun_path - 1);
   support::ChildProcess server(arbiter->command("run") + cores() +

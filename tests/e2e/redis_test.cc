@@ -16,7 +16,7 @@ class HostedRedis : public WithArbiter {
                    CommandLine{"--", "redis-server", "--port", "0", "--unixsocket", socket, "--dir",
                                directory.path(), "--save", "", "--enable-debug-command", "yes"} +
                    arguments);
-    bench::awaitStart(*server, "Redis", [&] { return ask({"ping"}) == "PONG"; });
+    testbed::awaitStart(*server, "Redis", [&] { return ask({"ping"}) == "PONG"; });
   }
 
   std::string ask(const CommandLine& command) const {
@@ -42,7 +42,7 @@ class HostedRedis : public WithArbiter {
     return reads;
   }
 
-  const bench::TemporaryDirectory directory;
+  const testbed::TemporaryDirectory directory;
   const std::string socket = directory.file("redis.sock");
   std::optional<support::ChildProcess> server;
 };

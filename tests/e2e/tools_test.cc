@@ -4,9 +4,9 @@
 #include <iterator>
 #include <sstream>
 
-#include "bench/batch_job.h"
-#include "bench/temporary_directory.h"
 #include "cli/run_program.h"
+#include "testbed/batch_job.h"
+#include "testbed/temporary_directory.h"
 #include "with_arbiter.h"
 
 namespace weft::test {
@@ -64,7 +64,7 @@ class Tools : public WithCpusets {
   }
 
   const std::vector<std::string> kNone;
-  const bench::TemporaryDirectory scratch;
+  const testbed::TemporaryDirectory scratch;
 };
 
 TEST_F(Tools, DemoComparesBothServersAndLeavesNothingBehind) {
@@ -75,7 +75,7 @@ TEST_F(Tools, DemoComparesBothServersAndLeavesNothingBehind) {
 
 TEST_F(Tools, DemoWithoutRootSaysThatTheCoresAreNotExclusive) {
   // The build folder may be closed to other users.
-  const bench::TemporaryDirectory prefix;
+  const testbed::TemporaryDirectory prefix;
   for (const auto* file :
        {"bin/weft", "bin/weft-arbiter", "bin/weft-batch-job", "lib/weft/libweft-host.so"}) {
     const fs::path copy = prefix.file(file);
@@ -111,7 +111,7 @@ TEST_F(Tools, DemoCleansUpWhenInterruptedAtAnyStage) {
 }
 
 TEST_F(Tools, BenchmarkKeepsItsResultsAndCleansUpWhenInterrupted) {
-  const bench::TemporaryDirectory results;
+  const testbed::TemporaryDirectory results;
   support::ChildProcess bench({kWeftBench, "all", "--quick", "--out=" + results.path()},
                               {.environment = {marker()}});
   const auto isInTheSecond = [&] {
@@ -126,8 +126,8 @@ TEST_F(Tools, BenchmarkKeepsItsResultsAndCleansUpWhenInterrupted) {
 
 TEST_F(Tools, EveryKindOfBatchJobMakesProgressAndEnds) {
   WEFT_REQUIRE(runProgram({"sh", "-c", "command -v x264"}).status == 0, "x264 is not installed");
-  for (const auto kind : {bench::Job::kPageFaults, bench::Job::kX264}) {
-    std::optional<bench::BatchJob> job(std::in_place, CommandLine{"env", marker()}, 3, kind);
+  for (const auto kind : {testbed::Job::kPageFaults, testbed::Job::kX264}) {
+    std::optional<testbed::BatchJob> job(std::in_place, CommandLine{"env", marker()}, 3, kind);
     const auto before = job->productsOn(job->allowedCpus());
     EXPECT_TRUE(eventually([&] { return job->productsOn(job->allowedCpus()) > before + 10; }));
     job.reset();
@@ -154,7 +154,7 @@ TEST_F(Tools, WithoutTheSystemsArbiterCommandsRunAndSaySo) {
 }
 
 TEST_F(WithArbiter, AScopeInUseIsRefusedAndItsOwnerCarriesOn) {
-  const bench::TemporaryDirectory directory;
+  const testbed::TemporaryDirectory directory;
   const auto second = runProgram({WEFT_BIN_DIR "/weft-arbiter", "--scope=" + arbiter->scope(),
                                   "--socket=" + directory.file("second.sock")});
   EXPECT_TRUE(failedWith(second, 1, arbiter->scope()));

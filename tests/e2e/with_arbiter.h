@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "bench/scoped_arbiter.h"
 #include "helpers/conditions.h"
 #include "support/files.h"
+#include "testbed/scoped_arbiter.h"
 
 namespace weft::test {
 
@@ -37,7 +37,7 @@ class WithArbiter : public WithCpusets {
     if (!IsSkipped() && !HasFatalFailure()) arbiter.emplace();
   }
 
-  std::optional<bench::ScopedArbiter> arbiter;
+  std::optional<testbed::ScopedArbiter> arbiter;
 };
 
 }  // namespace weft::test

@@ -8,8 +8,8 @@
 #include <deque>
 #include <optional>
 
-#include "bench/loopback.h"
 #include "cli/run_program.h"
+#include "testbed/loopback.h"
 
 namespace weft::test {
 
@@ -18,7 +18,8 @@ inline const std::string kStore = WEFT_BIN_DIR "/replicated_store";
 // Sends and receives exact bytes, as redis-cli cannot.
 class RawClient {
  public:
-  explicit RawClient(const std::string& port) : socket_(bench::connectToLoopback(std::stoi(port))) {
+  explicit RawClient(const std::string& port)
+      : socket_(testbed::connectToLoopback(std::stoi(port))) {
     const timeval patience{.tv_sec = 60};
     ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   }
@@ -44,7 +45,7 @@ class StoreCluster : public testing::Test {
     Node(const CommandLine& arguments, const std::string& policy)
         : process(CommandLine{kStore} + arguments,
                   {.environment = {"WEFT_SOCKET=none", "WEFT_LEND=1", "WEFT_POLICY=" + policy}}) {
-      port = std::to_string(bench::awaitPort(process, "the store"));
+      port = std::to_string(testbed::awaitPort(process, "the store"));
     }
     // SIGTERM would not end one that is stopped.
     ~Node() { process.stop(SIGKILL); }

@@ -7,9 +7,9 @@
 
 #include <filesystem>
 
-#include "bench/load_generator.h"
-#include "bench/memcached.h"
 #include "support/files.h"
+#include "testbed/load_generator.h"
+#include "testbed/memcached.h"
 
 namespace weft::arbiter {
 namespace {
@@ -382,11 +382,11 @@ TEST_F(Machine, AKillDuringAGrantCostsNoRequestAndNoCleanUp) {
   const char* given = std::getenv("WEFT_KILL_STRIDE");
   const int stride = given != nullptr ? std::stoi(given) : 100;
   ASSERT_TRUE(eachGets({0, 1, 0}));
-  const bench::Memcached server(
+  const testbed::Memcached server(
       {.launcher = {"systemd-run", "--quiet", "--scope", "--slice=weft.slice", "-p",
                     "Delegate=cpuset", program("weft"), "run", "--min_cores=1", "--"},
        .arguments = {"-t", "2"}});
-  bench::LoadGenerator load(server.port(), {.connections = 4, .keys = 20, .patience = 120s});
+  testbed::LoadGenerator load(server.port(), {.connections = 4, .keys = 20, .patience = 120s});
   load.preload();
   load.start({{20, 1h}});
   const auto allAreBack = [&] {
@@ -409,7 +409,7 @@ TEST_F(Machine, AKillDuringAGrantCostsNoRequestAndNoCleanUp) {
     }
     ASSERT_TRUE(comesTrue([] { return the->login->cores().empty(); }));
   }
-  const bench::LoadResult result = load.stop();
+  const testbed::LoadResult result = load.stop();
   EXPECT_GT(result.correct(), 0u);
   EXPECT_EQ(result.wrong + result.missing, 0u) << result.firstProblem;
 }

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <utility>
 
-#include "bench/saturating_load.h"
 #include "machine.h"
 #include "support/files.h"
+#include "testbed/saturating_load.h"
 
 namespace weft::arbiter {
 namespace {
@@ -15,7 +15,8 @@ constexpr int kPort = 11211;
 // WEFT_MAX_CORES.
 constexpr int kMostCores = 3;
 constexpr int kStockWorkers = 4;
-const bench::Workload kStored = {.connections = 4, .keys = 256, .valueBytes = 20, .patience = 120s};
+const testbed::Workload kStored = {
+    .connections = 4, .keys = 256, .valueBytes = 20, .patience = 120s};
 
 class MemcachedService : public testing::Test {
  protected:
@@ -26,7 +27,7 @@ class MemcachedService : public testing::Test {
   }
 
   static bool store() try {
-    bench::LoadGenerator(kPort, kStored).preload();
+    testbed::LoadGenerator(kPort, kStored).preload();
     return true;
   } catch (const std::system_error&) {
     return false;
@@ -72,7 +73,7 @@ class MemcachedService : public testing::Test {
 TEST_F(MemcachedService, CoresFollowASkewedLoadAndShareIt) {
   // The emulator runs one CPU at a time, so the queues must outlast the client's absences.
   constexpr std::uint32_t kDepth = 64;
-  bench::SaturatingLoad load(
+  testbed::SaturatingLoad load(
       kPort, kStored,
       {.connections = 128, .depth = kDepth, .stride = kStockWorkers, .sleeps = true});
   ASSERT_TRUE(eventually([] { return cores().empty(); }, 60s));
@@ -132,7 +133,7 @@ TEST_F(MemcachedService, ServesThroughAnUpgrade) {
   ASSERT_TRUE(eventually(holdsACore, 60s));
   const pid_t arbiter = mainPidOf("weft-arbiter");
 
-  bench::LoadGenerator load(kPort, kStored);
+  testbed::LoadGenerator load(kPort, kStored);
   load.preload();
   load.start({{.rate = 20, .duration = 1h}});
   ChildProcess upgrade({"sh", "-c", "cd /srv/next && follow-manual Upgrade 2>&1"});

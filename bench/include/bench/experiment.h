@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "bench/interruption.h"
-#include "bench/needs.h"
 #include "bench/report.h"
+#include "bench/vocabulary.h"
+#include "testbed/needs.h"
 
 namespace weft::bench {
 

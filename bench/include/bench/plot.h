@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/statistics.h"
+#include "bench/vocabulary.h"
 
 namespace weft::bench {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "bench/interruption.h"
+#include "bench/vocabulary.h"
 
 namespace weft::bench {
 

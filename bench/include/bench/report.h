@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "bench/placement.h"
 #include "bench/plot.h"
-#include "bench/table.h"
+#include "bench/vocabulary.h"
+#include "testbed/placement.h"
 
 namespace weft::bench {
 

@@ -10,9 +10,9 @@
 #include <optional>
 #include <string>
 
-#include "bench/statistics.h"
 #include "support/cpu_list.h"
 #include "support/error.h"
+#include "support/statistics.h"
 
 namespace weft::peers {
 
@@ -91,7 +91,7 @@ class NotifyCase {
   }
 
   double measure(Clock::duration duration) {
-    bench::Samples samples;
+    support::Samples samples;
     for (const auto end = Clock::now() + duration; Clock::now() < end;) {
       spinFor(kPause);
       {
@@ -102,7 +102,7 @@ class NotifyCase {
       condition_.notify_one();
       samples.push_back(nanoseconds(woken_.await() - start));
     }
-    return bench::median(samples);
+    return support::median(samples);
   }
 
  private:

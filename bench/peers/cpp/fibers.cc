@@ -116,14 +116,14 @@ void startSchedulers(const Run& run, Body onCoreB) {
 double create(const Run& run) {
   static Stamp started;
   startSchedulers(run, [] {});
-  bench::Samples samples;
+  support::Samples samples;
   for (const auto end = Clock::now() + run.duration; Clock::now() < end;) {
     spinFor(kPause);
     const auto start = Clock::now();
     spawn([] { started.set(); });
     samples.push_back(nanoseconds(started.await() - start));
   }
-  return bench::median(samples);
+  return support::median(samples);
 }
 
 double notify(const Run& run) {

@@ -23,7 +23,7 @@ double create(const Run& run) {
   ::pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
   ::pthread_setattr_default_np(&attributes);
 
-  bench::Samples samples;
+  support::Samples samples;
   Stamp started;
   for (const auto end = Clock::now() + run.duration; Clock::now() < end;) {
     const auto start = Clock::now();
@@ -32,7 +32,7 @@ double create(const Run& run) {
     child.join();
     spinFor(kPause);
   }
-  return bench::median(samples);
+  return support::median(samples);
 }
 
 double notify(const Run& run) {

@@ -1,0 +1,53 @@
+// The command line of a program with subcommands: `PROGRAM COMMAND [FLAGS] [-- ARGUMENTS]`.
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace weft::support {
+
+using Arguments = std::vector<std::string>;
+
+struct Command {
+  std::string name;
+  std::string summary;
+  // Names of the gflags that apply. Any other flag is an error.
+  std::vector<std::string> flags;
+  // How help shows what follows the flags. If empty, nothing may follow; else something must.
+  std::string operands;
+  // Returns the exit status. An exception becomes one line on standard error.
+  std::function<int(const Arguments& operands)> run;
+};
+
+struct Program {
+  std::string name;
+  std::string summary;
+  // What the program calls a subcommand, in lower case.
+  std::string noun;
+  std::vector<Command> commands;
+};
+
+// An error with an exit status other than 1.
+struct Failure : std::runtime_error {
+  Failure(int exitStatus, const std::string& message)
+      : std::runtime_error(message), status(exitStatus) {}
+  int status;
+};
+
+// A mistake on the command line.
+struct UsageError : Failure {
+  explicit UsageError(const std::string& message) : Failure(2, message) {}
+};
+
+// Sets the flags and runs the command that `argv` names, or prints help. Returns the exit status.
+int dispatch(const Program& program, int argc, char** argv);
+
+// Whether the command line set this flag.
+bool isGiven(const char* flag);
+
+// Throws UsageError unless the value of `flag` lies in [lowest, highest].
+void requireRange(const char* flag, double value, double lowest, double highest);
+
+}  // namespace weft::support

@@ -1,0 +1,24 @@
+// Turns Ctrl-C into an exception, so that destructors stop what a run has started.
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+namespace weft::support {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+// Runs `body` with SIGINT, SIGTERM, SIGHUP and SIGPIPE held back until its next call of a function
+// below. Once `body` has unwound, the process dies of that signal.
+void runInterruptibly(const std::function<void()>& body);
+
+void throwIfInterrupted();
+
+// Both throw when interrupted.
+void sleepFor(Clock::duration duration);
+// False if `condition`, tried once per `period`, is still false after `timeout`.
+bool waitUntil(const std::function<bool()>& condition, Clock::duration timeout,
+               Clock::duration period = std::chrono::milliseconds(5));
+
+}  // namespace weft::support

@@ -1,0 +1,27 @@
+// Finding and starting the programs that an experiment consists of.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/child_process.h"
+#include "support/program_location.h"
+
+namespace weft::testbed {
+
+using CommandLine = std::vector<std::string>;
+
+CommandLine operator+(CommandLine first, const CommandLine& second);
+
+using support::besideThisProgram;
+
+// Waits until `ready` holds. Throws, naming `what` and quoting its last words, if `process` fails
+// first or takes too long. Exit status 0 is no failure, because a daemon detaches that way.
+void awaitStart(support::ChildProcess& process, const std::string& what,
+                const std::function<bool()>& ready);
+
+// The same for a server whose first line of output is its port.
+int awaitPort(support::ChildProcess& process, const std::string& what);
+
+}  // namespace weft::testbed

@@ -1,0 +1,59 @@
+// A closed loop for memcached on loopback, sent so cheaply that the server is the bottleneck.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/file_descriptor.h"
+#include "testbed/load_generator.h"
+
+namespace weft::testbed {
+
+class SaturatingLoad {
+ public:
+  struct Shape {
+    std::uint32_t connections = 128;
+    // How many requests a connection sends at once.
+    std::uint32_t depth = 1;
+    // It opens this many connections for each that it uses. With the number of a server's workers
+    // here, one of them gets all the load.
+    std::uint32_t stride = 1;
+    // Whether to sleep for replies, which makes the server pay for waking the client.
+    bool sleeps = false;
+  };
+
+  // Connects. The keys of `stored` must be as LoadGenerator::preload() left them, and stay so: its
+  // sets store the same values again.
+  SaturatingLoad(int port, const Workload& stored, const Shape& shape, Shard shard = {});
+
+  // Loads the server from the calling thread while `goOn`, and returns how many requests it
+  // answered. Throws at a wrong or missing reply, and when interrupted.
+  std::uint64_t runWhile(const std::function<bool()>& goOn);
+
+ private:
+  struct Batch {
+    std::string requests;
+    std::string rightReplies;
+  };
+  struct Connection {
+    support::FileDescriptor socket;
+    // Null when nothing is outstanding.
+    const Batch* batch = nullptr;
+    std::size_t received = 0;
+  };
+
+  void send(Connection& connection);
+  // True once the whole batch is answered.
+  bool receive(Connection& connection);
+
+  const Shape shape_;
+  const std::chrono::milliseconds patience_;
+  std::vector<Batch> batches_;
+  std::size_t nextBatch_ = 0;
+  std::vector<Connection> connections_;
+  std::vector<support::FileDescriptor> unused_;
+};
+
+}  // namespace weft::testbed

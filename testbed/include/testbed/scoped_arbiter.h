@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "support/child_process.h"
+#include "support/cpu_list.h"
+#include "testbed/programs.h"
+#include "testbed/temporary_directory.h"
+
+namespace weft::testbed {
+
+// A running weft-arbiter with a scope and a socket of its own.
+class ScopedArbiter {
+ public:
+  // `config` is the text of its file. Returns once it answers; throws its complaint if it cannot.
+  explicit ScopedArbiter(const std::string& config = "");
+
+  // A line of config that leaves it only `cpus` to grant.
+  static std::string granting(const support::CpuList& cpus);
+
+  // "weft-PID-N".
+  const std::string& scope() const { return scope_; }
+  const std::string& socket() const { return socket_; }
+  support::ChildProcess& process() { return *process_; }
+
+  // Stops it if it still runs, and starts another with the same scope and socket.
+  void restart();
+
+  // `weft SUBCOMMAND --socket=...`, for this arbiter.
+  CommandLine command(const std::string& subcommand) const;
+
+  // The cores that the arbiter has granted to process `pid`.
+  support::CpuList coresOf(pid_t pid) const;
+
+ private:
+  TemporaryDirectory directory_;
+  std::string scope_;
+  std::string socket_;
+  std::optional<support::ChildProcess> process_;
+};
+
+// Throws Unavailable if an arbiter cannot start here. Trying is the only sure way to learn that.
+void requireArbiter();
+
+}  // namespace weft::testbed

@@ -1,0 +1,27 @@
+// Gets and sets in memcached's text protocol and in Redis's, and the one right reply to each.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "testbed/workload.h"
+
+namespace weft::testbed {
+
+struct KeyOperation {
+  bool isSet = false;
+  std::uint32_t key = 0;
+  // How many sets of this key have been sent, this one included. Key and version determine the
+  // value, so that a stale value, or that of another key, is told from the right one.
+  std::uint32_t version = 0;
+  ItemSize size;
+};
+
+void appendRequest(Protocol protocol, const KeyOperation& operation, std::string& text);
+void appendRightReply(Protocol protocol, const KeyOperation& operation, std::string& text);
+
+// The length of the reply, right or wrong, at the start of `input`; 0 if it is incomplete.
+std::size_t replyLength(Protocol protocol, std::string_view input);
+
+}  // namespace weft::testbed
