@@ -16,34 +16,46 @@ target_link_libraries(weft_arbiter_control PUBLIC weft_arbiter_client weft_suppo
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(libcgroup REQUIRED IMPORTED_TARGET libcgroup)
-pkg_check_modules(daemon_libraries REQUIRED IMPORTED_TARGET gflags libacl libsystemd)
+pkg_check_modules(libacl REQUIRED IMPORTED_TARGET libacl)
+pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(daemon_flags REQUIRED IMPORTED_TARGET gflags)
 find_package(nlohmann_json REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-# The parts that decide. They need no privilege, so tests and benchmarks link them.
-add_library(weft_arbiter_policy STATIC
-  daemon/allocation/counting.cc daemon/allocation/node_preferences.cc daemon/allocation/placing.cc
-  daemon/allocation/worksheet.cc daemon/allocator.cc daemon/broker.cc daemon/config.cc
-  daemon/shared_pages.cc daemon/shortfall.cc daemon/topology.cc)
-target_include_directories(weft_arbiter_policy PUBLIC .)
-target_link_libraries(weft_arbiter_policy PUBLIC weft_arbiter_control
-                      PRIVATE PkgConfig::hwloc tomlplusplus::tomlplusplus)
+# The daemon has one library for each folder. A layer may use only those that come before it here.
+# Tests and benchmarks link them too.
+function(add_daemon_layer layer)
+  list(TRANSFORM ARGN PREPEND daemon/${layer}/)
+  add_library(weft_arbiter_${layer} STATIC ${ARGN})
+  target_include_directories(weft_arbiter_${layer} PUBLIC .)
+  # The daemon runs as root and reads what other users send.
+  target_compile_options(weft_arbiter_${layer} PRIVATE -fstack-protector-strong)
+endfunction()
 
-# Plain access to cgroups and processes, which the benchmark's floor uses too.
-add_library(weft_arbiter_kernel STATIC daemon/cpus_file.cc daemon/hierarchy.cc daemon/process.cc)
-target_include_directories(weft_arbiter_kernel PUBLIC .)
-target_link_libraries(weft_arbiter_kernel PUBLIC weft_support PRIVATE PkgConfig::libcgroup)
+add_daemon_layer(decide
+  allocation/counting.cc allocation/node_preferences.cc allocation/placing.cc
+  allocation/worksheet.cc allocator.cc broker.cc shortfall.cc topology.cc)
+target_link_libraries(weft_arbiter_decide PUBLIC weft_arbiter_control)
 
-add_executable(weft-arbiter
-  daemon/affinities.cc daemon/application.cc daemon/cpusets.cc daemon/events.cc daemon/fences.cc
-  daemon/interrupts.cc daemon/journal.cc daemon/listener.cc daemon/log.cc daemon/main.cc
-  daemon/restore.cc daemon/server.cc daemon/service.cc daemon/socket_io.cc
-  daemon/busy_meter.cc daemon/precedence.cc daemon/transient_scope.cc)
+add_daemon_layer(os
+  busy_meter.cc cpus_file.cc hierarchy.cc hotplug_events.cc load_topology.cc log.cc process.cc
+  signals.cc transient_scope.cc)
+target_link_libraries(weft_arbiter_os PUBLIC weft_arbiter_decide
+                      PRIVATE PkgConfig::hwloc PkgConfig::libcgroup PkgConfig::libsystemd)
+
+add_daemon_layer(isolate
+  affinities.cc choose_isolation.cc cpusets.cc enable_cpusets.cc fences.cc interrupts.cc journal.cc
+  own_groups.cc real_time_grants.cc restore.cc root_group.cc scope_isolation.cc
+  systemd_isolation.cc top_group.cc v1_isolation.cc v2_isolation.cc)
+target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohmann_json::nlohmann_json)
+
+add_daemon_layer(serve
+  application.cc config.cc grant_page.cc listener.cc load_page.cc server.cc socket_io.cc)
+target_link_libraries(weft_arbiter_serve PUBLIC weft_arbiter_isolate
+                      PRIVATE PkgConfig::libacl tomlplusplus::tomlplusplus)
+
+add_executable(weft-arbiter daemon/main.cc daemon/service.cc)
 target_compile_definitions(weft-arbiter PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft-arbiter PRIVATE weft_arbiter_kernel weft_arbiter_policy
-                                           PkgConfig::daemon_libraries nlohmann_json::nlohmann_json)
-# It runs as root and reads what other users send.
-foreach(target weft-arbiter weft_arbiter_kernel weft_arbiter_policy)
-  target_compile_options(${target} PRIVATE -fstack-protector-strong)
-endforeach()
+target_compile_options(weft-arbiter PRIVATE -fstack-protector-strong)
+target_link_libraries(weft-arbiter PRIVATE weft_arbiter_serve PkgConfig::daemon_flags PkgConfig::libsystemd)
 target_link_options(weft-arbiter PRIVATE LINKER:-z,relro,-z,now)

@@ -26,7 +26,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Asks the arbiter when it is scraped, and at no other time.
+// Asks the arbiter for its status when the metrics are scraped, and at no other time. The command
+// owns it, and the HTTP server's threads call it.
 class Collector final : public prometheus::Collectable {
  public:
   explicit Collector(std::string socket) : socket_(std::move(socket)) {}

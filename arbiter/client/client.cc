@@ -23,21 +23,21 @@ struct HeldCore {
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local HeldCore heldCore{};
 
-// The calling thread's slot in a session. It keeps alive what heldCore points to, and gives the
-// slot and any core back when the thread exits.
-struct Seat {
-  ~Seat() { leave(); }
+// The calling thread's entry in a session. It keeps alive what heldCore points to, and gives the
+// entry and any core back when the thread exits.
+struct OwnEntry {
+  ~OwnEntry() { leave(); }
 
   void leave() {
     heldCore = {};
-    if (session) session->returnSlot(slot);
+    if (session) session->returnEntry(index);
     session.reset();
   }
 
   std::shared_ptr<Session> session;
-  std::uint32_t slot = 0;
+  std::uint32_t index = 0;
 };
-thread_local Seat seat;
+thread_local OwnEntry ownEntry;
 
 // Starts a thread that none of the host program's signals are delivered to.
 template <typename Function>
@@ -67,6 +67,9 @@ support::FileDescriptor adoptConnection(int fd) {
   return connection;
 }
 
+// The CoreSource that connect() returns. It has one Session at a time. Its watcher thread notices
+// when the arbiter goes away, and opens a new session with the next one. The application owns it,
+// and any thread may call it.
 class Client final : public CoreSource {
  public:
   explicit Client(const ClientOptions& options) : path_(options.socket) {
@@ -106,22 +109,22 @@ class Client final : public CoreSource {
   std::optional<Grant> blockUntilCoreAvailable() override {
     heldCore = {};
     while (const auto session = awaitSession()) {
-      if (seat.session != session) {
-        seat.leave();
-        const auto slot = session->takeSlot();
-        if (!slot) continue;
-        seat.session = session;
-        seat.slot = *slot;
+      if (ownEntry.session != session) {
+        ownEntry.leave();
+        const auto entry = session->takeEntry();
+        if (!entry) continue;
+        ownEntry.session = session;
+        ownEntry.index = *entry;
       }
-      if (const auto tenure = session->block(seat.slot)) {
-        heldCore = {tenure->word, &session->revoked(), tenure->state};
-        return Grant{.cpu = tenure->cpu,
-                     .exclusive = !tenure->lent,
-                     .lent = tenure->lent,
-                     .id = session->grantId(seat.slot)};
+      if (const auto held = session->block(ownEntry.index)) {
+        heldCore = {held->word, &session->revoked(), held->state};
+        return Grant{.cpu = held->cpu,
+                     .exclusive = !held->lent,
+                     .lent = held->lent,
+                     .id = session->grantId(ownEntry.index)};
       }
     }
-    seat.leave();
+    ownEntry.leave();
     return std::nullopt;
   }
 

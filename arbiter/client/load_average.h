@@ -8,7 +8,8 @@
 
 namespace weft::arbiter {
 
-// Turns an application's totals into the moving averages of a LoadRecord.
+// Turns an application's totals into the moving averages of a LoadRecord. The client owns it, and
+// calls it under its mutex.
 class LoadAverage {
  public:
   using TimePoint = std::chrono::steady_clock::time_point;

@@ -20,7 +20,7 @@ bool trySend(int connection, const Message& message) {
 bool outdates(const Message& later, const Message& earlier) {
   const MessageType type = later.header.type;
   return (type == MessageType::kRequest || type == MessageType::kKeep) &&
-         earlier.header.type == type && earlier.slot == later.slot;
+         earlier.header.type == type && earlier.entry == later.entry;
 }
 
 }  // namespace

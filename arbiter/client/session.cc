@@ -19,7 +19,7 @@ namespace {
 
 std::uint32_t nextFirstGrantId() {
   static std::atomic<std::uint32_t> next = 0;
-  return next.fetch_add(kMaxSlots) & std::numeric_limits<int>::max();
+  return next.fetch_add(kMaxEntries) & std::numeric_limits<int>::max();
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ Session::Session(support::FileDescriptor connection)
     : connection_(std::move(connection)), process_(::getpid()), firstGrantId_(nextFirstGrantId()) {}
 
 Session::~Session() {
-  if (!page_.empty()) ::munmap(const_cast<Slot*>(page_.data()), page_.size_bytes());
+  if (!page_.empty()) ::munmap(const_cast<GrantEntry*>(page_.data()), page_.size_bytes());
   if (loadPage_ != nullptr) ::munmap(loadPage_, sizeof(LoadRecord));
 }
 
@@ -37,15 +37,15 @@ void Session::sayHello(const std::string& path) {
   const Reply reply = ask(connection_.get(), MessageType::kHello, path);
   Welcome welcome;
   if (reply.body.size() >= sizeof welcome) std::memcpy(&welcome, reply.body.data(), sizeof welcome);
-  if (!reply.grantPage || welcome.slots == 0 || welcome.slots > kMaxSlots) {
+  if (!reply.grantPage || welcome.entries == 0 || welcome.entries > kMaxEntries) {
     throw std::runtime_error("no shared page came from the arbiter at " + support::printable(path) +
                              "; check this process's limit on open files");
   }
-  void* page = ::mmap(nullptr, welcome.slots * sizeof(Slot), PROT_READ, MAP_SHARED | MAP_POPULATE,
-                      reply.grantPage.get(), 0);
+  void* page = ::mmap(nullptr, welcome.entries * sizeof(GrantEntry), PROT_READ,
+                      MAP_SHARED | MAP_POPULATE, reply.grantPage.get(), 0);
   if (page == MAP_FAILED) support::throwErrno("cannot map the arbiter's shared page");
-  page_ = {static_cast<const Slot*>(page), welcome.slots};
-  slots_ = std::vector<LocalSlot>(welcome.slots);
+  page_ = {static_cast<const GrantEntry*>(page), welcome.entries};
+  entries_ = std::vector<LocalEntry>(welcome.entries);
   maxCores_ = static_cast<int>(welcome.maxCores);
   // Cores can be had without it.
   page = ::mmap(nullptr, sizeof(LoadRecord), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -69,38 +69,38 @@ void Session::serveUntilHangUp() noexcept {
   if (connection_) outbox_.serveUntilHangUp(connection_.get());
 }
 
-std::optional<std::uint32_t> Session::takeSlot() {
-  for (std::unique_lock lock(slotsMutex_); !ended_; slotFreed_.wait(lock)) {
-    for (std::uint32_t slot = 0; slot < slots_.size(); ++slot) {
-      if (!std::exchange(slots_[slot].taken, true)) return slot;
+std::optional<std::uint32_t> Session::takeEntry() {
+  for (std::unique_lock lock(entriesMutex_); !ended_; entryFreed_.wait(lock)) {
+    for (std::uint32_t entry = 0; entry < entries_.size(); ++entry) {
+      if (!std::exchange(entries_[entry].taken, true)) return entry;
     }
   }
   return std::nullopt;
 }
 
-void Session::returnSlot(std::uint32_t slot) noexcept {
+void Session::returnEntry(std::uint32_t entry) noexcept {
   // A forked child gets here when it exits, and may have inherited the locks in any state.
   if (::getpid() != process_) return;
-  send({.header = {.type = MessageType::kLeave}, .slot = slot});
-  const std::lock_guard lock(slotsMutex_);
-  slots_[slot].taken = false;
-  slotFreed_.notify_one();
+  send({.header = {.type = MessageType::kLeave}, .entry = entry});
+  const std::lock_guard lock(entriesMutex_);
+  entries_[entry].taken = false;
+  entryFreed_.notify_one();
 }
 
 void Session::keep(int grantId, bool kept) noexcept {
-  const std::uint32_t slot = static_cast<std::uint32_t>(grantId) - firstGrantId_;
-  if (slot >= slots_.size()) return;
-  send({.header = {.type = MessageType::kKeep}, .flags = kept ? kKept : 0, .slot = slot});
+  const std::uint32_t entry = static_cast<std::uint32_t>(grantId) - firstGrantId_;
+  if (entry >= entries_.size()) return;
+  send({.header = {.type = MessageType::kKeep}, .flags = kept ? kKept : 0, .entry = entry});
 }
 
-std::optional<Session::Tenure> Session::block(std::uint32_t slot) {
-  LocalSlot& local = slots_[slot];
-  const Slot& shared = page_[slot];
+std::optional<Session::HeldGrant> Session::block(std::uint32_t entry) {
+  LocalEntry& local = entries_[entry];
+  const GrantEntry& shared = page_[entry];
   while (!ended_) {
     local.ticket = local.ticket % kMaxTicket + 1;
     const std::uint32_t granted = grantedState(local.ticket);
     send({.header = {.type = MessageType::kBlock},
-          .slot = slot,
+          .entry = entry,
           .tid = ::gettid(),
           .ticket = local.ticket});
 
@@ -114,8 +114,8 @@ std::optional<Session::Tenure> Session::block(std::uint32_t slot) {
 
     // A core that was wanted back before we woke may be another's by now: wait for the next.
     if (state == granted && !revoked_) {
-      return Tenure{shared.cpu.load(std::memory_order_relaxed),
-                    shared.lent.load(std::memory_order_relaxed) != 0, &shared.state, granted};
+      return HeldGrant{shared.cpu.load(std::memory_order_relaxed),
+                       shared.lent.load(std::memory_order_relaxed) != 0, &shared.state, granted};
     }
   }
   return std::nullopt;
@@ -135,13 +135,13 @@ void Session::sayGoodbye() noexcept {
 void Session::end() noexcept {
   revoked_ = true;
   {
-    const std::lock_guard lock(slotsMutex_);
+    const std::lock_guard lock(entriesMutex_);
     ended_ = true;
-    slotFreed_.notify_all();
+    entryFreed_.notify_all();
   }
-  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
-    while (slots_[slot].sleeping) {
-      futexWakeOne(page_[slot].state);
+  for (std::size_t entry = 0; entry < entries_.size(); ++entry) {
+    while (entries_[entry].sleeping) {
+      futexWakeOne(page_[entry].state);
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
   }

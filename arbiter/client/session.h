@@ -19,10 +19,11 @@ namespace weft::arbiter {
 // One connection to one run of the arbiter, with its shared page. Threads share ownership, so the
 // page stays mapped for as long as any of them may poll it.
 //
-// A thread sleeps on its slot of the page, which this process cannot write. So end() cannot change
+// A thread sleeps on its entry of the page, which this process cannot write. So end() cannot change
 // the word to close the window before the sleep, and uses this handshake (all seq_cst) instead:
-//   sleeper: 1. set sleeping[slot]  2. check ended_  3. futex wait  4. clear sleeping[slot]
-//   end():   1. set ended_          2. wake the slot again and again until sleeping[slot] is clear
+//   sleeper: 1. set sleeping[entry]  2. check ended_  3. futex wait  4. clear sleeping[entry]
+//   end():   1. set ended_          2. wake the entry again and again until sleeping[entry] is
+//   clear
 class Session {
  public:
   explicit Session(support::FileDescriptor connection);
@@ -38,17 +39,18 @@ class Session {
 
   // Never waits. A failure breaks the connection.
   void send(const Message& message) noexcept;
-  // For one thread, which sends what had to be queued until the connection ends.
+  // Sends what had to be queued, until the connection ends. Only the watcher thread calls it.
   void serveUntilHangUp() noexcept;
 
-  // For one thread at a time.
+  // Writes the load page. Only one thread at a time may call it.
   void publish(const LoadRecord& record) noexcept;
 
-  // Waits for a free slot. Nothing if the session ends first.
-  std::optional<std::uint32_t> takeSlot();
-  void returnSlot(std::uint32_t slot) noexcept;
+  // Waits for a free entry. Nothing if the session ends first.
+  std::optional<std::uint32_t> takeEntry();
+  void returnEntry(std::uint32_t entry) noexcept;
 
-  struct Tenure {
+  // A grant as block() found it in the page.
+  struct HeldGrant {
     int cpu;
     bool lent;
     // The core is the thread's while *word == state.
@@ -56,14 +58,14 @@ class Session {
     std::uint32_t state;
   };
 
-  // What names the grants to `slot`. It tells them from those of the sessions before this one.
-  int grantId(std::uint32_t slot) const { return static_cast<int>(firstGrantId_ + slot); }
+  // The Grant::id of the grants to `entry`. It differs from the ids of earlier sessions.
+  int grantId(std::uint32_t entry) const { return static_cast<int>(firstGrantId_ + entry); }
   // Does nothing for a grant of another session.
   void keep(int grantId, bool kept) noexcept;
 
-  // Gives up the core of the calling thread, which owns `slot`, and sleeps until it has another.
+  // Gives up the core of the calling thread, which owns `entry`, and sleeps until it has another.
   // Nothing if the session ends first.
-  std::optional<Tenure> block(std::uint32_t slot);
+  std::optional<HeldGrant> block(std::uint32_t entry);
 
   // True once no core of this session may be used.
   const std::atomic<bool>& revoked() const { return revoked_; }
@@ -75,9 +77,10 @@ class Session {
   void end() noexcept;
 
  private:
-  struct LocalSlot {
-    bool taken = false;        // Guarded by slotsMutex_.
-    std::uint32_t ticket = 0;  // Belongs to the thread that took the slot.
+  // What this process knows about one entry of the grant page.
+  struct LocalEntry {
+    bool taken = false;        // Guarded by entriesMutex_.
+    std::uint32_t ticket = 0;  // Belongs to the thread that took the entry.
     std::atomic<bool> sleeping = false;
   };
 
@@ -88,13 +91,13 @@ class Session {
   const pid_t process_;
   const std::uint32_t firstGrantId_;
   int maxCores_ = 0;
-  std::span<const Slot> page_;
+  std::span<const GrantEntry> page_;
   // Null if the arbiter sent no such page.
   LoadRecord* loadPage_ = nullptr;
 
-  std::mutex slotsMutex_;
-  std::condition_variable slotFreed_;
-  std::vector<LocalSlot> slots_;
+  std::mutex entriesMutex_;
+  std::condition_variable entryFreed_;
+  std::vector<LocalEntry> entries_;
   std::atomic<bool> ended_ = false;
 
   // Polled by every core, so it keeps clear of the locks' cache lines.

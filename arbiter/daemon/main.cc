@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include "daemon/log.h"
+#include "daemon/os/log.h"
 #include "daemon/service.h"
 #include "support/text.h"
 #include "weft/arbiter/client.h"

@@ -8,11 +8,14 @@
 #include <stdexcept>
 #include <utility>
 
-#include "daemon/events.h"
-#include "daemon/interrupts.h"
-#include "daemon/log.h"
-#include "daemon/restore.h"
-#include "daemon/server.h"
+#include "daemon/isolate/choose_isolation.h"
+#include "daemon/isolate/interrupts.h"
+#include "daemon/isolate/restore.h"
+#include "daemon/os/hotplug_events.h"
+#include "daemon/os/load_topology.h"
+#include "daemon/os/log.h"
+#include "daemon/os/signals.h"
+#include "daemon/serve/server.h"
 #include "support/text.h"
 #include "support/time_slice.h"
 
@@ -22,7 +25,7 @@ namespace {
 using namespace std::chrono_literals;
 using support::formatCpuList;
 
-// While any core is managed. With none, nothing is at stake and the daemon sleeps.
+// How often the daemon audits while any core is granted. With none granted, it does not audit.
 constexpr Duration kAuditPeriod = 100ms;
 // Lets a burst of changes by others, such as a daemon-reload, be dealt with at once.
 constexpr Duration kAuditDelay = 2ms;
@@ -40,7 +43,7 @@ void tuneOwnProcess() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
-  // Ahead of the batch work that shares its CPUs.
+  // The daemon must get ahead of the batch work that shares its CPUs.
   support::askForShortSlices(/*nice=*/-20);
 }
 
@@ -53,6 +56,9 @@ void checkReserved(const Config& config, const ServiceOptions& options, const Cp
                            ": reserved_cpus names none of the CPUs " + formatCpuList(usable));
 }
 
+// Connects the daemon's parts and runs their event loop. It also reads the machine's CPUs, reloads
+// the configuration and decides when to audit. runService() owns it, and it runs on the main
+// thread.
 class Service {
  public:
   Service(const ServiceOptions& options, Config config, const Hierarchy& hierarchy,
@@ -61,12 +67,12 @@ class Service {
         hierarchy_(hierarchy),
         journal_(journal),
         signals_(signals),
-        cpusets_(hierarchy, journal, options.scope),
-        broker_([this](const CpuList& unmanaged) { cpusets_.setUnmanaged(unmanaged); }),
-        server_(listener, poller_, broker_, cpusets_, journal, [this] { return describe(); }) {
+        isolation_(chooseIsolation(hierarchy, journal, options.scope, sd_booted() > 0)),
+        broker_([this](const CpuList& unmanaged) { isolation_->setUnmanaged(unmanaged); }),
+        server_(listener, poller_, broker_, *isolation_, journal, [this] { return describe(); }) {
     poller_.add(signals_.fd(), kSignals);
     if (hotplug_.fd() >= 0) poller_.add(hotplug_.fd(), kHotplug);
-    if (cpusets_.changes() >= 0) poller_.add(cpusets_.changes(), kCgroupChanges);
+    if (isolation_->changes() >= 0) poller_.add(isolation_->changes(), kCgroupChanges);
     if (std::uint64_t micros = 0; sd_watchdog_enabled(0, &micros) > 0) {
       watchdogPeriod_ = std::chrono::microseconds(micros / 2);
       watchdogAt_ = Clock::now();
@@ -83,7 +89,7 @@ class Service {
       const TimePoint due = doWhatIsDue();
       for (const epoll_event& event : poller_.wait(due, broker_.handOverBegan() + kHandOverSpin)) {
         handle(event.data.u64);
-        // Before the next event, which may be slow.
+        // Hand out cores before handling the next event, which may be slow.
         broker_.settle(Clock::now());
       }
     }
@@ -101,7 +107,7 @@ class Service {
       if (number == SIGTERM || number == SIGINT) stopping_ = true;
     } else if (token == kCgroupChanges) {
       // The audit empties the queue.
-      poller_.pause(cpusets_.changes(), kCgroupChanges);
+      poller_.pause(isolation_->changes(), kCgroupChanges);
       changesPaused_ = true;
       auditAt_ = std::min(auditAt_, now + kAuditDelay);
     } else if (hotplug_.takeCpuEvent()) {
@@ -120,7 +126,7 @@ class Service {
     const TimePoint serverDue = server_.catchUp(now);
     const TimePoint brokerDue = broker_.settle(Clock::now());
     if (auditAt_ == kNever &&
-        (broker_.managesAnyCore() || cpusets_.hasLeftovers() || now < unsettledUntil_)) {
+        (broker_.managesAnyCore() || isolation_->hasLeftovers() || now < unsettledUntil_)) {
       auditAt_ = Clock::now() + kAuditPeriod;
     }
     return std::min({serverDue, brokerDue, auditAt_, watchdogAt_});
@@ -164,7 +170,7 @@ class Service {
     usable_ = std::move(known);
     cores_ = groupByCore(topology, usable_);
     reserved_ = chooseReserved(usable_, config_.reservedCpus);
-    cpusets_.setMachine(usable_, reserved_);
+    isolation_->cpusets().setMachine(usable_, reserved_);
     broker_.setMachine(topology, usable_, reserved_);
     support::setAffinity(reserved_);
   }
@@ -178,13 +184,13 @@ class Service {
         logInfo("the usable CPUs are now " + formatCpuList(usable_));
         thorough = true;
       }
-      cpusets_.audit(thorough, findings);
+      isolation_->audit(thorough, findings);
       server_.audit(findings);
       updateInterrupts();
     } catch (const std::exception& error) {
       findings.losses.emplace_back(error.what());
     }
-    if (std::exchange(changesPaused_, false)) poller_.resume(cpusets_.changes(), kCgroupChanges);
+    if (std::exchange(changesPaused_, false)) poller_.resume(isolation_->changes(), kCgroupChanges);
 
     repairs_ += findings.repairs.size();
     for (const std::string& repair : findings.repairs) logWarning(repair + "; repaired");
@@ -224,7 +230,7 @@ class Service {
   Signals& signals_;
   HotplugEvents hotplug_;
   Poller poller_;
-  Cpusets cpusets_;
+  std::unique_ptr<Isolation> isolation_;
   Broker broker_;
   Server server_;
 

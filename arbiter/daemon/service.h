@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "daemon/config.h"
+#include "daemon/serve/config.h"
 
 namespace weft::arbiter {
 

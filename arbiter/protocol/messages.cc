@@ -59,8 +59,8 @@ Decoded decodeMessage(std::span<const std::byte> packet) {
     case MessageType::kLeave:
     case MessageType::kKeep:
       if (message.header.type == MessageType::kKeep) expected.flags = message.flags & kKept;
-      if (message.slot >= kMaxSlots) return {.error = "the slot is out of range"};
-      expected.slot = message.slot;
+      if (message.entry >= kMaxEntries) return {.error = "the entry is out of range"};
+      expected.entry = message.entry;
       break;
     default:
       return {.error = "the message type is unknown"};

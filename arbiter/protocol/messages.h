@@ -55,10 +55,10 @@ struct Message {
   // kRequest and kKeep.
   std::uint32_t flags = 0;
   // kBlock, kLeave and kKeep: the thread's index in the grant page, chosen by the client.
-  std::uint32_t slot = 0;
+  std::uint32_t entry = 0;
   // kBlock: the thread's id in its own PID namespace.
   std::int32_t tid = 0;
-  // kBlock: 1 to kMaxTicket, and not the slot's last ticket. The grant will repeat it.
+  // kBlock: 1 to kMaxTicket, and not the entry's last ticket. The grant will repeat it.
   std::uint32_t ticket = 0;
   // kRequest.
   std::array<std::uint16_t, kMaxNodes> coresByNode{};
@@ -66,17 +66,17 @@ struct Message {
 static_assert(sizeof(Message) == 184);
 
 inline constexpr std::uint32_t kMaxTicket = 0x7fffffff;
-inline constexpr std::uint32_t kMaxSlots = 1 << 14;
+inline constexpr std::uint32_t kMaxEntries = 1 << 14;
 
 // Follows the header of the answer to a hello, which also carries the descriptors of the
 // grant page and the load page.
 struct Welcome {
   std::uint32_t maxCores = 0;
-  std::uint32_t slots = 0;
+  std::uint32_t entries = 0;
 };
 
 // The grant page is an array of these. Only the arbiter can write it, and it never reads it.
-struct Slot {
+struct GrantEntry {
   // grantedState() of the ticket last answered, plus kReleaseWanted. Stored with release order
   // after the others; the thread sleeps on it as a futex and loads it with acquire order.
   std::atomic<std::uint32_t> state;
@@ -84,7 +84,7 @@ struct Slot {
   // 1 if the core is lent, 0 if it is dedicated.
   std::atomic<std::uint32_t> lent;
 };
-static_assert(sizeof(Slot) == 12);
+static_assert(sizeof(GrantEntry) == 12);
 
 inline constexpr std::uint32_t kReleaseWanted = 1;
 constexpr std::uint32_t grantedState(std::uint32_t ticket) { return ticket << 1; }

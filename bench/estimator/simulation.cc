@@ -6,7 +6,7 @@
 #include <queue>
 #include <utility>
 
-#include "daemon/allocator.h"
+#include "daemon/decide/allocator.h"
 #include "estimator/simulated_core.h"
 #include "weft/core_policy.h"
 

@@ -3,7 +3,8 @@
 #include <numeric>
 #include <random>
 
-#include "daemon/allocator.h"
+#include "daemon/decide/allocator.h"
+#include "daemon/os/load_topology.h"
 #include "grant/shared.h"
 #include "support/interruption.h"
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "bench/vocabulary.h"
-#include "daemon/cpus_file.h"
+#include "daemon/os/cpus_file.h"
 #include "support/interruption.h"
 #include "support/time_slice.h"
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "daemon/hierarchy.h"
+#include "daemon/os/hierarchy.h"
 #include "grant/shared.h"
 #include "weft/arbiter/core_source.h"
 

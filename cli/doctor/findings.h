@@ -8,6 +8,7 @@
 
 namespace weft::cli {
 
+// One line of the report of `weft doctor`.
 struct Finding {
   // A failure keeps applications from cores of their own. With a warning they may be slower.
   enum class Level { kOk, kWarning, kFailure };
@@ -22,7 +23,7 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-// Collects what one check finds.
+// Collects what one check finds. That check owns it, on the command's one thread.
 class Topic {
  public:
   Topic(Findings& findings, std::string name)

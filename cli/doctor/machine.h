@@ -12,6 +12,7 @@
 
 namespace weft::cli {
 
+// The machine as the checks see it.
 struct Machine {
   // Goes before every path. Empty for this machine.
   std::string root;

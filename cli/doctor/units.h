@@ -8,6 +8,7 @@
 
 namespace weft::cli {
 
+// A systemd unit, as read from its files.
 struct Unit {
   // As last assigned; empty if never.
   std::string slice;

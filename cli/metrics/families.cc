@@ -12,6 +12,7 @@ using arbiter::AppStatus;
 using prometheus::MetricFamily;
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
+// Builds the metric families of one scrape. It lives within one call of metricsOf().
 class Families {
  public:
   // Starts a family: of counters if `name` ends as theirs must, else of gauges.

@@ -9,6 +9,7 @@
 
 namespace weft::cli {
 
+// What one CPU is being used for, as the map, the JSON and the metrics show it.
 struct CpuState {
   enum class Use { kReserved, kUnmanaged, kEmpty, kDedicated, kLent };
   // In the order of Use. JSON and metrics use these names, so they are a promise.

@@ -8,6 +8,7 @@
 
 namespace weft::cli {
 
+// One line of a view, with the emphasis that a terminal gives it.
 struct Line {
   enum class Tone { kPlain, kHeading, kAlert };
 

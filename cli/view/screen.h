@@ -9,7 +9,8 @@ struct screen;
 
 namespace weft::cli {
 
-// The whole terminal, through ncurses. It is as it was before once this object is gone.
+// The whole terminal, through ncurses. The destructor puts the terminal back as it was. `weft top`
+// owns it, and calls it from its one thread.
 class Screen {
  public:
   // Null unless standard output is a terminal whose cursor can be moved.

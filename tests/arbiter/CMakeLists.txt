@@ -8,9 +8,12 @@ endif()
 find_package(rapidcheck REQUIRED)
 weft_add_test(arbiter_policy_test SOURCES allocator_test.cc broker_test.cc config_test.cc
                                           load_test.cc
-              LIBRARIES weft_arbiter_policy rapidcheck)
+              LIBRARIES weft_arbiter_serve rapidcheck)
 target_compile_definitions(arbiter_policy_test PRIVATE
                            WEFT_SAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/packaging/arbiter.toml")
+
+weft_add_test(arbiter_isolation_test SOURCES fake_hierarchy.cc isolation_test.cc
+              LIBRARIES weft_arbiter_isolate weft_fixtures)
 
 add_executable(arbiter_probe probe.cc)
 target_link_libraries(arbiter_probe PRIVATE weft_arbiter_client weft_support)

@@ -1,4 +1,4 @@
-#include "daemon/allocator.h"
+#include "daemon/decide/allocator.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "daemon/cpu_math.h"
+#include "daemon/decide/cpu_math.h"
 #include "machines.h"
 
 namespace weft::arbiter {

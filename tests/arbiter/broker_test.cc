@@ -1,5 +1,5 @@
 // The broker, on simulated time and with threads that only note what is done to them.
-#include "daemon/broker.h"
+#include "daemon/decide/broker.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -27,30 +27,30 @@ class World {
       world.require(asleep, "a thread that was awake was prepared");
       cpu = next;
     }
-    void rouse() override {}
+    void wakeEarly() override {}
     Outcome grant(int granted, bool lent) override {
-      if (refusesGrants || (lent && refusesPrecedence)) {
-        park();
-        return refusesGrants ? Outcome::kNotConfined : Outcome::kNoPrecedence;
+      if (refusesGrants || (lent && refusesRealTime)) {
+        moveToReserved();
+        return refusesGrants ? Outcome::kNotConfined : Outcome::kRealTimeRefused;
       }
       world.checkGrant(*this, granted, lent);
       cpu = granted;
-      hasPrecedence = lent;
+      isRealTime = lent;
       asleep = askedToRelease = false;
       return Outcome::kGranted;
     }
-    bool setPrecedence(bool given) override {
-      hasPrecedence = given;
+    bool setRealTime(bool given) override {
+      isRealTime = given;
       return true;
     }
     void askToRelease() override { askedToRelease = true; }
-    void park() override {
-      world.require(!hasPrecedence, "precedence outlasted a grant");
+    void moveToReserved() override {
+      world.require(!isRealTime, "real-time priority outlasted a grant");
       cpu = -1;
     }
     void preempt() override {
       world.require(askedToRelease, "a core was taken without notice");
-      park();
+      moveToReserved();
     }
 
     World& world;
@@ -60,8 +60,8 @@ class World {
     bool asleep = false;
     bool askedToRelease = false;
     bool refusesGrants = false;
-    bool refusesPrecedence = false;
-    bool hasPrecedence = false;
+    bool refusesRealTime = false;
+    bool isRealTime = false;
   };
 
   struct App : Broker::App {
@@ -159,9 +159,9 @@ class World {
     require(contains(cpus, cpus_.begin()->first), "the reserved core became managed");
     for (const App& app : apps) {
       for (const Thread& thread : app.threads) {
-        require(changingMachine_ || thread.asleep || thread.hasPrecedence ||
-                    !contains(cpus, thread.cpu),
-                "a held core became unmanaged");
+        require(
+            changingMachine_ || thread.asleep || thread.isRealTime || !contains(cpus, thread.cpu),
+            "a held core became unmanaged");
       }
     }
   }
@@ -340,7 +340,7 @@ TEST_F(BrokerTest, LendsACoreWithoutEmptyingItUnlessItIsBusy) {
     world.broker.setBusy(thread, busy);
     world.pass(1s);
     EXPECT_EQ(thread.cpu, 1);
-    EXPECT_EQ(thread.hasPrecedence, !busy);
+    EXPECT_EQ(thread.isRealTime, !busy);
     EXPECT_EQ(contains(world.unmanaged, 1), !busy);
     EXPECT_TRUE(world.broker.managesAnyCore());
   }
@@ -352,7 +352,7 @@ TEST_F(BrokerTest, GrantsAgainWhenTheTermsChange) {
     world.ask(app, lend ? lent(cores(1)) : cores(1));
     world.cooperate();
     EXPECT_EQ(app.cpus(), CpuList{1});
-    EXPECT_EQ(app.threads.front().hasPrecedence, lend);
+    EXPECT_EQ(app.threads.front().isRealTime, lend);
     EXPECT_EQ(contains(world.unmanaged, 1), lend);
   }
 }
@@ -397,7 +397,7 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
       world.broker.setBusy(pickOne(pickOne(world.apps).threads), pick(0, 1) == 1);
     } else if (action == 10) {
       auto& thread = pickOne(pickOne(world.apps).threads);
-      thread.refusesPrecedence = pick(0, 1) == 1;
+      thread.refusesRealTime = pick(0, 1) == 1;
       world.broker.keepCore(thread, pick(0, 1) == 1);
     } else {
       Topology online = machine;
@@ -418,7 +418,7 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
   for (const World::App& app : world.apps) unused = without(unused, app.cpus());
   for (const World::App& app : world.apps) {
     for (const auto& thread : app.threads)
-      RC_ASSERT(thread.hasPrecedence == contains(world.unmanaged, thread.cpu));
+      RC_ASSERT(thread.isRealTime == contains(world.unmanaged, thread.cpu));
     const auto& asked = app.request.coresByPriority;
     const auto usable =
         std::min(std::accumulate(asked.begin(), asked.end(), std::size_t{0}), app.threads.size());

@@ -1,4 +1,4 @@
-#include "daemon/config.h"
+#include "daemon/serve/config.h"
 
 #include <gtest/gtest.h>
 

@@ -42,7 +42,7 @@ class Lending : public ScopeTest {
 
   bool isLent(const Child& app) const {
     const Status now = status();
-    return app->threads[0].lent && hasPrecedence(app->threads[0].tid) && now.unmanagedCpus == all &&
+    return app->threads[0].lent && isRealTime(app->threads[0].tid) && now.unmanagedCpus == all &&
            std::ranges::find(now.apps, app->pid.load(), &AppStatus::pid)->lentCpus == core;
   }
 
@@ -64,7 +64,7 @@ TEST_F(Lending, LeavesTheGapsToBatchWorkAndEndsWithTheGrant) {
   ASSERT_TRUE(borrows(app));
   const pid_t thread = app->threads[0].tid;
   EXPECT_EQ(batch.watchBatchJob(), all);
-  EXPECT_FALSE(hasPrecedence(app->pid));
+  EXPECT_FALSE(isRealTime(app->pid));
   app->forks = true;
   ASSERT_TRUE(eventually([&] { return app->child > 0; }));
   EXPECT_EQ(::sched_getscheduler(app->child), SCHED_OTHER);

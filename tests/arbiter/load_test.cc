@@ -7,7 +7,8 @@
 
 #include "client/load_average.h"
 #include "control/status_text.h"
-#include "daemon/shared_pages.h"
+#include "daemon/serve/load_page.h"
+#include "protocol/messages.h"
 
 namespace weft::arbiter {
 namespace {

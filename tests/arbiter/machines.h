@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "daemon/topology.h"
+#include "daemon/os/load_topology.h"
 #include "weft/arbiter/core_source.h"
 
 namespace weft::arbiter {

@@ -31,9 +31,9 @@ std::vector<Message> oneOfEachType() {
           {.header = {.type = MessageType::kJoinUnmanaged}},
           {.header = {.type = MessageType::kQueryStatus}},
           makeRequestMessage({{1, 0, 0, 0, 2, 0, 0, ~0u}, true, true, true, {0, 2}}),
-          {.header = {.type = MessageType::kKeep}, .flags = kKept, .slot = 3},
-          {.header = {.type = MessageType::kBlock}, .slot = 3, .tid = 77, .ticket = 5},
-          {.header = {.type = MessageType::kLeave}, .slot = kMaxSlots - 1}};
+          {.header = {.type = MessageType::kKeep}, .flags = kKept, .entry = 3},
+          {.header = {.type = MessageType::kBlock}, .entry = 3, .tid = 77, .ticket = 5},
+          {.header = {.type = MessageType::kLeave}, .entry = kMaxEntries - 1}};
 }
 
 // The rules of docs/protocol.md, applied to the raw words.
@@ -57,7 +57,8 @@ bool isValid(const std::vector<std::byte>& packet) {
 
 TEST(Decoder, AcceptsExactlyTheValidPacketsAmongFuzzedOnes) {
   constexpr int kRounds = 300'000;
-  const std::uint32_t edges[] = {0, 1, 3, 4, kMaxSlots - 1, kMaxSlots, kMaxTicket, 1u << 31, ~0u};
+  const std::uint32_t edges[] = {0,           1,          3,        4,  kMaxEntries - 1,
+                                 kMaxEntries, kMaxTicket, 1u << 31, ~0u};
   const auto seeds = oneOfEachType();
   std::mt19937 random(testing::UnitTest::GetInstance()->random_seed());
   int accepted = 0;
@@ -91,7 +92,7 @@ TEST(Decoder, TellsAnotherVersionFromGarbageWhateverItsSize) {
 
 class ClientTest : public testing::Test {
  protected:
-  static constexpr std::uint32_t kSlots = 2;
+  static constexpr std::uint32_t kEntries = 2;
 
   ClientTest() : listener(::socket(AF_UNIX, SOCK_SEQPACKET, 0)) {
     const sockaddr_un address = socketAddress(path);
@@ -104,7 +105,7 @@ class ClientTest : public testing::Test {
     listener.reset();
     connection.reset();
     client.reset();
-    if (page != nullptr) ::munmap(page, kSlots * sizeof(Slot));
+    if (page != nullptr) ::munmap(page, kEntries * sizeof(GrantEntry));
   }
 
   Message next() {
@@ -123,12 +124,12 @@ class ClientTest : public testing::Test {
   void welcome() {
     acceptHello();
     const FileDescriptor file(::memfd_create("page", 0));
-    ASSERT_EQ(::ftruncate(file.get(), kSlots * sizeof(Slot)), 0);
-    if (page != nullptr) ::munmap(page, kSlots * sizeof(Slot));
-    page = static_cast<Slot*>(
-        ::mmap(nullptr, kSlots * sizeof(Slot), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
+    ASSERT_EQ(::ftruncate(file.get(), kEntries * sizeof(GrantEntry)), 0);
+    if (page != nullptr) ::munmap(page, kEntries * sizeof(GrantEntry));
+    page = static_cast<GrantEntry*>(::mmap(nullptr, kEntries * sizeof(GrantEntry),
+                                           PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
 
-    std::pair<Header, Welcome> body{{.type = MessageType::kAccepted}, {7, kSlots}};
+    std::pair<Header, Welcome> body{{.type = MessageType::kAccepted}, {7, kEntries}};
     iovec part{&body, sizeof body};
     alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
     const msghdr packet{.msg_iov = &part,
@@ -165,9 +166,9 @@ class ClientTest : public testing::Test {
 
   void publish(const Message& block, int granted, std::uint32_t flags = 0) {
     EXPECT_EQ(block.header.type, MessageType::kBlock);
-    page[block.slot].cpu = granted;
-    page[block.slot].state = grantedState(block.ticket) | flags;
-    futexWakeOne(page[block.slot].state);
+    page[block.entry].cpu = granted;
+    page[block.entry].state = grantedState(block.ticket) | flags;
+    futexWakeOne(page[block.entry].state);
   }
 
   void stop() {
@@ -178,7 +179,7 @@ class ClientTest : public testing::Test {
   const std::string path = testing::TempDir() + "weft-client-" + std::to_string(::getpid());
   FileDescriptor listener;
   FileDescriptor connection;
-  Slot* page = nullptr;
+  GrantEntry* page = nullptr;
   std::unique_ptr<CoreSource> client;
   std::atomic<int> cpu = -1;
 };
@@ -210,7 +211,7 @@ TEST_F(ClientTest, MarksALentCoreAsKeptButOnlyWithTheArbiterThatGrantedIt) {
   start();
   auto granting = std::async(std::launch::async, [&] { return client->blockUntilCoreAvailable(); });
   const Message block = next();
-  page[block.slot].lent = 1;
+  page[block.entry].lent = 1;
   publish(block, 1);
   const Grant grant = granting.get().value_or(Grant{});
   EXPECT_TRUE(grant.lent && !grant.exclusive);
@@ -219,7 +220,7 @@ TEST_F(ClientTest, MarksALentCoreAsKeptButOnlyWithTheArbiterThatGrantedIt) {
     client->keepCore(grant, keep);
     EXPECT_EQ(bytesOf(next()), bytesOf({.header = {.type = MessageType::kKeep},
                                         .flags = keep ? kKept : 0,
-                                        .slot = block.slot}));
+                                        .entry = block.entry}));
   }
 
   connection.reset();
@@ -252,9 +253,9 @@ TEST_F(ClientTest, LosesItsCoreWithTheArbiterAndAsksTheNextOne) {
 
 TEST_F(ClientTest, ShutdownWakesMoreThreadsThanThereAreSlots) {
   start();
-  std::vector<std::jthread> workers(kSlots + 2);
+  std::vector<std::jthread> workers(kEntries + 2);
   for (auto& worker : workers) worker = startWorker();
-  EXPECT_NE(next().slot, next().slot);
+  EXPECT_NE(next().entry, next().entry);
   stop();
   workers.clear();
   EXPECT_FALSE(client->blockUntilCoreAvailable());

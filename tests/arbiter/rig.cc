@@ -38,7 +38,7 @@ std::string cpusetOf(pid_t tid) {
   return start == std::string::npos ? "" : text.substr(start, text.find('\n', start) - start);
 }
 
-bool hasPrecedence(pid_t tid) {
+bool isRealTime(pid_t tid) {
   return ::sched_getscheduler(tid) == (SCHED_FIFO | SCHED_RESET_ON_FORK);
 }
 

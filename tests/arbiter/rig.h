@@ -8,7 +8,7 @@
 
 #include "arbiter/control.h"
 #include "board.h"
-#include "daemon/cpu_math.h"
+#include "daemon/decide/cpu_math.h"
 #include "helpers/conditions.h"
 #include "testbed/programs.h"
 #include "testbed/temporary_directory.h"
@@ -30,7 +30,7 @@ testing::AssertionResult mentions(const std::string& text, const std::string& pa
 // The cpuset that a thread is in.
 std::string cpusetOf(pid_t tid);
 // Whether the kernel schedules a thread as one on a lent core.
-bool hasPrecedence(pid_t tid);
+bool isRealTime(pid_t tid);
 // Nothing while no arbiter answers.
 std::optional<Status> statusAt(const std::string& socket);
 

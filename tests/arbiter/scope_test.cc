@@ -65,16 +65,16 @@ TEST_F(Grants, AreTakenByForceAndNeverReturnUnannounced) {
 
 TEST_F(Grants, AreNotInheritedAndEndWithTheirOwnerThoughItsChildLives) {
   Child owner(*this);
-  Child heir(*this);
+  Child nextHolder(*this);
   owner.ask(1, 0);
-  heir.ask(1, 7);
+  nextHolder.ask(1, 7);
   ASSERT_TRUE(eventually([&] { return owner.cores() == core; }));
   owner->forks = true;
   ASSERT_TRUE(eventually([&] { return owner->child > 0; }));
   EXPECT_TRUE(eventually([&] { return getAffinity(owner->child) == reserved; }));
 
   owner.process.signal(SIGKILL);
-  EXPECT_TRUE(heir.getsOnly(core));
+  EXPECT_TRUE(nextHolder.getsOnly(core));
   EXPECT_TRUE(eventually([&] { return cpusetOf(owner->child) == cpusetOf(::getpid()); }));
 }
 

@@ -17,8 +17,8 @@ using support::FileDescriptor;
 
 constexpr Message kHello{.header = {.type = MessageType::kHello}};
 
-Message block(pid_t tid, std::uint32_t slot = 0) {
-  return {.header = {.type = MessageType::kBlock}, .slot = slot, .tid = tid, .ticket = 1};
+Message block(pid_t tid, std::uint32_t entry = 0) {
+  return {.header = {.type = MessageType::kBlock}, .entry = entry, .tid = tid, .ticket = 1};
 }
 
 class Trust : public ScopeTest {
@@ -141,9 +141,9 @@ TEST_F(Trust, MessagesOutOfTurnEndOnlyTheirSender) {
   const pid_t self = ::gettid();
   const std::pair<std::vector<Message>, const char*> cases[] = {
       {{kHello}, "hello twice"},
-      {{block(self, kMaxSlots - 1)}, "slot outside its page"},
-      {{block(self, 0), block(self, 1)}, "one thread in two slots"},
-      {{block(self), block(self + 1)}, "two threads in one slot"},
+      {{block(self, kMaxEntries - 1)}, "entry outside its page"},
+      {{block(self, 0), block(self, 1)}, "one thread in two entries"},
+      {{block(self), block(self + 1)}, "two threads in one entry"},
   };
   Child bystander(*this);
   bystander.ask(1);

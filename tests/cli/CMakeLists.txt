@@ -1,5 +1,5 @@
 weft_add_test(cli_test SOURCES command_line_test.cc doctor_test.cc status_view_test.cc
-              LIBRARIES weft_arbiter_policy weft_fixtures weft_reports)
+              LIBRARIES weft_arbiter_os weft_fixtures weft_reports)
 add_dependencies(cli_test weft_cli weft-bench)
 
 add_executable(static_program static_program.c)

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "daemon/topology.h"
+#include "daemon/os/load_topology.h"
 #include "run_program.h"
 #include "view/core_map.h"
 #include "view/status_json.h"

@@ -212,7 +212,7 @@ TEST_F(Machine, ASandboxedServiceBorrowsACoreAndCannotStarveTheMachine) {
   ASSERT_TRUE(borrower.starts());
   const auto& thread = borrower->threads[0];
   const auto isLent = [&] {
-    return thread.lent && hasPrecedence(thread.tid) && status().unmanagedCpus == kAll;
+    return thread.lent && isRealTime(thread.tid) && status().unmanagedCpus == kAll;
   };
   borrower->rests = true;
   borrower.ask(kOneLentCore);
@@ -224,7 +224,7 @@ TEST_F(Machine, ASandboxedServiceBorrowsACoreAndCannotStarveTheMachine) {
   writeText(throttle, "-1");
   borrower->rests = false;
   EXPECT_TRUE(eventually([&] { return status().unmanagedCpus == without(kAll, {thread.runsOn}); }));
-  EXPECT_FALSE(hasPrecedence(thread.tid));
+  EXPECT_FALSE(isRealTime(thread.tid));
   borrower->rests = borrower->ignoresRelease = true;
   EXPECT_TRUE(eventually(isLent));
   writeText(throttle, usual);

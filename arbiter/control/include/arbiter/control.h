@@ -62,7 +62,7 @@ struct AppStatus {
   int requestedCores = 0;
   // The user whose rights the application has.
   uid_t uid = 0;
-  // Those of `cpus` on which it has precedence. They are among the unmanaged ones too.
+  // Those of `cpus` on which it has real-time priority. They are among the unmanaged ones too.
   support::CpuList lentCpus;
   // The cores that it would use: those requested, and those that it reports beyond them.
   int demandCores = 0;

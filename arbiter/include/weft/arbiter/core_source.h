@@ -22,8 +22,8 @@ struct CoreRequest {
   bool noSharedCores = false;
   // Keep all granted cores on one NUMA node.
   bool singleNUMAOnly = false;
-  // Ask for precedence on each core instead of having it emptied. Other processes then run there
-  // whenever the thread sleeps. It has no effect together with noSharedCores.
+  // Ask for real-time priority on each core instead of having it emptied. Other processes then run
+  // there whenever the thread sleeps. It has no effect together with noSharedCores.
   bool lend = false;
   // At index n, how many of the cores should be on NUMA node n, as far as it has any to give.
   // It covers nodes 0 to 63, and has no effect together with noSharedCores or singleNUMAOnly.
@@ -38,7 +38,8 @@ struct Grant {
   int cpu = -1;
   // False if other processes may run there too.
   bool exclusive = true;
-  // The thread has precedence over the others there, and must sleep when it has nothing to do.
+  // The thread runs ahead of the others there, and must sleep when it has nothing to
+  // do.
   bool lent = false;
   // Tells apart the grants that the process holds at one time.
   int id = 0;

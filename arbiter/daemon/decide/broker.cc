@@ -1,0 +1,379 @@
+#include "daemon/decide/broker.h"
+
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "daemon/decide/shortfall.h"
+#include "support/error.h"
+
+namespace weft::arbiter {
+namespace {
+
+constexpr std::chrono::milliseconds kRetryPause(250);
+
+// `request` with no priority better than `bestPriority`, and no more than `most` cores.
+CoreRequest limited(CoreRequest request, int bestPriority, std::uint32_t most) {
+  const auto asked = std::exchange(request.coresByPriority, {});
+  for (int priority = 0; priority < kPriorities; ++priority) {
+    const std::uint32_t cores = std::min(asked[priority], most);
+    request.coresByPriority[std::max(priority, bestPriority)] += cores;
+    most -= cores;
+  }
+  return request;
+}
+
+std::optional<int> bestPriorityOf(const CoreRequest& request) {
+  for (int priority = 0; priority < kPriorities; ++priority) {
+    if (request.coresByPriority[priority] > 0) return priority;
+  }
+  return std::nullopt;
+}
+
+// The cores of `request` and `more`, as far as an int goes.
+int totalOf(const CoreRequest& request, std::int64_t more = 0) {
+  const auto& asked = request.coresByPriority;
+  return static_cast<int>(std::min<std::int64_t>(std::accumulate(asked.begin(), asked.end(), more),
+                                                 std::numeric_limits<int>::max()));
+}
+
+}  // namespace
+
+Broker::Broker(std::function<void(const CpuList&)> setUnmanaged)
+    : setUnmanaged_(std::move(setUnmanaged)) {}
+
+void Broker::setMachine(const Topology& topology, const CpuList& usable, const CpuList& reserved) {
+  const CpuList grantable = without(usable, reserved);
+  WEFT_CHECK(grantable.size() < usable.size(), "one core must stay unmanaged");
+  allocator_.emplace(topology, grantable);
+  usable_ = usable;
+  grantable_ = static_cast<int>(grantable.size());
+
+  std::map<int, CpuList> physicalCores;
+  for (const Cpu& cpu : topology) physicalCores[cpu.core].push_back(cpu.id);
+  cores_.resize(std::max<std::size_t>(cores_.size(), usable.back() + 1));
+  for (const Cpu& cpu : topology) {
+    cores_.resize(std::max<std::size_t>(cores_.size(), cpu.id + 1));
+    cores_[cpu.id].siblings = physicalCores[cpu.core];
+  }
+
+  unmanaged_.clear();
+  std::vector<Thread*> displaced;
+  for (int cpu = 0; cpu < std::ssize(cores_); ++cpu) {
+    Core& core = cores_[cpu];
+    if (!contains(grantable, cpu)) {
+      if (core.holder != nullptr) {
+        displaced.push_back(core.holder);
+        vacate(core, TimePoint{});
+      }
+      core.managed = false;
+      core.deadline = kNever;
+    }
+    if (contains(usable, cpu) && !core.managed) unmanaged_.push_back(cpu);
+  }
+  setUnmanaged_(unmanaged_);
+  for (Thread* thread : displaced) {
+    thread->askToRelease();
+    thread->preempt();
+  }
+  stale_ = true;
+}
+
+void Broker::addApp(App& app) {
+  // Accounts are numbered after the first application of each user.
+  apps_.push_back(&app);
+  const auto first = std::find_if(apps_.begin(), apps_.end(),
+                                  [&](const App* other) { return other->user == app.user; });
+  app.account_ = static_cast<int>(first - apps_.begin());
+  stale_ = true;
+}
+
+void Broker::removeApp(App& app) {
+  WEFT_CHECK(app.holding_ == 0 && app.waiting_.empty(), "an application left threads behind");
+  const auto index = std::find(apps_.begin(), apps_.end(), &app) - apps_.begin();
+  for (Assignment& assignment : plan_) {
+    if (assignment.app == index) assignment = {};
+    if (assignment.app > index) --assignment.app;
+  }
+  for (App* other : std::exchange(apps_, {})) {
+    if (other != &app) addApp(*other);
+  }
+  stale_ = true;
+}
+
+void Broker::threadBlocked(App& app, Thread& thread, TimePoint now) {
+  // Giving up a core leaves the number of usable threads, and so the plan, as it is.
+  stale_ |= thread.cpu_ < 0;
+  detach(thread, now);
+  toMoveToReserved_.push_back(&thread);
+  thread.app_ = &app;
+  app.waiting_.push_back(&thread);
+}
+
+void Broker::removeThread(Thread& thread, TimePoint now) {
+  detach(thread, now);
+  thread.moveToReserved();
+  stale_ = true;
+}
+
+void Broker::detach(Thread& thread, TimePoint now) {
+  if (thread.cpu_ >= 0) {
+    vacate(cores_[thread.cpu_], now);
+  } else {
+    for (Core& core : cores_) {
+      if (core.nextHolder == &thread) core.nextHolder = nullptr;
+    }
+  }
+  if (thread.app_ != nullptr) std::erase(thread.app_->waiting_, &thread);
+  std::erase(failed_, &thread);
+  std::erase(toMoveToReserved_, &thread);
+}
+
+void Broker::vacate(Core& core, TimePoint now) {
+  Thread& thread = *std::exchange(core.holder, nullptr);
+  if (core.lent) thread.setRealTime(false);
+  core.lent = core.kept = false;
+  thread.cpu_ = -1;
+  --thread.app_->holding_;
+  if (core.deadline != kNever) --thread.app_->releasing_;
+  core.deadline = core.managed ? now + timeouts_.giveBack : kNever;
+}
+
+void Broker::keepCore(Thread& thread, bool keep) {
+  if (thread.cpu_ < 0) return;
+  cores_[thread.cpu_].kept = keep;
+  stale_ = true;
+}
+
+void Broker::setBusy(Thread& thread, bool busy) {
+  if (thread.cpu_ < 0) return;
+  Core& core = cores_[thread.cpu_];
+  // A core that is wanted back is not worth lending again.
+  if (!core.lent || core.managed == busy || (!busy && core.deadline != kNever)) return;
+  if (!thread.setRealTime(!busy)) return;
+  core.managed = busy;
+  publishUnmanaged();
+}
+
+// Lending would share the physical core with the unmanaged work.
+bool Broker::lends(const App& app) {
+  return app.request.lend && !app.request.noSharedCores && !app.realTimeRefused_;
+}
+
+TimePoint Broker::settle(TimePoint now) {
+  if (now >= retryAt_) {
+    for (Thread* thread : std::exchange(failed_, {})) thread->app_->waiting_.push_back(thread);
+    retryAt_ = kNever;
+    stale_ = true;
+  }
+  // A preemption or a failed grant takes a thread out of use, which changes the plan.
+  do {
+    if (std::exchange(stale_, false)) reallocate();
+    reclaim(now);
+    if (stale_) continue;
+    updateUnmanaged(now);
+    handOut(now);
+  } while (stale_);
+  for (Thread* thread : toMoveToReserved_) {
+    if (thread->cpu_ < 0) thread->moveToReserved();
+  }
+  toMoveToReserved_.clear();
+  if (handOverBegan_ != TimePoint{}) prepareNextHolders();
+
+  TimePoint next = retryAt_;
+  for (const Core& core : cores_) next = std::min(next, core.deadline);
+  return next;
+}
+
+void Broker::reallocate() {
+  for (Core& core : cores_) {
+    Thread* nextHolder = std::exchange(core.nextHolder, nullptr);
+    if (nextHolder == nullptr) continue;
+    nextHolder->app_->waiting_.push_back(nextHolder);
+    toMoveToReserved_.push_back(nextHolder);
+  }
+  demands_.clear();
+  for (App* app : apps_) {
+    if (const auto best = bestPriorityOf(app->request)) {
+      app->priority_ = std::max(*best, app->rights.bestPriority);
+    }
+    // The request is cut down to the application's threads, because a further core would stand
+    // empty.
+    const auto threads = static_cast<std::uint32_t>(app->waiting_.size() + app->holding_);
+    demands_.push_back({limited(app->request, app->rights.bestPriority, threads), app->account_,
+                        app->rights.maxCores});
+  }
+  for (const int cpu : usable_) {
+    if (!cores_[cpu].kept) continue;
+    const auto index = std::ranges::find(apps_, cores_[cpu].holder->app_) - apps_.begin();
+    demands_[index].kept.push_back(cpu);
+  }
+  allocator_->allocate(demands_, plan_);
+  plan_.resize(cores_.size());
+}
+
+void Broker::reclaim(TimePoint now) {
+  handOverBegan_ = {};
+  for (std::size_t cpu = 0; cpu < cores_.size(); ++cpu) {
+    Core& core = cores_[cpu];
+    if (core.holder == nullptr) continue;
+    Thread& thread = *core.holder;
+    const Assignment& planned = plan_[cpu];
+    if (now >= core.deadline) {
+      // The thread gets no other core until it blocks, so it never holds one without knowing.
+      vacate(core, now);
+      thread.preempt();
+      ++forcedReleases_;
+      ++thread.app_->forcedReleases_;
+      stale_ = true;
+    } else if (core.deadline == kNever &&
+               (planned.app == Assignment::kNobody || planned.idle ||
+                apps_[planned.app] != thread.app_ || core.lent != lends(*thread.app_))) {
+      thread.askToRelease();
+      ++thread.app_->releasing_;
+      core.deadline = now + timeouts_.release;
+    }
+    if (core.holder != nullptr && core.deadline != kNever && planned.app != Assignment::kNobody) {
+      handOverBegan_ = std::max(handOverBegan_, core.deadline - timeouts_.release);
+    }
+  }
+}
+
+void Broker::updateUnmanaged(TimePoint now) {
+  bool changed = false;
+  for (const int cpu : usable_) {
+    Core& core = cores_[cpu];
+    if (core.holder != nullptr) continue;
+    if (plan_[cpu].app != Assignment::kNobody && !lends(*apps_[plan_[cpu].app])) {
+      core.deadline = kNever;
+      if (std::exchange(core.managed, true)) continue;
+      changed = true;
+      wakeNextHolderEarly(cpu);
+    } else if (core.managed) {
+      if (core.deadline == kNever) core.deadline = now + timeouts_.giveBack;
+      if (now < core.deadline) continue;
+      core.managed = false;
+      core.deadline = kNever;
+      changed = true;
+    }
+  }
+  if (changed) publishUnmanaged();
+}
+
+void Broker::publishUnmanaged() {
+  unmanaged_.clear();
+  for (const int cpu : usable_) {
+    if (!cores_[cpu].managed) unmanaged_.push_back(cpu);
+  }
+  setUnmanaged_(unmanaged_);
+}
+
+// The plan meets every constraint, but cores change hands one by one, and each step must meet them
+// too.
+bool Broker::mayRunOn(const App& app, const Core& core) const {
+  if (app.releasing_ > 0 && app.request.singleNUMAOnly) return false;
+  return std::none_of(core.siblings.begin(), core.siblings.end(), [&](int sibling) {
+    if (app.request.noSharedCores && !cores_[sibling].managed) return true;
+    const Thread* other = cores_[sibling].holder;
+    return other != nullptr && other->app_ != &app &&
+           (app.request.noSharedCores || other->app_->request.noSharedCores);
+  });
+}
+
+// The thread that slept last has the warmest cache.
+Broker::Thread& Broker::takeWaiting(App& app) {
+  Thread& thread = *app.waiting_.back();
+  app.waiting_.pop_back();
+  return thread;
+}
+
+// An idle CPU takes about as long to wake as the unmanaged set takes to shrink, so the broker
+// starts the one before it does the other.
+void Broker::wakeNextHolderEarly(int cpu) {
+  Core& core = cores_[cpu];
+  App& app = *apps_[plan_[cpu].app];
+  if (core.nextHolder != nullptr || plan_[cpu].idle || app.waiting_.empty() || !mayRunOn(app, core))
+    return;
+  core.nextHolder = &takeWaiting(app);
+  core.nextHolder->prepare(cpu);
+  core.nextHolder->wakeEarly();
+}
+
+void Broker::prepareNextHolders() {
+  for (const int cpu : usable_) {
+    Core& core = cores_[cpu];
+    const Assignment& planned = plan_[cpu];
+    if (core.holder == nullptr || core.nextHolder != nullptr) continue;
+    if (planned.app == Assignment::kNobody || planned.idle) continue;
+    App& app = *apps_[planned.app];
+    if (&app == core.holder->app_ || app.waiting_.empty()) continue;
+    core.nextHolder = &takeWaiting(app);
+    core.nextHolder->prepare(cpu);
+  }
+}
+
+void Broker::handOut(TimePoint now) {
+  for (const int cpu : usable_) {
+    Core& core = cores_[cpu];
+    const Assignment& planned = plan_[cpu];
+    if (core.holder != nullptr || planned.app == Assignment::kNobody || planned.idle) continue;
+    App& app = *apps_[planned.app];
+    if ((core.nextHolder == nullptr && app.waiting_.empty()) || !mayRunOn(app, core)) continue;
+    Thread& thread =
+        core.nextHolder != nullptr ? *std::exchange(core.nextHolder, nullptr) : takeWaiting(app);
+    const bool lent = lends(app);
+    const auto outcome = thread.grant(cpu, lent);
+    if (outcome == Thread::Outcome::kGranted) {
+      core.holder = &thread;
+      thread.cpu_ = cpu;
+      ++app.holding_;
+      ++grants_;
+      ++app.grants_;
+      core.lent = lent;
+      core.deadline = kNever;
+      if (lent && std::exchange(core.managed, false)) publishUnmanaged();
+    } else if (outcome == Thread::Outcome::kRealTimeRefused) {
+      app.realTimeRefused_ = true;
+      app.waiting_.push_back(&thread);
+      // The rest of this pass would grant it cores that have not been emptied.
+      stale_ = true;
+      return;
+    } else {
+      failed_.push_back(&thread);
+      retryAt_ = now + kRetryPause;
+      stale_ = true;
+    }
+  }
+}
+
+bool Broker::managesAnyCore() const {
+  return std::ranges::any_of(cores_, [](const Core& core) { return core.managed || core.lent; });
+}
+
+CpuList Broker::coresOf(const App& app) const {
+  CpuList cpus;
+  for (const int cpu : usable_) {
+    if (cores_[cpu].holder != nullptr && cores_[cpu].holder->app_ == &app) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+AppStatus Broker::statusOf(const App& app, int coresBeyondRequest) const {
+  WEFT_CHECK(demands_.size() == apps_.size(), "the broker has not settled");
+  const CpuList cpus = coresOf(app);
+  const Standing standing{.held = app.holding_,
+                          .requested = totalOf(app.request),
+                          .demand = totalOf(app.request, coresBeyondRequest)};
+  const auto index = static_cast<int>(std::ranges::find(apps_, &app) - apps_.begin());
+  return {.cpus = cpus,
+          .requestedCores = standing.requested,
+          .uid = app.user,
+          .lentCpus = common(cpus, unmanaged_),
+          .demandCores = standing.demand,
+          .priority = app.priority_,
+          .grants = app.grants_,
+          .forcedReleases = app.forcedReleases_,
+          .shortfall = explainShortfall(demands_, plan_, grantable_, index, standing)};
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,175 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "arbiter/control.h"
+#include "daemon/decide/allocator.h"
+#include "daemon/decide/clock.h"
+#include "daemon/decide/cpu_math.h"
+#include "daemon/decide/rights.h"
+
+namespace weft::arbiter {
+
+// Carries out the allocator's decisions over time. It asks holders to give their cores back, takes
+// a core by force when its holder is late, and hands it to the next holder. It makes no system call
+// and is told the time: it acts through Broker::Thread and the `setUnmanaged` callback. The service
+// owns it, and only the main thread calls it.
+class Broker {
+ public:
+  struct App;
+
+  // A kernel thread that cores can be granted to, and what the broker can do to it. Its
+  // application owns it.
+  class Thread {
+   public:
+    virtual ~Thread() = default;
+    // Does ahead of time the slow part of a grant of `cpu`, which moveToReserved() undoes. It stays
+    // asleep.
+    virtual void prepare(int cpu) = 0;
+    // Wakes a prepared thread before its grant is published, to bring its CPU out of idle.
+    virtual void wakeEarly() = 0;
+    enum class Outcome { kGranted, kNotConfined, kRealTimeRefused };
+    // Confines the thread to `cpu`, gives it real-time priority there if `lent`, and wakes it. If
+    // that fails, the thread is asleep on the reserved CPUs.
+    virtual Outcome grant(int cpu, bool lent) = 0;
+    // For a thread on a lent core. Only giving it can fail.
+    virtual bool setRealTime(bool given) = 0;
+    virtual void askToRelease() = 0;
+    // Moves the thread, which has gone to sleep, from its core to the reserved CPUs.
+    virtual void moveToReserved() = 0;
+    // Takes the thread off its core, to run on among the unmanaged ones.
+    virtual void preempt() = 0;
+
+   private:
+    friend class Broker;
+    App* app_ = nullptr;
+    int cpu_ = -1;
+  };
+
+  // The broker's record of one application. Its owner sets the first three fields, and calls
+  // demandsChanged() after any later change.
+  struct App {
+    uid_t user = 0;
+    Rights rights;
+    CoreRequest request;
+
+   private:
+    friend class Broker;
+    std::vector<Thread*> waiting_;
+    int holding_ = 0;
+    int releasing_ = 0;
+    int account_ = 0;
+    // Once real-time priority has been refused, the application gets only dedicated cores.
+    bool realTimeRefused_ = false;
+    // The best priority at which it was served when it last asked for a core.
+    std::optional<int> priority_;
+    std::uint64_t grants_ = 0;
+    std::uint64_t forcedReleases_ = 0;
+  };
+
+  struct Timeouts {
+    // How long a thread has to give its core up.
+    Duration release = std::chrono::milliseconds(10);
+    // How long a freed core stays empty in case it is wanted again.
+    Duration giveBack = std::chrono::milliseconds(5);
+  };
+
+  // `setUnmanaged` must move all other work to the given CPUs before it returns.
+  explicit Broker(std::function<void(const CpuList&)> setUnmanaged);
+
+  // `reserved` is a part of `usable`, and not empty. Threads lose other CPUs at once.
+  void setMachine(const Topology& topology, const CpuList& usable, const CpuList& reserved);
+  void setTimeouts(const Timeouts& timeouts) { timeouts_ = timeouts; }
+
+  // The broker points to an application until it is removed, which its threads must be first.
+  void addApp(App& app);
+  void removeApp(App& app);
+  void demandsChanged() { stale_ = true; }
+
+  // The thread, new or not, gives up any core and waits for one.
+  void threadBlocked(App& app, Thread& thread, TimePoint now);
+  void removeThread(Thread& thread, TimePoint now);
+
+  // These two do nothing for a thread without a core, and their effect ends with the grant.
+  void keepCore(Thread& thread, bool keep);
+  // A lent core is emptied, and its thread has no real-time priority, for as long as it is busy.
+  void setBusy(Thread& thread, bool busy);
+
+  // Does all that is due. Call it after any of the above, and at the time that it returns.
+  TimePoint settle(TimePoint now);
+
+  // When a core that another application is waiting for was last asked back. In the distant past if
+  // none is outstanding.
+  TimePoint handOverBegan() const { return handOverBegan_; }
+
+  const CpuList& unmanaged() const { return unmanaged_; }
+  // True while any core is emptied or lent.
+  bool managesAnyCore() const;
+  int grantableCores() const { return grantable_; }
+  CpuList coresOf(const App& app) const;
+  // Fills in the fields that the broker knows. The broker must have settled.
+  AppStatus statusOf(const App& app, int coresBeyondRequest) const;
+  std::uint64_t grants() const { return grants_; }
+  std::uint64_t forcedReleases() const { return forcedReleases_; }
+
+ private:
+  // The state of one CPU.
+  struct Core {
+    Thread* holder = nullptr;
+    // A thread that has been prepared for this core. Meanwhile it is not in its App::waiting_.
+    Thread* nextHolder = nullptr;
+    // The core has been emptied: it is not among the unmanaged CPUs.
+    bool managed = false;
+    // Of the present grant. The holder of a lent core has real-time priority unless the core is
+    // managed.
+    bool lent = false;
+    bool kept = false;
+    // If there is a holder, this is when it will be preempted. If there is none, it is when the
+    // core becomes unmanaged again.
+    TimePoint deadline = kNever;
+    CpuList siblings;
+  };
+
+  void detach(Thread& thread, TimePoint now);
+  void vacate(Core& core, TimePoint now);
+  void reallocate();
+  void reclaim(TimePoint now);
+  void updateUnmanaged(TimePoint now);
+  void publishUnmanaged();
+  void handOut(TimePoint now);
+  static bool lends(const App& app);
+  static Thread& takeWaiting(App& app);
+  void prepareNextHolders();
+  void wakeNextHolderEarly(int cpu);
+  bool mayRunOn(const App& app, const Core& core) const;
+
+  std::function<void(const CpuList&)> setUnmanaged_;
+  Timeouts timeouts_;
+  std::optional<Allocator> allocator_;
+  CpuList usable_;
+  CpuList unmanaged_;
+  int grantable_ = 0;
+  std::vector<Core> cores_;  // Indexed by CPU number.
+
+  std::vector<App*> apps_;  // In order of arrival, which is the order of demands_ and plan_.
+  std::vector<Demand> demands_;
+  Allocation plan_;
+  // Something has changed since plan_ was made.
+  bool stale_ = false;
+  TimePoint handOverBegan_;
+
+  // These threads are asleep but still on their cores. The broker wakes the next holders first.
+  std::vector<Thread*> toMoveToReserved_;
+  // Threads that could not be put on a core. They wait again from retryAt_.
+  std::vector<Thread*> failed_;
+  TimePoint retryAt_ = kNever;
+
+  std::uint64_t grants_ = 0;
+  std::uint64_t forcedReleases_ = 0;
+};
+
+}  // namespace weft::arbiter

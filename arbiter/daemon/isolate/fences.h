@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "daemon/isolate/findings.h"
+#include "daemon/isolate/journal.h"
+#include "daemon/os/cpus_file.h"
+
+namespace weft::arbiter {
+
+// Keeps the cgroups of other owners on the unmanaged CPUs, under --machine on cgroup v2. To "fence"
+// a group is to narrow its cpuset.cpus. An Isolation owns this, and only the main thread calls it.
+//
+// The root, and each group on the way down to an application, is "open": it keeps all its CPUs.
+// Every other child of an open group is fenced, which confines its whole subtree.
+class Fences {
+ public:
+  Fences(const Hierarchy& hierarchy, Journal& journal);
+
+  // Becomes readable when refresh() is due: a group has come or gone, or another writer has changed
+  // one.
+  int changes() const { return inotify_.get(); }
+
+  // Leaves a way open to each of `exempt` and fences the rest. A value that another writer has
+  // given a fenced group is taken as what its owner now wants for it.
+  void refresh(const std::set<std::string>& exempt, Findings& findings);
+
+  void setUnmanaged(const CpuList& unmanaged, const CpuList& managed);
+
+ private:
+  struct Fence {
+    CpusFile file;
+    // What its owner set, as the journal has it. Empty for all CPUs.
+    std::string ownText;
+    CpuList ownCpus;
+    // What the file held after the last write that worked.
+    std::string lastGood;
+  };
+
+  void watch(const std::set<std::string>& groups);
+  // Starts to fence the group, or adopts a value that its owner has written. True if the journal
+  // needs saving.
+  bool track(const std::string& group, Findings& findings);
+  bool apply(Fence& fence);
+
+  const Hierarchy& hierarchy_;
+  Journal& journal_;
+  support::FileDescriptor inotify_;
+  std::set<int> watches_;
+  std::map<std::string, Fence> fences_;
+  CpuList unmanaged_;
+  CpuList managed_;
+  std::string unmanagedText_;
+  std::string possibleText_;
+};
+
+}  // namespace weft::arbiter

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/isolate/cpusets.h"
+#include "daemon/isolate/own_groups.h"
+
+namespace weft::arbiter {
+
+// Keeps other processes off the cores that the broker has emptied. How to do that depends on what
+// the daemon governs and on how cgroups are set up, so there is one subclass for each arrangement,
+// and chooseIsolation() picks it at the start. The service owns it, and only the main thread calls
+// it.
+//
+// In every arrangement an application gets these cpusets:
+//
+//   app-PID/rest   its ordinary threads
+//   app-PID/tN     one thread that cores are granted to
+//
+// The constructors and the functions that add throw std::runtime_error. Destroying an Isolation
+// undoes nothing: restore() does that, from the journal.
+class Isolation {
+ public:
+  Isolation(const Isolation&) = delete;
+  Isolation& operator=(const Isolation&) = delete;
+  virtual ~Isolation() = default;
+
+  Cpusets& cpusets() { return cpusets_; }
+
+  // Moves all governed work but the holders of cores to these CPUs.
+  virtual void setUnmanaged(const CpuList& unmanaged) { cpusets_.setUnmanaged(unmanaged); }
+
+  // The login session that startTransientScope() must take `pid` out of before addApp(), if any.
+  // Throws if the process is in a place where it cannot be given cores.
+  virtual std::optional<std::string> sessionToLeave(pid_t /*pid*/) const { return std::nullopt; }
+
+  // Makes app-PID, moves the process to its `rest`, and returns the name of app-PID. `origin` is
+  // the group that the process was in when it said hello.
+  virtual std::string addApp(pid_t pid, const std::string& origin) = 0;
+  // Sends an application's tasks back. The cpusets of its threads must have been removed.
+  virtual void removeApp(const std::string& group) { groups_.removeApp(group); }
+
+  // Confines a process that is not an application to the unmanaged CPUs.
+  virtual void addUnmanaged(pid_t pid) = 0;
+
+  // Puts right what other writers have changed, and reports what it cannot. See Cpusets::audit().
+  virtual void audit(bool thorough, Findings& findings) = 0;
+  // A descriptor that becomes readable when audit() is due, or -1 if there is nothing to watch.
+  virtual int changes() const { return -1; }
+  // True while audit() has groups left to remove.
+  bool hasLeftovers() const { return groups_.hasLeftovers(); }
+
+ protected:
+  // The journal must have been restored.
+  Isolation(const Hierarchy& hierarchy, Journal& journal)
+      : hierarchy_(hierarchy), journal_(journal), cpusets_(hierarchy), groups_(cpusets_, journal) {}
+
+  const Hierarchy& hierarchy_;
+  Journal& journal_;
+  Cpusets cpusets_;
+  OwnGroups groups_;
+};
+
+}  // namespace weft::arbiter

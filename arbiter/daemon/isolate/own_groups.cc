@@ -1,0 +1,75 @@
+#include "daemon/isolate/own_groups.h"
+
+#include "daemon/isolate/restore.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace weft::arbiter {
+
+const OwnGroup* OwnGroups::find(const std::string& group) const {
+  for (const OwnGroup& own : journal_.state().groups) {
+    if (own.group == group) return &own;
+  }
+  return nullptr;
+}
+
+void OwnGroups::record(const OwnGroup& own) {
+  leftovers_.erase(own.group);
+  auto& groups = journal_.state().groups;
+  std::erase_if(groups, [&](const OwnGroup& other) { return other.group == own.group; });
+  groups.push_back(own);
+  journal_.save();
+}
+
+void OwnGroups::addApp(const std::string& group, pid_t pid, const std::string& origin) {
+  record({group, origin});
+  apps_.insert(group);
+  const std::string rest = group + "/rest";
+  cpusets_.makeContainer(group, rest);
+  cpusets_.make(rest, Cpuset::Role::kUnmanaged, /*threaded=*/true);
+  if (!cpusets_.hierarchy().moveProcess(pid, rest)) {
+    support::throwErrno("cannot move the process to " + support::printable(group));
+  }
+}
+
+void OwnGroups::removeApp(const std::string& group) {
+  apps_.erase(group);
+  remove(group);
+}
+
+std::string OwnGroups::originOf(const std::string& group) const {
+  for (const std::string& app : apps_) {
+    if (isWithin(group, app)) return find(app)->origin;
+  }
+  return group;
+}
+
+void OwnGroups::remove(const std::string& group) {
+  cpusets_.forgetWithin(group);
+  if (find(group) != nullptr) leftovers_.insert(group);
+  removeLeftovers();
+}
+
+void OwnGroups::removeLeftovers() {
+  // A unit's "others" can go only after its app-PID groups, which come first in the set's order.
+  bool removedAny = false;
+  for (const std::string& group : std::set(leftovers_)) {
+    const OwnGroup own = *find(group);
+    if (own.splitsOrigin && std::any_of(leftovers_.begin(), leftovers_.end(), [&](auto& other) {
+          return other != group && parentOf(other) == own.origin;
+        })) {
+      continue;
+    }
+    if (!dissolve(cpusets_.hierarchy(), own)) continue;
+    leftovers_.erase(group);
+    std::erase_if(journal_.state().groups, [&](auto& other) { return other.group == group; });
+    removedAny = true;
+  }
+  if (!removedAny) return;
+  std::erase_if(journal_.state().affinities, [](const SavedAffinity& saved) {
+    return identifyTask(saved.thread.id) != saved.thread;
+  });
+  journal_.trySave();
+}
+
+}  // namespace weft::arbiter

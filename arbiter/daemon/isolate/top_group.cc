@@ -1,0 +1,87 @@
+#include "daemon/isolate/top_group.h"
+
+#include <stdexcept>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace weft::arbiter {
+
+TopGroup::TopGroup(const std::string& name, Reach reach, Cpusets& cpusets, OwnGroups& groups,
+                   Journal& journal)
+    : group_("/" + name),
+      unmanagedGroup_(group_ + "/unmanaged"),
+      reach_(reach),
+      hierarchy_(cpusets.hierarchy()),
+      cpusets_(cpusets),
+      groups_(groups),
+      journal_(journal) {
+  if (hierarchy_.inode(group_) != 0 && groups_.find(group_) == nullptr) {
+    throw std::runtime_error(hierarchy_.path(group_) +
+                             " exists and was not made by this arbiter; " +
+                             (reach == Reach::kMachine ? "remove it" : "pick another scope"));
+  }
+  enableCpusets(hierarchy_, journal_, reach);
+  groups_.record({group_, ""});
+  cpusets_.makeContainer(group_, unmanagedGroup_);
+  groups_.record({unmanagedGroup_, ""});
+  cpusets_.make(unmanagedGroup_, Cpuset::Role::kUnmanaged);
+}
+
+// While the daemon governs the machine, no process may return to the root group, which has every
+// CPU.
+std::string TopGroup::placeToReturnTo(const std::string& origin) const {
+  const std::string place = groups_.originOf(origin);
+  return place.empty() && reach_ == Reach::kMachine ? unmanagedGroup_ : place;
+}
+
+std::string TopGroup::addApp(pid_t pid, const std::string& origin) {
+  std::string app = group_ + "/app-" + std::to_string(pid);
+  try {
+    groups_.addApp(app, pid, placeToReturnTo(origin));
+  } catch (...) {
+    groups_.removeApp(app);
+    throw;
+  }
+  return app;
+}
+
+bool TopGroup::hasUnmanaged(pid_t pid) const {
+  return hierarchy_.groupOf(pid).value_or("").starts_with(unmanagedGroup_);
+}
+
+void TopGroup::addUnmanaged(pid_t pid) {
+  if (hasUnmanaged(pid)) return;
+  // There is one group for each origin, so that children that the daemon never hears of return to
+  // the right place too.
+  const std::string origin = placeToReturnTo(hierarchy_.groupOf(pid).value_or(""));
+  std::string group = origin.starts_with(unmanagedGroup_) ? origin : unmanagedGroup_;
+  if (!origin.empty() && group != origin) {
+    group.append("-").append(std::to_string(hierarchy_.inode(origin)));
+  }
+  removeUnusedUnmanagedGroups(/*except=*/group);
+  if (groups_.find(group) == nullptr || groups_.isLeftover(group)) {
+    groups_.record({group, origin});
+    cpusets_.make(group, Cpuset::Role::kUnmanaged);
+  }
+  journal_.save();
+  if (!hierarchy_.moveProcess(pid, group)) {
+    support::throwErrno("cannot move the process to " + support::printable(group));
+  }
+}
+
+// Each of these groups costs a write at every grant, so the empty ones should not pile up.
+void TopGroup::removeUnusedUnmanagedGroups(const std::string& except) {
+  for (const OwnGroup& own : std::vector(journal_.state().groups)) {
+    const auto returnsToIt = [&](const auto& app) {
+      return groups_.find(app)->origin == own.group;
+    };
+    if (own.group.starts_with(unmanagedGroup_ + "-") && own.group != except &&
+        std::ranges::none_of(groups_.apps(), returnsToIt) &&
+        hierarchy_.threads(own.group).empty()) {
+      groups_.remove(own.group);
+    }
+  }
+}
+
+}  // namespace weft::arbiter

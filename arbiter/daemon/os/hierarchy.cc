@@ -1,0 +1,207 @@
+#include "daemon/os/hierarchy.h"
+
+#include <libcgroup.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+#include <stdexcept>
+#include <utility>
+
+#include "daemon/os/process.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/folder.h"
+#include "support/text.h"
+#include "support/words.h"
+
+namespace weft::arbiter {
+namespace {
+
+using support::hasWord;
+using support::printable;
+using support::readFile;
+
+// libcgroup's description of one cpuset. It serves v1 only: on v2 libcgroup enables controllers in
+// the parents as it goes, which the kernel refuses until those have been emptied.
+struct Description {
+  explicit Description(const std::string& name)
+      : group(cgroup_new_cgroup(name.c_str())),
+        cpuset(group != nullptr ? cgroup_add_controller(group, "cpuset") : nullptr) {
+    WEFT_CHECK(cpuset != nullptr, "libcgroup is out of memory");
+  }
+  Description(const Description&) = delete;
+  Description& operator=(const Description&) = delete;
+  ~Description() { cgroup_free(&group); }
+
+  cgroup* group;
+  cgroup_controller* cpuset;
+};
+
+}  // namespace
+
+std::string parentOf(const std::string& group) { return group.substr(0, group.rfind('/')); }
+
+bool isWithin(const std::string& group, const std::string& ancestor) {
+  return (group + '/').starts_with(ancestor + '/');
+}
+
+Hierarchy::Hierarchy() {
+  char* mount = nullptr;
+  if (cgroup_init() != 0 || cgroup_get_subsys_mount_point("cpuset", &mount) != 0) {
+    throw std::runtime_error(
+        "no cgroup hierarchy has the cpuset controller; mount one, or delegate it to this "
+        "container");
+  }
+  mount_ = mount;
+  std::free(mount);
+  struct statfs fileSystem {};
+  if (::statfs(mount_.c_str(), &fileSystem) != 0 || ::access(mount_.c_str(), W_OK) != 0) {
+    throw std::runtime_error("cannot write to " + printable(mount_) +
+                             "; run as root, with cgroups mounted read-write");
+  }
+  version_ = fileSystem.f_type == CGROUP2_SUPER_MAGIC ? 2 : 1;
+}
+
+std::string Hierarchy::path(const std::string& group, const std::string& file) const {
+  return mount_ + group + (file.empty() ? "" : "/") + file;
+}
+
+std::uint64_t Hierarchy::inode(const std::string& group) const {
+  struct stat directory {};
+  return ::stat(path(group).c_str(), &directory) == 0 ? directory.st_ino : 0;
+}
+
+std::vector<std::string> Hierarchy::children(const std::string& group) const {
+  auto groups = support::listFolder(path(group), support::Entries::kFolders);
+  for (std::string& child : groups) child.insert(0, group + '/');
+  return groups;
+}
+
+std::optional<std::string> Hierarchy::groupOf(pid_t pid) const {
+  std::istringstream lines(readFile("/proc/" + std::to_string(pid) + "/cgroup").value_or(""));
+  for (std::string number, controllers, group; std::getline(lines, number, ':') &&
+                                               std::getline(lines, controllers, ':') &&
+                                               std::getline(lines, group);) {
+    if (version_ == 2 ? number != "0" : !hasWord(controllers, "cpuset", ",")) continue;
+    // A group outside our cgroup namespace or mount cannot be reached; the root stands for it.
+    return group == "/" || isWithin(group, "/..") || inode(group) == 0 ? "" : group;
+  }
+  return std::nullopt;
+}
+
+CpuList Hierarchy::effectiveCpus(const std::string& group) const {
+  const auto text =
+      readFile(path(group, version_ == 1 ? "cpuset.effective_cpus" : "cpuset.cpus.effective"));
+  return support::parseCpuList(text.value_or("")).value_or(CpuList{});
+}
+
+bool Hierarchy::erasesAffinities() const {
+  utsname system{};
+  ::uname(&system);
+  std::pair<int, int> version;
+  char dot = 0;
+  std::istringstream(system.release) >> version.first >> dot >> version.second;
+  return version < std::pair(6, 2);
+}
+
+bool Hierarchy::write(const std::string& group, const std::string& file,
+                      const std::string& text) const {
+  return support::writeFile(path(group, file), text);
+}
+
+void Hierarchy::create(const std::string& group, bool threaded) const {
+  const std::string action = "cannot create " + printable(path(group));
+  if (version_ == 2) {
+    if ((::mkdir(path(group).c_str(), 0755) != 0 && errno != EEXIST) ||
+        (threaded && !write(group, "cgroup.type", "threaded"))) {
+      support::throwErrno(action);
+    }
+    return;
+  }
+
+  const Description description(group);
+  const auto set = [&](const char* file, std::string_view value) {
+    cgroup_add_value_string(description.cpuset, file, std::string(support::trim(value)).c_str());
+  };
+  // If the root balances load over all CPUs, a group need not ask for it; one that does makes the
+  // kernel recompute its scheduling domains at every write.
+  if (readFile(path("", "cpuset.sched_load_balance")) == "1\n") {
+    set("cpuset.sched_load_balance", "0");
+  }
+  for (const char* file : {"cpuset.mems", "cpuset.cpus"}) {
+    set(file, readFile(path(parentOf(group), file)).value_or(""));
+  }
+  if (const int error = cgroup_create_cgroup(description.group, /*ignore_ownership=*/1)) {
+    throw std::runtime_error(action + ": " + cgroup_strerror(error));
+  }
+}
+
+bool Hierarchy::remove(const std::string& group) const {
+  if (version_ == 2) {
+    ::rmdir(path(group).c_str());
+  } else {
+    cgroup_delete_cgroup_ext(Description(group).group,
+                             CGFLAG_DELETE_EMPTY_ONLY | CGFLAG_DELETE_IGNORE_MIGRATION);
+  }
+  return inode(group) == 0;
+}
+
+bool Hierarchy::childrenHaveCpusets(const std::string& group) const {
+  return version_ == 1 ||
+         hasWord(readFile(path(group, "cgroup.subtree_control")).value_or(""), "cpuset");
+}
+
+bool Hierarchy::giveChildrenCpusets(const std::string& group, bool enable) const {
+  return version_ == 1 || childrenHaveCpusets(group) == enable ||
+         write(group, "cgroup.subtree_control", enable ? "+cpuset" : "-cpuset");
+}
+
+std::vector<pid_t> Hierarchy::readIds(const std::string& group, const std::string& file) const {
+  std::istringstream text(readFile(path(group, file)).value_or(""));
+  std::vector<pid_t> ids;
+  // A task outside our PID namespace shows as 0, which when written would mean ourselves.
+  for (pid_t id = 0; text >> id;) {
+    if (id > 0) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::vector<pid_t> Hierarchy::threads(const std::string& group) const {
+  return readIds(group, threadsFile());
+}
+
+bool Hierarchy::moveThread(pid_t tid, const std::string& group) const {
+  return write(group, threadsFile(), std::to_string(tid));
+}
+
+bool Hierarchy::moveProcess(pid_t pid, const std::string& group) const {
+  return write(group, "cgroup.procs", std::to_string(pid));
+}
+
+bool Hierarchy::moveAll(const std::string& from, const std::string& to) const {
+  // A task may fork between the listing and its move, so list again; but a busy forker or a task
+  // that is exiting must not keep us here.
+  constexpr int kPasses = 4;
+  const std::string file = version_ == 1 ? "tasks" : "cgroup.procs";
+  int refusal = 0;
+  bool movedAny = true;
+  for (int pass = 0; pass < kPasses && std::exchange(movedAny, false); ++pass) {
+    for (const pid_t id : readIds(from, file)) {
+      if (from.empty() && !identifyTask(id)) continue;
+      if (write(to, file, std::to_string(id))) {
+        movedAny = true;
+      } else if (errno != ESRCH) {
+        refusal = errno;
+      }
+    }
+  }
+  errno = refusal;
+  return refusal == 0;
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,65 @@
+// What the kernel says about a process or thread.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/file_descriptor.h"
+
+namespace weft::arbiter {
+
+// Names one process or thread even after its number has been reused.
+struct TaskId {
+  pid_t id = 0;
+  // In clock ticks since boot.
+  std::uint64_t startTime = 0;
+
+  bool operator==(const TaskId&) const = default;
+};
+
+// Nothing for a task that is gone or is a kernel thread.
+std::optional<TaskId> identifyTask(pid_t id);
+
+// The real, effective and saved user ids; empty if the process is gone.
+std::vector<uid_t> userIdsOf(pid_t pid);
+
+// How often the thread with this folder in /proc has gone to sleep; 0 if it is gone.
+std::uint64_t countSleeps(const std::string& task);
+
+// The entries of a directory that are numbers, in the kernel's order.
+std::vector<int> numberedEntries(const std::string& directory);
+
+// A client process, held through a pidfd so that a later process with the same number is not taken
+// for it. Its connection owns it, and later its Application. Only the main thread calls it. All ids
+// are in the daemon's PID namespace unless said otherwise.
+class Process {
+ public:
+  // `pid` and `uid` are from the credentials of a message. Throws std::runtime_error if the sender
+  // has gone.
+  Process(pid_t pid, uid_t uid);
+
+  pid_t pid() const { return id_.id; }
+  const TaskId& id() const { return id_; }
+  // It has been through support::printable().
+  const std::string& name() const { return name_; }
+  // Becomes readable when the process ends.
+  int pidfd() const { return pidfd_.get(); }
+
+  bool alive() const;
+  bool hasThread(pid_t tid) const;
+
+  // The thread of this process that calls itself `ownTid`, in whatever namespace it lives.
+  std::optional<pid_t> findThread(pid_t ownTid) const;
+
+ private:
+  support::FileDescriptor pidfd_;
+  TaskId id_;
+  std::string name_;
+  bool inOtherNamespace_ = false;
+};
+
+}  // namespace weft::arbiter

@@ -1,0 +1,211 @@
+#include "daemon/serve/config.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <toml++/toml.h>
+
+#include <set>
+#include <stdexcept>
+
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace weft::arbiter {
+namespace {
+
+using std::chrono::milliseconds;
+using support::printable;
+
+constexpr int kFormatVersion = 1;
+constexpr off_t kMaxFileBytes = 1 << 20;
+// Priority 0 is left to root, unless a rule says otherwise.
+constexpr Rights kDefaultRights{.bestPriority = 1};
+
+std::optional<id_t> findUser(const std::string& name) {
+  if (const passwd* entry = ::getpwnam(name.c_str())) return entry->pw_uid;
+  return support::parseNumber<id_t>(name);
+}
+
+std::optional<id_t> findGroup(const std::string& name) {
+  if (const group* entry = ::getgrnam(name.c_str())) return entry->gr_gid;
+  return support::parseNumber<id_t>(name);
+}
+
+class Parser {
+ public:
+  explicit Parser(const std::string& name) : name_(printable(name)) {}
+
+  Config parse(std::string_view text) const {
+    if (text.find('\0') != std::string_view::npos) {
+      fail(1, "the file is not UTF-8 text (UTF-16, perhaps); save it as UTF-8");
+    }
+    toml::table root;
+    try {
+      root = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+      fail(error.source().begin.line, printable(error.description()));
+    }
+    // First, because a later version's keys would otherwise be reported as mistakes.
+    if (const toml::node* version = root.get("version")) {
+      if (version->value_exact<std::int64_t>() != kFormatVersion) {
+        fail(*version, "this release reads only version = 1, without quotes");
+      }
+    }
+
+    Config config = defaultConfig();
+    for (const auto& [key, value] : root) {
+      if (key == "reserved_cpus") {
+        config.reservedCpus = cpus(value);
+        config.reservedCpusLine = value.source().begin.line;
+      } else if (key == "release_timeout_ms") {
+        config.timeouts.release = milliseconds(integer(key, value, 1, 60'000));
+      } else if (key == "return_delay_ms") {
+        config.timeouts.giveBack = milliseconds(integer(key, value, 0, 60'000));
+      } else if (key == "steer_interrupts") {
+        if (!value.is_boolean()) fail(value, "steer_interrupts must be true or false");
+        config.steerInterrupts = value.value_or(false);
+      } else if (key == "users") {
+        readRules(value, "user", findUser, config.users);
+      } else if (key == "groups") {
+        readRules(value, "group", findGroup, config.groups);
+      } else if (key != "version") {
+        unknown(key,
+                "version, reserved_cpus, release_timeout_ms, return_delay_ms, steer_interrupts, "
+                "[users.NAME] and [groups.NAME]");
+      }
+    }
+    return config;
+  }
+
+ private:
+  [[noreturn]] void fail(toml::source_index line, const std::string& cause) const {
+    throw std::runtime_error(name_ + ":" + std::to_string(line) + ": " + cause);
+  }
+  [[noreturn]] void fail(const toml::node& node, const std::string& cause) const {
+    fail(node.source().begin.line, cause);
+  }
+  [[noreturn]] void unknown(const toml::key& key, const std::string& known) const {
+    fail(key.source().begin.line,
+         "unknown key '" + printable(key.str()) + "'; the keys here are " + known);
+  }
+
+  int integer(std::string_view key, const toml::node& node, int lowest, int highest) const {
+    const auto value = node.value_exact<std::int64_t>();
+    if (!value || *value < lowest || *value > highest) {
+      fail(node, std::string(key) + " must be a whole number from " + std::to_string(lowest) +
+                     " to " + std::to_string(highest) + ", without quotes");
+    }
+    return static_cast<int>(*value);
+  }
+
+  CpuList cpus(const toml::node& node) const {
+    std::optional<CpuList> list;
+    if (const toml::array* array = node.as_array()) {
+      std::set<int> numbers;
+      for (const toml::node& element : *array) {
+        numbers.insert(integer("each CPU", element, 0, support::kCpuNumberLimit - 1));
+      }
+      list.emplace(numbers.begin(), numbers.end());
+    } else if (const auto text = node.value_exact<std::string>()) {
+      list = support::parseCpuList(*text);
+    }
+    if (!list || list->empty()) {
+      fail(node, "reserved_cpus must name at least one CPU, as in \"0-1,8\" or [0, 1, 8]");
+    }
+    return *list;
+  }
+
+  void readRules(const toml::node& node, const std::string& kind,
+                 std::optional<id_t> (*find)(const std::string&),
+                 std::map<id_t, Rights>& rules) const {
+    const std::string form = "write each rule as a table, [" + kind + "s.NAME]";
+    if (!node.is_table()) fail(node, form);
+    std::set<id_t> seen;
+    for (const auto& [name, rule] : *node.as_table()) {
+      if (!rule.is_table()) fail(rule, form);
+      const auto id = find(std::string(name.str()));
+      const std::string who = kind + " '" + printable(name.str()) + "'";
+      if (!id) fail(rule, "there is no " + who + "; create it or give its number");
+      if (!seen.insert(*id).second) fail(rule, "the " + who + " has a rule under another name");
+      Rights& rights = rules.try_emplace(*id, kDefaultRights).first->second;
+      for (const auto& [key, value] : *rule.as_table()) {
+        if (key == "best_priority") {
+          rights.bestPriority = integer(key, value, 0, kPriorities - 1);
+        } else if (key == "max_cores") {
+          rights.maxCores = integer(key, value, 0, support::kCpuNumberLimit);
+        } else {
+          unknown(key, "best_priority and max_cores; general settings go above the first rule");
+        }
+      }
+    }
+  }
+
+  std::string name_;
+};
+
+std::string formatRules(const std::string& table, const std::map<id_t, Rights>& rules) {
+  std::string text;
+  for (const auto& [id, rights] : rules) {
+    text += "\n[" + table + "." + std::to_string(id) + "]\n";
+    text += "best_priority = " + std::to_string(rights.bestPriority) + "\n";
+    if (rights.maxCores != Rights{}.maxCores) {
+      text += "max_cores = " + std::to_string(rights.maxCores) + "\n";
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<Rights> Config::rightsOf(const Credentials& credentials) const {
+  Rights rights{.bestPriority = kPriorities - 1, .maxCores = 0};
+  if (const auto own = users.find(credentials.uid); own != users.end()) {
+    rights = own->second;
+  } else {
+    for (const gid_t group : credentials.groups) {
+      const auto rule = groups.find(group);
+      if (rule == groups.end() || rule->second.maxCores == 0) continue;
+      rights.bestPriority = std::min(rights.bestPriority, rule->second.bestPriority);
+      rights.maxCores = std::max(rights.maxCores, rule->second.maxCores);
+    }
+  }
+  return rights.maxCores > 0 ? std::optional(rights) : std::nullopt;
+}
+
+Config defaultConfig() {
+  Config config;
+  config.users[0] = Rights{};
+  if (const auto group = findGroup("weft")) config.groups[*group] = kDefaultRights;
+  return config;
+}
+
+Config parseConfig(std::string_view text, const std::string& name) {
+  return Parser(name).parse(text);
+}
+
+Config loadConfig(const std::string& path) {
+  struct stat file {};
+  if (::stat(path.c_str(), &file) == 0 &&
+      (!S_ISREG(file.st_mode) || file.st_size > kMaxFileBytes)) {
+    throw std::runtime_error(printable(path) + ": the configuration must be a file of up to 1 MiB");
+  }
+  const auto text = support::readFile(path);
+  if (!text) support::throwErrno("cannot read the configuration " + printable(path));
+  return parseConfig(*text, path);
+}
+
+std::string formatConfig(const Config& config) {
+  const auto inMs = [](Duration duration) { return std::to_string(duration / milliseconds(1)); };
+  std::string text = "version = " + std::to_string(kFormatVersion) + "\n";
+  if (!config.reservedCpus.empty()) {
+    text += "reserved_cpus = \"" + support::formatCpuList(config.reservedCpus) + "\"\n";
+  }
+  text += "release_timeout_ms = " + inMs(config.timeouts.release) + "\n";
+  text += "return_delay_ms = " + inMs(config.timeouts.giveBack) + "\n";
+  text += config.steerInterrupts ? "steer_interrupts = true\n" : "steer_interrupts = false\n";
+  return text + formatRules("users", config.users) + formatRules("groups", config.groups);
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,41 @@
+// The daemon's configuration file. docs/arbiter.md lists its keys.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/decide/broker.h"
+
+namespace weft::arbiter {
+
+// The contents of the file. The service and the server each keep a copy.
+struct Config {
+  // Empty for the lowest-numbered CPU.
+  CpuList reservedCpus;
+  // Where the file sets that, for an error that depends on the machine.
+  unsigned reservedCpusLine = 0;
+  Broker::Timeouts timeouts;
+  bool steerInterrupts = false;
+  std::map<uid_t, Rights> users;
+  std::map<gid_t, Rights> groups;
+
+  // The user's own rule, or else the best of each right among the groups' rules. Nothing if no
+  // rule applies or it allows no core.
+  std::optional<Rights> rightsOf(const Credentials& credentials) const;
+};
+
+// What holds without a file: rules for root and, if it exists, the group weft.
+Config defaultConfig();
+
+// Both throw std::runtime_error with "name:line: cause".
+Config parseConfig(std::string_view text, const std::string& name);
+Config loadConfig(const std::string& path);
+
+// A file that gives `config`, with every default spelled out.
+std::string formatConfig(const Config& config);
+
+}  // namespace weft::arbiter

@@ -1,0 +1,361 @@
+#include "daemon/serve/server.h"
+
+#include <stdexcept>
+#include <utility>
+
+#include "control/status_text.h"
+#include "daemon/os/log.h"
+#include "daemon/os/transient_scope.h"
+#include "protocol/channel.h"
+
+namespace weft::arbiter {
+namespace {
+
+using namespace std::chrono_literals;
+
+// docs/arbiter.md states these limits. Root is held only to the first three.
+constexpr Duration kCostOfAMessage = 200us;
+constexpr Duration kMessageBurst = 10'000 * kCostOfAMessage;
+constexpr int kMostSilentPerUser = 64;
+constexpr int kMostApps = 256;
+constexpr int kMostAppsPerUser = 64;
+constexpr std::size_t kMostConnections = 2048;
+// A move or a resize can take milliseconds, so a user gets one part in so many of the daemon's
+// time.
+constexpr int kTimeShare = 10;
+constexpr Duration kTimeBurst = 5s * kTimeShare;
+constexpr std::size_t kMostScopeJobs = 32;
+
+constexpr Duration kScopeJobPoll = 2ms;
+constexpr Duration kShortestPause = 20ms;
+
+// A connection's token is even. The next odd number is that of its process's pidfd.
+constexpr std::uint64_t kListenerToken = Server::kFirstToken;
+
+}  // namespace
+
+// One client's socket. It is "silent" until its first message has come.
+struct Server::Connection {
+  bool silent() const { return !process && !app; }
+  uid_t user() const { return peer.credentials.uid; }
+  const Process* owner() const { return app ? &app->process() : process ? &*process : nullptr; }
+
+  std::uint64_t token;
+  support::FileDescriptor socket;
+  Peer peer;
+  Budget messages{kMessageBurst};
+  // These two are set from the hello until the Application has been made.
+  std::optional<Process> process;
+  std::string origin;
+  // This is destroyed before the socket, so that the threads are back on ordinary CPUs by the time
+  // the client sees the hang-up.
+  std::unique_ptr<Application> app;
+};
+
+Server::Server(Listener& listener, Poller& poller, Broker& broker, Isolation& isolation,
+               Journal& journal, std::function<Status()> describe)
+    : listener_(listener),
+      poller_(poller),
+      broker_(broker),
+      isolation_(isolation),
+      journal_(journal),
+      describe_(std::move(describe)),
+      nextToken_(kListenerToken + 2) {
+  poller_.add(listener_.fd(), kListenerToken);
+}
+
+Server::~Server() {
+  // Otherwise the broker would grant the cores of the first to go to those that are left.
+  for (const auto& [token, connection] : connections_) {
+    if (connection->app) connection->app->setRights({.maxCores = 0});
+  }
+  for (const auto& [token, connection] : connections_) {
+    connection->app.reset();
+    closeWithoutWaiting(std::move(connection->socket));
+  }
+}
+
+void Server::setConfig(const Config& config) {
+  config_ = config;
+  std::set<uid_t> users;
+  std::set<gid_t> groups;
+  for (const auto& [user, rights] : config.users) {
+    if (rights.maxCores > 0) users.insert(user);
+  }
+  for (const auto& [group, rights] : config.groups) {
+    if (rights.maxCores > 0) groups.insert(group);
+  }
+  for (const SavedClient& client : journal_.state().clients) {
+    const auto ids = userIdsOf(client.process.id);
+    if (ids.size() > 1 && ids[1] != client.credentials.uid) users.insert(ids[1]);
+  }
+  listener_.admit(users, groups);
+
+  for (const auto& [token, connection] : connections_) {
+    if (!connection->app) continue;
+    connection->app->setRights(
+        config_.rightsOf(connection->peer.credentials).value_or(Rights{.maxCores = 0}));
+  }
+}
+
+void Server::handle(std::uint64_t token, TimePoint now) {
+  if (token == kListenerToken) return accept(now);
+  const auto entry = connections_.find(token & ~std::uint64_t{1});
+  if (entry == connections_.end()) return;
+  Connection& connection = *entry->second;
+  // The process has ended, though a child may hold its socket; or a paused client has hung up.
+  if (token != connection.token || pausedUntil_.contains(token)) return close(connection);
+  try {
+    read(connection, now);
+  } catch (const std::exception& error) {
+    reject(connection, error.what());
+  }
+}
+
+void Server::accept(TimePoint now) {
+  support::FileDescriptor socket(
+      ::accept4(listener_.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) {
+    if (errno == EAGAIN || errno == ECONNABORTED) return;
+    logWarning("cannot accept a connection; raise the limit on open files");
+    return pause(kListenerToken, listener_.fd(), now + 100ms);
+  }
+  auto peer = peerOf(socket.get());
+  if (!peer) return;
+  recallCredentials(*peer);
+
+  const std::uint64_t token = std::exchange(nextToken_, nextToken_ + 2);
+  auto connection = std::make_unique<Connection>(Connection{token, std::move(socket), *peer});
+  Connection& added = *connections_.emplace(token, std::move(connection)).first->second;
+  try {
+    if (added.user() != 0 && !config_.rightsOf(peer->credentials)) {
+      throw std::runtime_error("user " + std::to_string(added.user()) +
+                               " may have no cores; join the group weft, or get a rule in the "
+                               "arbiter's configuration");
+    }
+    if (!makeRoomFor(added.user())) throw std::runtime_error("too many connections; try later");
+    poller_.add(added.socket.get(), token);
+  } catch (const std::exception& error) {
+    reject(added, error.what());
+  }
+}
+
+// A client of an earlier run, which has since given up its privileges, has its old rights.
+void Server::recallCredentials(Peer& peer) {
+  for (const SavedClient& client : journal_.state().clients) {
+    if (client.process.id == peer.pid && client.credentials.uid != peer.credentials.uid &&
+        identifyTask(peer.pid) == client.process) {
+      peer.credentials = client.credentials;
+    }
+  }
+}
+
+// Silence has no time limit, because `weft run` connects long before its program speaks. Instead a
+// user's oldest silent connection makes way for the newest, which keeps the door open in a flood.
+bool Server::makeRoomFor(uid_t user) {
+  Connection* oldest = nullptr;
+  int silent = 0;
+  for (const auto& [token, connection] : connections_) {
+    if (connection->user() != user || !connection->silent()) continue;
+    if (silent++ == 0) oldest = connection.get();
+  }
+  if (silent > kMostSilentPerUser) reject(*oldest, "too many silent connections; connect again");
+  return user == 0 || connections_.size() <= kMostConnections;
+}
+
+void Server::read(Connection& connection, TimePoint now) {
+  const Received received = receive(connection.socket.get(), listener_.letsDescriptorsIn());
+  if (received.kind == Received::Kind::kNothing) return;
+  if (received.kind == Received::Kind::kClosed) return close(connection);
+  if (!received.decoded.message) throw std::runtime_error(received.decoded.error);
+  if (connection.silent()) return open(connection, received, now);
+  if (!connection.app) throw std::runtime_error("it did not wait for the answer to its hello");
+
+  connection.messages.spend(kCostOfAMessage, now);
+  // A forked child shares the socket, but does not speak for its parent.
+  if (received.sender.pid == connection.app->process().pid()) {
+    const Message& message = *received.decoded.message;
+    const Charge charge(*this, connection.user());
+    connection.app->handle(message, now);
+    broker_.settle(Clock::now());
+    if (message.header.type == MessageType::kBlock) toSweep_.push_back(connection.token);
+  }
+  const TimePoint readyAt = std::max(connection.messages.readyAt(), userReadyAt(connection.user()));
+  if (readyAt > now) {
+    pause(connection.token, connection.socket.get(), std::max(readyAt, now + kShortestPause));
+  }
+}
+
+void Server::open(Connection& connection, const Received& received, TimePoint now) {
+  if (userReadyAt(connection.user()) > now) {
+    throw std::runtime_error("this user has had its share of the arbiter's time; try later");
+  }
+  const Charge charge(*this, connection.user());
+  const MessageType type = received.decoded.message->header.type;
+  if (type == MessageType::kQueryStatus) {
+    broker_.settle(now);
+    Status status = describe_();
+    for (const auto& [token, other] : connections_) {
+      if (other->app) status.apps.push_back(other->app->status(now));
+    }
+    sendReply(connection.socket.get(), MessageType::kAccepted, encodeStatus(status));
+    return close(connection);
+  }
+  if (type != MessageType::kHello && type != MessageType::kJoinUnmanaged) {
+    throw std::runtime_error("it did not begin with a hello");
+  }
+
+  Process process(received.sender.pid, received.sender.uid);
+  if (type == MessageType::kHello) return greet(connection, std::move(process));
+  for (const auto& [token, other] : connections_) {
+    if (other->app && other->app->process().id() == process.id()) {
+      throw std::runtime_error("the process holds cores; shut its client down first");
+    }
+  }
+  isolation_.addUnmanaged(process.pid());
+  sendReply(connection.socket.get(), MessageType::kAccepted, "");
+  close(connection);
+}
+
+void Server::greet(Connection& connection, Process process) {
+  int apps = 0;
+  int usersApps = 0;
+  Connection* earlier = nullptr;
+  for (const auto& [token, other] : connections_) {
+    if (other->silent()) continue;
+    ++apps;
+    if (other->user() == connection.user()) ++usersApps;
+    if (other->owner()->pid() == process.pid()) earlier = other.get();
+  }
+  if (earlier != nullptr) {
+    if (earlier->owner()->alive() && !waitForHangUp(earlier->socket.get(), 0)) {
+      throw std::runtime_error("the process is already registered; share its one client");
+    }
+    close(*earlier);
+  } else if (apps >= kMostApps || (connection.user() != 0 && usersApps >= kMostAppsPerUser)) {
+    throw std::runtime_error("too many applications (at most " + std::to_string(kMostApps) +
+                             ", and " + std::to_string(kMostAppsPerUser) + " a user); stop one");
+  }
+
+  const pid_t pid = process.pid();
+  poller_.add(process.pidfd(), connection.token + 1);
+  connection.process = std::move(process);
+  connection.origin = isolation_.cpusets().hierarchy().groupOf(pid).value_or("");
+  const auto session = isolation_.sessionToLeave(pid);
+  if (!session) return enrol(connection);
+  if (scopeJobs_.size() >= kMostScopeJobs) throw std::runtime_error("systemd is busy; try later");
+  scopeJobs_.push_back(
+      {connection.token, std::async(std::launch::async, startTransientScope, pid, *session)});
+}
+
+void Server::enrol(Connection& connection) {
+  const auto rights = config_.rightsOf(connection.peer.credentials);
+  if (!rights) throw std::runtime_error("the arbiter's configuration allows this user no cores");
+  if (!connection.process->alive()) throw std::runtime_error("the process has ended");
+
+  // The journal is saved when the application's cgroup is made, just below.
+  auto& clients = journal_.state().clients;
+  const TaskId id = connection.process->id();
+  std::erase_if(clients, [&](const SavedClient& client) {
+    return client.process.id == id.id || identifyTask(client.process.id) != client.process;
+  });
+  clients.push_back({id, connection.peer.credentials});
+
+  connection.app =
+      std::make_unique<Application>(std::move(*connection.process), connection.origin,
+                                    connection.user(), *rights, broker_, isolation_, realTime_);
+  connection.process.reset();
+  connection.app->welcome(connection.socket.get());
+  logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", user " +
+          std::to_string(connection.user()) + ") registered");
+}
+
+void Server::finishScopeJobs() {
+  scopeJobs_.remove_if([&](ScopeJob& job) {
+    if (job.done.wait_for(0s) != std::future_status::ready) return false;
+    const auto entry = connections_.find(job.token);
+    if (entry == connections_.end()) return true;
+    Connection& connection = *entry->second;
+    try {
+      job.done.get();
+      const Charge charge(*this, connection.user());
+      enrol(connection);
+    } catch (const std::exception& error) {
+      reject(connection, error.what());
+    }
+    return true;
+  });
+}
+
+Server::Charge::~Charge() {
+  if (user == 0) return;
+  const TimePoint now = Clock::now();
+  Budget& budget = server.timeUsed_.try_emplace(user, kTimeBurst).first->second;
+  budget.spend((now - start) * kTimeShare, now);
+}
+
+TimePoint Server::userReadyAt(uid_t user) const {
+  const auto entry = timeUsed_.find(user);
+  return entry != timeUsed_.end() ? entry->second.readyAt() : TimePoint{};
+}
+
+void Server::pause(std::uint64_t token, int fd, TimePoint until) {
+  poller_.pause(fd, token);
+  pausedUntil_[token] = until;
+}
+
+TimePoint Server::catchUp(TimePoint now) {
+  for (const std::uint64_t token : toSweep_) {
+    const auto entry = connections_.find(token);
+    if (entry == connections_.end()) continue;
+    const Charge charge(*this, entry->second->user());
+    entry->second->app->sweepReleased();
+  }
+  toSweep_.clear();
+  finishScopeJobs();
+
+  TimePoint next = scopeJobs_.empty() ? kNever : now + kScopeJobPoll;
+  std::erase_if(pausedUntil_, [&](const auto& entry) {
+    const auto& [token, until] = entry;
+    if (until > now) {
+      next = std::min(next, until);
+      return false;
+    }
+    poller_.resume(token == kListenerToken ? listener_.fd() : connections_.at(token)->socket.get(),
+                   token);
+    return true;
+  });
+  return next;
+}
+
+void Server::audit(Findings& findings) {
+  realTime_.reassure();
+  for (const auto& [token, connection] : connections_) {
+    if (connection->app) connection->app->audit(findings);
+  }
+}
+
+void Server::reject(Connection& connection, const std::string& reason) {
+  sendReply(connection.socket.get(), MessageType::kRefused, reason);
+  const Process* owner = connection.owner();
+  logWarning("refused pid " + std::to_string(owner ? owner->pid() : connection.peer.pid) + ": " +
+             reason);
+  close(connection);
+}
+
+void Server::close(Connection& connection) {
+  const std::uint64_t token = connection.token;
+  const Charge charge(*this, connection.user());
+  if (connection.app) {
+    const Process& owner = connection.app->process();
+    std::erase_if(journal_.state().clients,
+                  [&](const SavedClient& client) { return client.process == owner.id(); });
+    logInfo(owner.name() + " (pid " + std::to_string(owner.pid()) + ") left");
+    connection.app.reset();
+  }
+  closeWithoutWaiting(std::move(connection.socket));
+  pausedUntil_.erase(token);
+  connections_.erase(token);
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <list>
+#include <map>
+#include <memory>
+
+#include "daemon/decide/budget.h"
+#include "daemon/os/poller.h"
+#include "daemon/serve/application.h"
+#include "daemon/serve/config.h"
+#include "daemon/serve/listener.h"
+#include "daemon/serve/socket_io.h"
+
+namespace weft::arbiter {
+
+// Accepts connections, decides who may have one, and limits how much of the daemon each may use. A
+// connection that says hello becomes an Application. The service owns the server, and only the main
+// thread calls it; each request to systemd for a scope runs on a thread of its own.
+class Server {
+ public:
+  // Poller tokens from here up are the server's.
+  static constexpr std::uint64_t kFirstToken = 16;
+
+  // `describe` gives the status of everything but the applications.
+  Server(Listener& listener, Poller& poller, Broker& broker, Isolation& isolation, Journal& journal,
+         std::function<Status()> describe);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  ~Server();
+
+  // Applies to present clients too. Nobody can connect before the first call.
+  void setConfig(const Config& config);
+
+  // Takes one connection or one message, so that no client can starve another.
+  void handle(std::uint64_t token, TimePoint now);
+
+  // Does what is due, or was put off until the broker had settled. Returns when to call again.
+  TimePoint catchUp(TimePoint now);
+
+  void audit(Findings& findings);
+
+ private:
+  struct Connection;
+  // A request to systemd to make a scope for a connection's process.
+  struct ScopeJob {
+    std::uint64_t token;
+    std::future<void> done;
+  };
+
+  // Charges a user for the time from its construction to its destruction.
+  struct Charge {
+    Charge(Server& owner, uid_t payer) : server(owner), user(payer) {}
+    ~Charge();
+
+    Server& server;
+    uid_t user;
+    TimePoint start = Clock::now();
+  };
+
+  void accept(TimePoint now);
+  bool makeRoomFor(uid_t user);
+  void recallCredentials(Peer& peer);
+  void read(Connection& connection, TimePoint now);
+  void open(Connection& connection, const Received& received, TimePoint now);
+  void greet(Connection& connection, Process process);
+  void enrol(Connection& connection);
+  void finishScopeJobs();
+  TimePoint userReadyAt(uid_t user) const;
+  void pause(std::uint64_t token, int fd, TimePoint until);
+  void reject(Connection& connection, const std::string& reason);
+  void close(Connection& connection);
+
+  Listener& listener_;
+  Poller& poller_;
+  Broker& broker_;
+  Isolation& isolation_;
+  Journal& journal_;
+  std::function<Status()> describe_;
+  Config config_;
+  RealTimeGrants realTime_;
+
+  // By token, so the oldest comes first. A token is never used twice.
+  std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;
+  std::uint64_t nextToken_;
+  std::map<std::uint64_t, TimePoint> pausedUntil_;
+  std::map<uid_t, Budget> timeUsed_;
+  std::list<ScopeJob> scopeJobs_;
+  // Connections whose threads have blocked since the last catchUp().
+  std::vector<std::uint64_t> toSweep_;
+};
+
+}  // namespace weft::arbiter

@@ -1,0 +1,235 @@
+// Each arrangement of cpusets, on a fake cgroup tree.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include "daemon/isolate/choose_isolation.h"
+#include "daemon/isolate/restore.h"
+#include "fake_hierarchy.h"
+#include "testbed/temporary_directory.h"
+
+namespace weft::arbiter {
+namespace {
+
+const CpuList kAll = {0, 1, 2, 3};
+const CpuList kUnmanaged = {0, 1};
+
+struct Arrangement {
+  const char* name;
+  int version;
+  const char* scope;
+  bool underSystemd;
+};
+
+constexpr Arrangement kScopeOnV1{"ScopeOnV1", 1, "demo", true};
+constexpr Arrangement kScopeOnV2{"ScopeOnV2", 2, "demo", true};
+constexpr Arrangement kV1{"V1", 1, "", true};
+constexpr Arrangement kV2{"V2", 2, "", false};
+constexpr Arrangement kSystemd{"Systemd", 2, "", true};
+
+// A machine with an application and one other process, each in a cgroup of its own.
+struct Machine {
+  explicit Machine(const Arrangement& chosen)
+      : arrangement(chosen), tree(folder.file("cgroup"), chosen.version) {
+    journal.emplace(arrangement.scope, folder.path());
+    tree.addGroup(appOrigin);
+    tree.place(app, appOrigin);
+    tree.addGroup(otherOrigin);
+    tree.place(other, otherOrigin);
+  }
+
+  // Starts the daemon's isolation, and has it empty CPUs 2 and 3.
+  void start() {
+    isolation = chooseIsolation(tree, *journal, arrangement.scope, arrangement.underSystemd);
+    isolation->cpusets().setMachine(kAll, {0});
+    audit();
+    isolation->setUnmanaged(kUnmanaged);
+  }
+
+  Findings audit() const {
+    Findings findings;
+    isolation->audit(/*thorough=*/true, findings);
+    return findings;
+  }
+
+  std::string addApp() const { return isolation->addApp(app, *tree.groupOf(app)); }
+
+  // Undoes everything from the saved file alone, as the next start after a crash does.
+  bool crashAndRestore() {
+    isolation.reset();
+    journal.reset();
+    return restore(tree, journal.emplace(arrangement.scope, folder.path()));
+  }
+
+  // The daemon takes a task that /proc does not list for a kernel thread, so these two are real.
+  const pid_t app = ::getpid();
+  const pid_t other = ::getppid();
+  const std::string appOrigin = "/weft.slice/cache.service";
+  const std::string otherOrigin = "/system.slice/job.service";
+  const Arrangement arrangement;
+  testbed::TemporaryDirectory folder;
+  FakeHierarchy tree;
+  std::optional<Journal> journal;
+  std::unique_ptr<Isolation> isolation;
+};
+
+template <typename Action>
+testing::AssertionResult failsWith(const std::string& part, Action action) {
+  try {
+    action();
+  } catch (const std::runtime_error& error) {
+    return testing::AssertionResult(std::string(error.what()).find(part) != std::string::npos)
+           << error.what();
+  }
+  return testing::AssertionFailure() << "it did not fail";
+}
+
+bool anyMentions(const std::vector<std::string>& lines, const std::string& part) {
+  return std::ranges::any_of(lines,
+                             [&](auto& line) { return line.find(part) != std::string::npos; });
+}
+
+class EveryIsolation : public testing::TestWithParam<Arrangement> {
+ protected:
+  void SetUp() override { machine.start(); }
+  Machine machine{GetParam()};
+};
+
+INSTANTIATE_TEST_SUITE_P(, EveryIsolation,
+                         testing::Values(kScopeOnV1, kScopeOnV2, kV1, kV2, kSystemd),
+                         [](const auto& test) { return test.param.name; });
+
+TEST_P(EveryIsolation, GivesAThreadItsCoreAndKeepsTheRestOffIt) {
+  const std::string group = machine.addApp();
+  machine.isolation->addUnmanaged(machine.other);
+  Cpusets& cpusets = machine.isolation->cpusets();
+  Cpuset& thread = cpusets.addThread(group + "/t1");
+  EXPECT_EQ(machine.tree.effectiveCpus(group + "/t1"), CpuList{0});
+  cpusets.dedicate(thread, 3);
+  EXPECT_EQ(machine.tree.effectiveCpus(group + "/t1"), CpuList{3});
+  EXPECT_EQ(machine.tree.groupOf(machine.app), group + "/rest");
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), kUnmanaged);
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
+
+  machine.isolation->setUnmanaged({0, 1, 2});
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), (CpuList{0, 1, 2}));
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), (CpuList{0, 1, 2}));
+}
+
+TEST_P(EveryIsolation, SendsAnApplicationBackWhenItLeaves) {
+  const std::string group = machine.addApp();
+  machine.isolation->removeApp(group);
+  EXPECT_EQ(machine.tree.groupOf(machine.app), machine.appOrigin);
+  EXPECT_FALSE(machine.tree.exists(group));
+  EXPECT_FALSE(machine.isolation->hasLeftovers());
+}
+
+TEST_P(EveryIsolation, RepairsWhatAnotherWriterChanged) {
+  const std::string rest = machine.addApp() + "/rest";
+  machine.tree.setCpus(rest, "0-3");
+  EXPECT_TRUE(anyMentions(machine.audit().repairs, rest));
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), kUnmanaged);
+  EXPECT_EQ(machine.audit().repairs, std::vector<std::string>{});
+}
+
+TEST_P(EveryIsolation, IsUndoneFromTheJournalAfterACrash) {
+  machine.isolation->cpusets().addThread(machine.addApp() + "/t1");
+  machine.isolation->addUnmanaged(machine.other);
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_EQ(machine.tree.groupOf(machine.app), machine.appOrigin);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.otherOrigin);
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), kAll);
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kAll);
+  EXPECT_EQ(machine.tree.children("").size(), 2u);
+  EXPECT_EQ(machine.tree.children(machine.appOrigin), std::vector<std::string>{});
+}
+
+TEST(ScopeIsolation, LeavesProcessesThatDidNotAskAlone) {
+  Machine machine(kScopeOnV2);
+  machine.tree.place(machine.app, "");
+  machine.start();
+  EXPECT_EQ(machine.audit().losses, std::vector<std::string>{});
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), kAll);
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kAll);
+}
+
+TEST(ScopeIsolation, RefusesACpusetThatItDidNotMake) {
+  Machine machine(kScopeOnV1);
+  machine.tree.addGroup("/demo");
+  EXPECT_TRUE(failsWith("pick another scope", [&] { machine.start(); }));
+}
+
+TEST(ScopeIsolation, SendsTheChildOfAnApplicationWhereItsParentCameFrom) {
+  Machine machine(kScopeOnV1);
+  machine.start();
+  const std::string parentsRest = machine.addApp() + "/rest";
+  machine.tree.place(machine.other, parentsRest);
+  machine.isolation->removeApp(machine.isolation->addApp(machine.other, parentsRest));
+  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin);
+}
+
+TEST(V1Isolation, EmptiesTheRootAndOnlyReportsOtherOwners) {
+  Machine machine(kV1);
+  machine.tree.place(machine.app, "");
+  machine.start();
+  EXPECT_EQ(machine.tree.groupOf(machine.app), "/weft/unmanaged");
+  EXPECT_TRUE(anyMentions(machine.audit().losses, machine.otherOrigin + " may use CPU 2-3"));
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kAll);
+  machine.tree.setCpus(machine.otherOrigin, "0");
+  EXPECT_EQ(machine.audit().losses, std::vector<std::string>{});
+}
+
+TEST(V2Isolation, EmptiesTheRootAndFencesANewGroupWithinItsOwnCpus) {
+  Machine machine(kV2);
+  machine.tree.place(machine.app, "");
+  machine.start();
+  EXPECT_EQ(machine.tree.groupOf(machine.app), "/weft/unmanaged");
+  machine.tree.addGroup("/jobs", "1-2");
+  EXPECT_EQ(machine.audit().losses, std::vector<std::string>{});
+  EXPECT_EQ(machine.tree.effectiveCpus("/jobs"), CpuList{1});
+  machine.isolation->setUnmanaged(kAll);
+  EXPECT_EQ(machine.tree.effectiveCpus("/jobs"), (CpuList{1, 2}));
+}
+
+TEST(SystemdIsolation, KeepsEveryProcessInItsUnit) {
+  Machine machine(kSystemd);
+  machine.tree.place(machine.other, machine.appOrigin);
+  machine.start();
+  const std::string group = machine.addApp();
+  EXPECT_EQ(parentOf(group), machine.appOrigin);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin + "/others");
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
+  machine.isolation->removeApp(group);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin);
+}
+
+TEST(SystemdIsolation, ServesOnlyWeftSliceAndLoginSessions) {
+  Machine machine(kSystemd);
+  machine.start();
+  EXPECT_EQ(machine.isolation->sessionToLeave(machine.app), std::nullopt);
+  EXPECT_TRUE(
+      failsWith("Slice=weft.slice", [&] { machine.isolation->sessionToLeave(machine.other); }));
+  const std::string session = "/user.slice/user-1000.slice/session-4.scope";
+  machine.tree.addGroup(session);
+  machine.tree.place(machine.other, session);
+  EXPECT_EQ(machine.isolation->sessionToLeave(machine.other), "session-4.scope");
+}
+
+TEST(SystemdIsolation, RefusesAUnitThatMayNotUseEveryCpu) {
+  Machine machine(kSystemd);
+  machine.tree.setCpus(machine.appOrigin, "0-2");
+  machine.start();
+  EXPECT_TRUE(failsWith("remove AllowedCPUs=", [&] { machine.addApp(); }));
+  EXPECT_EQ(machine.tree.groupOf(machine.app), machine.appOrigin);
+}
+
+TEST(SystemdIsolation, ReportsAProcessInTheRootGroup) {
+  Machine machine(kSystemd);
+  machine.tree.place(machine.other, "");
+  machine.start();
+  EXPECT_TRUE(anyMentions(machine.audit().losses, "is in the root cgroup"));
+  EXPECT_TRUE(
+      failsWith("in no systemd unit", [&] { machine.isolation->addUnmanaged(machine.other); }));
+}
+
+}  // namespace
+}  // namespace weft::arbiter
