@@ -1,7 +1,9 @@
 add_library(weft_arbiter_client STATIC client/client.cc client/outbox.cc client/session.cc protocol/channel.cc
                                        protocol/messages.cc)
 target_include_directories(weft_arbiter_client
-  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/client/include>
+  PRIVATE .)
 target_compile_features(weft_arbiter_client PUBLIC cxx_std_20)
 target_link_libraries(weft_arbiter_client PRIVATE weft_support)
 

@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <thread>
 
+#include "arbiter/protected_thread.h"
+#include "client/client_listing.h"
 #include "client/load_average.h"
 #include "client/session.h"
 #include "protocol/channel.h"
@@ -144,6 +147,12 @@ class Client final : public CoreSource {
     if (session) session->sayGoodbye();
   }
 
+  void protectCallingThread() noexcept {
+    const std::lock_guard lock(mutex_);
+    sharedThread_ = ::gettid();
+    if (session_) session_->protect(sharedThread_);
+  }
+
  private:
   // The live session, or null once shutdown is complete.
   std::shared_ptr<Session> awaitSession() {
@@ -185,12 +194,14 @@ class Client final : public CoreSource {
       lock.lock();
       session_ = std::move(candidate_);
       session_->send(makeRequestMessage(request_));
+      if (sharedThread_ != 0) session_->protect(sharedThread_);
       session_->publish(load_.record());
       changed_.notify_all();
       return session_.get();
     }
   }
 
+  const ClientListing listing_{*this};
   const std::string path_;
   int maxCores_ = 0;
 
@@ -201,6 +212,8 @@ class Client final : public CoreSource {
   // A session whose hello is under way, here so that shutdown() can cut that short.
   std::shared_ptr<Session> candidate_;
   CoreRequest request_;
+  // The thread that last called protectCallingThread(), or 0.
+  pid_t sharedThread_ = 0;
   LoadAverage load_{std::chrono::steady_clock::now()};
   bool stopping_ = false;
 
@@ -211,6 +224,10 @@ class Client final : public CoreSource {
 
 std::unique_ptr<CoreSource> connect(const ClientOptions& options) {
   return std::make_unique<Client>(options);
+}
+
+void protectCallingThread(CoreSource& source) noexcept {
+  if (ClientListing::contains(source)) static_cast<Client&>(source).protectCallingThread();
 }
 
 }  // namespace weft::arbiter

@@ -19,7 +19,8 @@ bool trySend(int connection, const Message& message) {
 
 bool outdates(const Message& later, const Message& earlier) {
   const MessageType type = later.header.type;
-  return (type == MessageType::kRequest || type == MessageType::kKeep) &&
+  return (type == MessageType::kRequest || type == MessageType::kKeep ||
+          type == MessageType::kProtect) &&
          earlier.header.type == type && earlier.entry == later.entry;
 }
 

@@ -12,8 +12,8 @@ namespace weft::arbiter {
 // A Session owns this, and any thread may send through it.
 //
 // It sends messages in order and never waits for the arbiter. What its socket has no room for is
-// queued. The queue stays short: a request or a keep replaces the one that it outdates, and a
-// thread that has blocked sends nothing until it is answered.
+// queued. The queue stays short: a request, a keep or a protect replaces the one that it outdates,
+// and a thread that has blocked sends nothing until it is answered.
 class Outbox {
  public:
   // Throws std::system_error.

@@ -37,6 +37,9 @@ void Session::sayHello(const std::string& path) {
   const Reply reply = ask(connection_.get(), MessageType::kHello, path);
   Welcome welcome;
   if (reply.body.size() >= sizeof welcome) std::memcpy(&welcome, reply.body.data(), sizeof welcome);
+  if (reply.body.size() >= sizeof welcome + sizeof features_) {
+    std::memcpy(&features_, reply.body.data() + sizeof welcome, sizeof features_);
+  }
   if (!reply.grantPage || welcome.entries == 0 || welcome.entries > kMaxEntries) {
     throw std::runtime_error("no shared page came from the arbiter at " + support::printable(path) +
                              "; check this process's limit on open files");
@@ -91,6 +94,11 @@ void Session::keep(int grantId, bool kept) noexcept {
   const std::uint32_t entry = static_cast<std::uint32_t>(grantId) - firstGrantId_;
   if (entry >= entries_.size()) return;
   send({.header = {.type = MessageType::kKeep}, .flags = kept ? kKept : 0, .entry = entry});
+}
+
+void Session::protect(pid_t tid) noexcept {
+  if ((features_.flags & kProtectsSharedThread) == 0) return;
+  send({.header = {.type = MessageType::kProtect}, .tid = tid});
 }
 
 std::optional<Session::HeldGrant> Session::block(std::uint32_t entry) {

@@ -63,6 +63,9 @@ class Session {
   // Does nothing for a grant of another session.
   void keep(int grantId, bool kept) noexcept;
 
+  // Names the application's shared thread, if the arbiter has offered to protect one.
+  void protect(pid_t tid) noexcept;
+
   // Gives up the core of the calling thread, which owns `entry`, and sleeps until it has another.
   // Nothing if the session ends first.
   std::optional<HeldGrant> block(std::uint32_t entry);
@@ -91,6 +94,7 @@ class Session {
   const pid_t process_;
   const std::uint32_t firstGrantId_;
   int maxCores_ = 0;
+  Features features_;
   std::span<const GrantEntry> page_;
   // Null if the arbiter sent no such page.
   LoadRecord* loadPage_ = nullptr;

@@ -48,6 +48,10 @@ Decoded decodeMessage(std::span<const std::byte> packet) {
     case MessageType::kRequest:
       expected = makeRequestMessage(requestOf(message));
       break;
+    case MessageType::kProtect:
+      if (message.tid <= 0) return {.error = "the thread id is out of range"};
+      expected.tid = message.tid;
+      break;
     case MessageType::kBlock:
       if (message.tid <= 0) return {.error = "the thread id is out of range"};
       if (message.ticket == 0 || message.ticket > kMaxTicket) {

@@ -1,6 +1,7 @@
 // What passes between the arbiter and its clients. docs/protocol.md describes the exchange.
 //
-// These layouts are a compatibility promise: change kProtocolVersion with any of them.
+// These layouts are a compatibility promise: change kProtocolVersion with any of them. To add a
+// message instead, have the arbiter offer it in Features.
 #pragma once
 
 #include <array>
@@ -27,6 +28,8 @@ enum class MessageType : std::uint16_t {
   kBlock = 5,
   kLeave = 6,
   kKeep = 7,
+  // Only for an arbiter that has offered kProtectsSharedThread.
+  kProtect = 8,
   // The arbiter's answers. A refusal carries its reason as text, in every version.
   kAccepted = 128,
   kRefused = 129,
@@ -56,7 +59,7 @@ struct Message {
   std::uint32_t flags = 0;
   // kBlock, kLeave and kKeep: the thread's index in the grant page, chosen by the client.
   std::uint32_t entry = 0;
-  // kBlock: the thread's id in its own PID namespace.
+  // kBlock and kProtect: the thread's id in its own PID namespace.
   std::int32_t tid = 0;
   // kBlock: 1 to kMaxTicket, and not the entry's last ticket. The grant will repeat it.
   std::uint32_t ticket = 0;
@@ -74,6 +77,13 @@ struct Welcome {
   std::uint32_t maxCores = 0;
   std::uint32_t entries = 0;
 };
+
+// Follows the Welcome, and says what the arbiter offers beyond the first release, which sent no
+// such bytes. A client ignores the flags that it does not know, and any further bytes.
+struct Features {
+  std::uint32_t flags = 0;
+};
+inline constexpr std::uint32_t kProtectsSharedThread = 1;
 
 // The grant page is an array of these. Only the arbiter can write it, and it never reads it.
 struct GrantEntry {

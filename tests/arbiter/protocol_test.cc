@@ -10,6 +10,7 @@
 #include <future>
 #include <random>
 
+#include "arbiter/protected_thread.h"
 #include "helpers/conditions.h"
 #include "protocol/channel.h"
 #include "protocol/futex.h"
@@ -32,6 +33,7 @@ std::vector<Message> oneOfEachType() {
           {.header = {.type = MessageType::kQueryStatus}},
           makeRequestMessage({{1, 0, 0, 0, 2, 0, 0, ~0u}, true, true, true, {0, 2}}),
           {.header = {.type = MessageType::kKeep}, .flags = kKept, .entry = 3},
+          {.header = {.type = MessageType::kProtect}, .tid = 77},
           {.header = {.type = MessageType::kBlock}, .entry = 3, .tid = 77, .ticket = 5},
           {.header = {.type = MessageType::kLeave}, .entry = kMaxEntries - 1}};
 }
@@ -52,6 +54,7 @@ bool isValid(const std::vector<std::byte>& packet) {
   if (type == 7) return zero(2, 9) && word[10] < 2 && word[11] < 16384 && zero(12, 13);
   if (type == 5) return zero(2, 10) && word[11] < 16384 && positive(word[12]) && positive(word[13]);
   if (type == 6) return zero(2, 10) && word[11] < 16384 && zero(12, 13);
+  if (type == 8) return zero(2, 11) && positive(word[12]) && zero(13, 13);
   return type >= 1 && type <= 3 && zero(2, 13);
 }
 
@@ -121,7 +124,8 @@ class ClientTest : public testing::Test {
     EXPECT_EQ(next().header.type, MessageType::kHello);
   }
 
-  void welcome() {
+  // Without `features` it answers as the first release did.
+  void welcome(std::optional<Features> features = std::nullopt) {
     acceptHello();
     const FileDescriptor file(::memfd_create("page", 0));
     ASSERT_EQ(::ftruncate(file.get(), kEntries * sizeof(GrantEntry)), 0);
@@ -129,8 +133,12 @@ class ClientTest : public testing::Test {
     page = static_cast<GrantEntry*>(::mmap(nullptr, kEntries * sizeof(GrantEntry),
                                            PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0));
 
-    std::pair<Header, Welcome> body{{.type = MessageType::kAccepted}, {7, kEntries}};
-    iovec part{&body, sizeof body};
+    struct {
+      Header header;
+      Welcome welcome;
+      Features features;
+    } body{{.type = MessageType::kAccepted}, {7, kEntries}, features.value_or(Features{})};
+    iovec part{&body, sizeof body - (features ? 0 : sizeof(Features))};
     alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
     const msghdr packet{.msg_iov = &part,
                         .msg_iovlen = 1,
@@ -183,6 +191,45 @@ class ClientTest : public testing::Test {
   std::unique_ptr<CoreSource> client;
   std::atomic<int> cpu = -1;
 };
+
+TEST_F(ClientTest, AsksEachArbiterThatOffersItToProtectTheSharedThread) {
+  start();
+  protectCallingThread(*client);
+  client->setRequestedCores({.coresByPriority = {1}});
+  EXPECT_EQ(next().header.type, MessageType::kRequest) << "this arbiter did not offer it";
+
+  connection.reset();
+  welcome(Features{kProtectsSharedThread});
+  EXPECT_EQ(next().header.type, MessageType::kRequest);
+  const Message again = next();
+  EXPECT_EQ(again.header.type, MessageType::kProtect);
+  EXPECT_EQ(again.tid, ::gettid());
+
+  pid_t other = 0;
+  std::thread([&] {
+    other = ::gettid();
+    protectCallingThread(*client);
+  }).join();
+  EXPECT_EQ(next().tid, other);
+  stop();
+}
+
+TEST_F(ClientTest, ProtectsNoThreadThroughAnotherSource) {
+  struct OwnSource final : CoreSource {
+    int maxCores() const override { return 0; }
+    void setRequestedCores(const CoreRequest& /*request*/) override {}
+    std::optional<Grant> blockUntilCoreAvailable() override { return std::nullopt; }
+    bool mustReleaseCore() const noexcept override { return true; }
+    void shutdown() noexcept override {}
+  } own;
+  auto connected = startConnecting();
+  welcome(Features{kProtectsSharedThread});
+  connected.get();
+  protectCallingThread(own);
+  client->setRequestedCores({.coresByPriority = {1}});
+  EXPECT_EQ(next().header.type, MessageType::kRequest);
+  stop();
+}
 
 TEST_F(ClientTest, RunsFromAGrantUntilTheCoreIsWantedBack) {
   start();
