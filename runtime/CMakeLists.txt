@@ -19,39 +19,39 @@ target_link_libraries(weft_runtime_internals INTERFACE weft_runtime_headers weft
                                                        Boost::context)
 
 add_library(weft_runtime OBJECT
-  src/blocking_calls.cc
-  src/c_api.cc
-  src/conditions.cc
-  src/core.cc
-  src/core_chores.cc
-  src/core_manager.cc
-  src/core_meter.cc
-  src/cpu_location.cc
-  src/debug_layout.cc
-  src/dispatch_lock.cc
-  src/embedded_allocator.cc
-  src/event_ring.cc
-  src/guest.cc
-  src/io.cc
-  src/io_waits.cc
-  src/locks.cc
-  src/monitor.cc
-  src/overflow_handler.cc
-  src/perfetto_packets.cc
-  src/poller.cc
-  src/runtime.cc
-  src/scheduler.cc
-  src/scheduler_ref.cc
-  src/settings.cc
-  src/stack_arena.cc
-  src/statistics.cc
-  src/thread.cc
-  src/thread_local.cc
-  src/thread_pool.cc
-  src/thread_record.cc
-  src/tracer.cc
-  src/wait_queue.cc
-  src/waiting.cc)
+  src/io/blocking_calls.cc
+  src/assembly/c_api.cc
+  src/sync/conditions.cc
+  src/sched/core.cc
+  src/sched/core_chores.cc
+  src/cores/core_manager.cc
+  src/sched/core_meter.cc
+  src/cores/cpu_location.cc
+  src/diag/debug_layout.cc
+  src/sched/dispatch_lock.cc
+  src/cores/embedded_allocator.cc
+  src/io/event_ring.cc
+  src/sched/guest.cc
+  src/io/io.cc
+  src/io/io_waits.cc
+  src/sync/locks.cc
+  src/cores/monitor.cc
+  src/diag/overflow_handler.cc
+  src/diag/perfetto_packets.cc
+  src/io/poller.cc
+  src/assembly/runtime.cc
+  src/sched/scheduler.cc
+  src/sched/scheduler_ref.cc
+  src/assembly/settings.cc
+  src/thread/stack_arena.cc
+  src/diag/statistics.cc
+  src/sched/thread.cc
+  src/sched/thread_local.cc
+  src/thread/thread_pool.cc
+  src/thread/thread_record.cc
+  src/diag/tracer.cc
+  src/sync/wait_queue.cc
+  src/sched/waiting.cc)
 target_link_libraries(weft_runtime PRIVATE weft_runtime_internals)
 # So that `perf record -g` finds the user's functions above the runtime's.
 target_compile_options(weft_runtime PRIVATE -fno-omit-frame-pointer -momit-leaf-frame-pointer)
@@ -59,7 +59,7 @@ target_compile_options(weft_runtime PRIVATE -fno-omit-frame-pointer -momit-leaf-
 # Without liburing, descriptors are always waited for through epoll.
 find_library(WEFT_LIBURING uring)
 if(WEFT_LIBURING)
-  set_source_files_properties(src/event_ring.cc PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
+  set_source_files_properties(src/io/event_ring.cc PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
 else()
   message(STATUS "liburing is not installed, so Weft will use epoll only")
 endif()

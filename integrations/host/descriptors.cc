@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "hosted_runtime.h"
-#include "kernel_wait.h"
+#include "os/kernel_wait.h"
 
 namespace weft::host {
 namespace {

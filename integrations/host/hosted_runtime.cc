@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <exception>
 
+#include "assembly/settings.h"
 #include "host/hostable.h"
-#include "settings.h"
 #include "status_file.h"
 #include "weft/policies.h"
 #include "weft/runtime.h"

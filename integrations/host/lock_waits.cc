@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "kernel_wait.h"
+#include "os/kernel_wait.h"
 
 namespace weft::host {
 namespace {

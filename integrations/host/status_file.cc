@@ -13,7 +13,7 @@
 #include <thread>
 #include <utility>
 
-#include "kernel_wait.h"
+#include "os/kernel_wait.h"
 #include "support/file_descriptor.h"
 
 namespace weft::host {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "hosted_runtime.h"
-#include "kernel_wait.h"
+#include "os/kernel_wait.h"
 #include "status_file.h"
 
 namespace weft::host {

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <optional>
 
-#include "guest.h"
+#include "sched/guest.h"
 
 namespace weft::host {
 

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
 #include "c_api_cases.h"
+#include "sched/waiting.h"
 #include "test_runtime.h"
-#include "waiting.h"
 #include "weft/c.h"
 
 namespace weft::test {

@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "slot_table.h"
-#include "stack_arena.h"
+#include "sched/slot_table.h"
 #include "test_runtime.h"
+#include "thread/stack_arena.h"
 
 namespace weft::test {
 namespace {

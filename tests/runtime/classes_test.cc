@@ -3,8 +3,8 @@
 #include <array>
 #include <ctime>
 
-#include "cpu_location.h"
-#include "embedded_allocator.h"
+#include "cores/cpu_location.h"
+#include "cores/embedded_allocator.h"
 #include "support/cpu_list.h"
 #include "test_runtime.h"
 #include "weft/c.h"

@@ -10,7 +10,7 @@
 #include <string>
 #include <tuple>
 
-#include "embedded_allocator.h"
+#include "cores/embedded_allocator.h"
 #include "helpers/conditions.h"
 #include "test_runtime.h"
 

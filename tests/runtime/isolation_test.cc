@@ -10,8 +10,8 @@
 #include <set>
 #include <string>
 
-#include "context.h"
 #include "test_runtime.h"
+#include "thread/context.h"
 
 namespace weft::test {
 namespace {

@@ -12,10 +12,10 @@
 #include <stdexcept>
 #include <string>
 
-#include "context.h"
-#include "embedded_allocator.h"
+#include "cores/embedded_allocator.h"
 #include "support/cpu_list.h"
 #include "test_runtime.h"
+#include "thread/context.h"
 
 namespace weft::test {
 namespace {

@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "embedded_allocator.h"
-#include "guest.h"
+#include "cores/embedded_allocator.h"
+#include "sched/guest.h"
 #include "support/cpu_list.h"
 #include "support/file_descriptor.h"
 #include "test_runtime.h"

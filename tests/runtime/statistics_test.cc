@@ -1,7 +1,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "core_meter.h"
+#include "sched/core_meter.h"
 #include "test_runtime.h"
 
 namespace weft::test {

@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "core.h"
+#include "sched/core.h"
 #include "support/error.h"
 
 namespace weft::test {

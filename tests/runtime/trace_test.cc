@@ -4,8 +4,8 @@
 
 #include <cstdio>
 
+#include "diag/trace_buffer.h"
 #include "test_runtime.h"
-#include "trace_buffer.h"
 #include "trace_reader.h"
 
 namespace weft::test {

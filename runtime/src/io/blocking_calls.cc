@@ -1,0 +1,73 @@
+#include "io/blocking_calls.h"
+
+#include <pthread.h>
+
+#include "sched/scheduler.h"
+#include "weft/blocking_call.h"
+
+namespace weft::detail {
+namespace {
+
+thread_local bool helping = false;
+
+}  // namespace
+
+bool keepsRuntimeAlive() { return Core::current() != nullptr || helping; }
+
+BlockingCalls::BlockingCalls(int maxHelpers) : maxHelpers_(maxHelpers) {
+  const std::lock_guard lock(mutex_);
+  helpers_.emplace_back(&BlockingCalls::serve, this);
+}
+
+BlockingCalls::~BlockingCalls() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  for (std::thread& helper : helpers_) helper.join();
+}
+
+void BlockingCalls::run(void (*function)(void*), void* argument) {
+  Call call{function, argument};
+  {
+    const std::lock_guard lock(mutex_);
+    calls_.push_back(&call);
+  }
+  changed_.notify_one();
+  call.done.wait();
+}
+
+void BlockingCalls::serve() {
+  ::pthread_setname_np(::pthread_self(), "weft-blocking");
+  helping = true;
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [&] { return stopping_ || !calls_.empty(); });
+    if (calls_.empty()) return;
+    Call& call = *calls_.front();
+    calls_.pop_front();
+    if (++busy_ == helpers_.size() && helpers_.size() < maxHelpers_) {
+      try {
+        helpers_.emplace_back(&BlockingCalls::serve, this);
+      } catch (const std::exception&) {
+        // Later calls wait for the helpers that there are.
+      }
+    }
+    lock.unlock();
+    call.function(call.argument);
+    call.done.done();
+    lock.lock();
+    --busy_;
+  }
+}
+
+void runBlocking(void (*call)(void*), void* argument) {
+  if (Core* core = Core::current()) {
+    core->scheduler().blockingCalls().run(call, argument);
+  } else {
+    call(argument);
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,63 @@
+// How a descriptor's readiness reaches the threads that wait for it.
+//
+// Threads make their own non-blocking calls, and the kernel only reports *edges*: that something
+// has changed. No buffer is ever lent to the kernel, so a wait can end, or a core leave, at any
+// time without losing data. A descriptor is *armed* when it is first waited for, in the ring of the
+// caller's core or else in the Poller. Arming reports an edge if it is ready already, and so does
+// being disarmed, after which the next waiter arms it again.
+//
+// A thread
+//   I1. loads `edges`;
+//   I2. makes its call, and is done unless that would block;
+//   I3. arms the descriptor, and joins `waiters` if `edges` is still the same under their lock.
+// A core raises `edges` under that lock, and wakes them all.
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "os/kernel_wait.h"
+#include "weft/detail/wait_queue.h"
+
+namespace weft::detail {
+
+class EventRing;
+
+// Reused but never freed, so a late edge is at worst a spurious one.
+struct alignas(kCacheLine) IoState {
+  enum class Kind : std::uint8_t { kTcp, kSocket, kFile, kOther };
+
+  // These are the same numbers in poll(), epoll and io_uring.
+  static constexpr std::uint32_t kEvents = POLLIN | POLLOUT | POLLRDHUP;
+  static constexpr std::uint32_t kEndEvents = POLLRDHUP | POLLHUP | POLLERR;
+
+  void reportEdge(std::uint32_t events) {
+    if ((events & kEndEvents) != 0) ended.store(true, std::memory_order_relaxed);
+    waiters.lock();
+    edges.store(edges.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    waiters.unlockAndWake(waiters.size());
+  }
+
+  WaitQueue waiters;
+  std::atomic<std::uint64_t> edges{1};
+  // The value of `edges` before a read that emptied a TCP socket. While it stays the same, and the
+  // stream has not ended, another read would block.
+  std::atomic<std::uint64_t> drainedAt{0};
+  // Where it is armed: a ring, or the Poller of that serial number. Set under `armMutex`; the ring
+  // is cleared by whoever reaps the last event of its request.
+  std::atomic<EventRing*> ring{nullptr};
+  std::atomic<std::uint32_t> poller{0};
+  KernelMutex armMutex;
+
+  int fd = -1;
+  unsigned epoch = 0;
+  Kind kind = Kind::kOther;
+  std::atomic<bool> ended{false};
+  // Calls since one last waited. Racing threads may lose a count.
+  std::atomic<std::uint8_t> streak{0};
+  IoState* nextFree = nullptr;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,143 @@
+#include "weft/thread.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "cores/core_manager.h"
+#include "sched/scheduler_ref.h"
+#include "sched/waiting.h"
+
+namespace weft {
+
+using detail::Core;
+using detail::Thread;
+using detail::ThreadIdAccess;
+using detail::Word;
+
+namespace detail {
+namespace {
+
+[[gnu::noinline]] ThreadId createExclusive(const Closure& closure) {
+  using namespace std::chrono_literals;
+  const SchedulerRef reference;
+  Scheduler& scheduler = reference.require();
+  const auto seat = scheduler.manager().takeSeat();
+  if (!seat) return {};
+  // The thread may never yield, so it has to start on the right core, with nothing else there.
+  const Deadline patience = 100ms;
+  while (!scheduler.manager().prepareSeat(*seat) && !patience.hasPassed()) sleep(50us);
+  const ThreadId thread = scheduler.create(Core::current(), *seat, closure);
+  if (!thread) scheduler.manager().leaveSeat(*seat);
+  return thread;
+}
+
+}  // namespace
+
+ThreadId create(ThreadClass threadClass, const Closure& closure) {
+  if (threadClass < 0 || threadClass >= kPolicyClasses) [[unlikely]] {
+    if (threadClass == kExclusiveClass) return createExclusive(closure);
+    if (threadClass != kBackgroundClass) {
+      throw std::out_of_range("a Weft thread class must be from 0 to 63");
+    }
+  }
+  const SchedulerRef scheduler;
+  return scheduler.require().create(scheduler.core(), threadClass, closure);
+}
+
+ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline) {
+  using namespace std::chrono_literals;
+  // A yield makes room on the caller's own core. Sleeping gives up the caller's slot as well,
+  // without which a core full of creators would wait for itself.
+  for (Nanoseconds delay{};; delay = std::clamp<Nanoseconds>(2 * delay, 5us, 1ms)) {
+    if (const ThreadId thread = create(threadClass, closure)) return thread;
+    if (deadline.hasPassed()) return {};
+    if (delay == 0ns) {
+      yield();
+    } else {
+      sleep(std::min(Clock::now() + delay, deadline.time()));
+    }
+  }
+}
+
+}  // namespace detail
+
+bool join(ThreadId id, Deadline deadline) {
+  if (!id) return true;
+  Thread& thread = *ThreadIdAccess::thread(id);
+  const auto hasEnded = [&](Word word) {
+    return detail::generationOf(word) != ThreadIdAccess::generation(id);
+  };
+  Word word = thread.word.load(std::memory_order_acquire);
+  if (hasEnded(word)) return true;
+  if (&thread == &detail::recordOfCaller()) throw std::logic_error("a thread cannot join itself");
+  if (thread.epoch != detail::processEpoch.load(std::memory_order_relaxed)) {
+    throw std::logic_error("cannot join a thread that stayed in the parent process at fork()");
+  }
+
+  // Once kJoined is set, the thread takes this lock as it ends, and so finds the caller queued.
+  thread.joiners.lock();
+  while (
+      !thread.word.compare_exchange_weak(word, word | detail::kJoined, std::memory_order_acq_rel)) {
+    if (hasEnded(word)) {
+      thread.joiners.unlock();
+      return true;
+    }
+  }
+  return thread.joiners.wait(thread.joiners.enqueueAndUnlock(deadline));
+}
+
+ThreadId thisThread() {
+  Thread& self = detail::recordOfCaller();
+  return ThreadIdAccess::make(&self,
+                              detail::generationOf(self.word.load(std::memory_order_relaxed)));
+}
+
+void yield() noexcept {
+  if (Core* core = Core::current()) [[likely]] {
+    core->yield();
+  } else {
+    detail::yieldKernelThread();
+  }
+}
+
+// A signal raises a count in the word, and block() consumes it by remembering the count. If it
+// cleared a flag instead, it would have to own the line, which costs a second cache miss.
+bool block(Deadline deadline) noexcept {
+  Thread& self = detail::recordOfCaller();
+  const auto word = detail::waitUntil(self, deadline.time(), [&](Word current) {
+    return (current & detail::kSignals) != self.seenSignals;
+  });
+  if (!word) return false;
+  self.seenSignals = *word & detail::kSignals;
+  // The count stops at its maximum. Resetting it halfway keeps that from ever being the one seen.
+  if (self.seenSignals > detail::kSignals / 2) [[unlikely]] {
+    self.word.fetch_and(~detail::kSignals, std::memory_order_acquire);
+    self.seenSignals = 0;
+  }
+  return true;
+}
+
+void signal(ThreadId id) noexcept {
+  if (!id) return;
+  detail::wake(*ThreadIdAccess::thread(id), [&](Word word) -> std::optional<Word> {
+    if (detail::generationOf(word) != ThreadIdAccess::generation(id)) return std::nullopt;
+    return (word & detail::kSignals) == detail::kSignals ? word : word + detail::kOneSignal;
+  });
+}
+
+void sleep(Deadline deadline) noexcept {
+  // A loop of sleeps too short to wait for must still let others run.
+  if (deadline.hasPassed()) return yield();
+  detail::waitUntil(detail::recordOfCaller(), deadline.time(), [](Word) { return false; });
+}
+
+void setThreadName(std::string_view name) noexcept {
+  Core* const core = Core::current();
+  auto& stored = detail::recordOfCaller(core).name;
+  for (std::size_t index = 0; index + 1 < stored.size(); ++index) {
+    stored[index].store(index < name.size() ? name[index] : '\0', std::memory_order_relaxed);
+  }
+  if (core != nullptr) core->traceNewName();
+}
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+// Both halves of the protocol in thread_record.h, for user threads and plain kernel threads alike.
+#pragma once
+
+#include <optional>
+
+#include "sched/core.h"
+#include "thread/thread_record.h"
+
+namespace weft::detail {
+
+// The record of a plain kernel thread, made at its first use and retired when the thread exits.
+Thread& plainThreadRecord() noexcept;
+
+// From now on a forked child abandons the parent's threads and scheduler as they stand, since any
+// of their locks may be held, and the thread that forked goes on as a plain kernel thread.
+void handleForks() noexcept;
+
+// The caller's record, given Core::current().
+inline Thread& recordOfCaller(Core* core) {
+  return core != nullptr ? core->running() : plainThreadRecord();
+}
+inline Thread& recordOfCaller() { return recordOfCaller(Core::current()); }
+
+void suspendPlainThread(Thread& self, Word seen, Time deadline) noexcept;
+
+// Waits until `done(word)` holds for the caller's word, and returns that word; nothing at the
+// deadline.
+template <typename Done>
+[[gnu::always_inline]] inline std::optional<Word> waitUntil(Thread& self, Time deadline,
+                                                            Done done) {
+  for (;;) {
+    const Word word = self.word.load(std::memory_order_acquire);
+    if (done(word)) return word;
+    if (deadline != kNever && Clock::now() >= deadline) return std::nullopt;
+    if (self.core != nullptr) {
+      self.core->suspend(word, deadline);
+    } else {
+      suspendPlainThread(self, word, deadline);
+    }
+  }
+}
+
+// Step K2, for the caller that cleared kParked from `word`.
+void unpark(Thread& thread, Word word) noexcept;
+
+// Steps K1 and K2. `change` returns the new word, or nothing to leave the thread alone.
+template <typename Change>
+[[gnu::always_inline]] inline void wake(Thread& thread, Change change) {
+  prefetchForWrite(&thread.word);
+  Word word = thread.word.load(std::memory_order_relaxed);
+  for (;;) {
+    const std::optional<Word> changed = change(word);
+    if (!changed) return;
+    if (thread.word.compare_exchange_weak(word, *changed & ~kParked, std::memory_order_acq_rel,
+                                          std::memory_order_relaxed)) {
+      break;
+    }
+  }
+  if ((word & kParked) != 0) [[unlikely]] {
+    unpark(thread, word);
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "thread/context.h"
+
+namespace weft::detail {
+
+// Below each stack. Wide enough that a frame with a buffer of ordinary size cannot step over it.
+inline constexpr std::size_t kGuardSize = std::size_t{64} * 1024;
+
+// Cuts guarded stacks out of large mappings, which it unmaps when it is destroyed. Not
+// thread-safe.
+//
+// Where the kernel has guard regions (Linux 6.13) a guard is a mark in the page table. Elsewhere
+// it takes mprotect(), and each stack then counts twice against vm.max_map_count.
+class StackArena {
+ public:
+  explicit StackArena(std::size_t stackSize);
+  StackArena(const StackArena&) = delete;
+  StackArena& operator=(const StackArena&) = delete;
+  ~StackArena();
+
+  // Nothing if the kernel refuses. The first refusal is explained on standard error.
+  std::optional<Stack> allocate();
+
+  // Gives a stack's memory back to the kernel. The stack and its guard remain usable.
+  static void discardContents(Stack stack);
+
+  static bool kernelHasGuardRegions();
+
+ private:
+  static constexpr std::size_t kStacksPerMapping = 64;
+
+  std::size_t stride() const { return kGuardSize + stackSize_; }
+  std::nullopt_t refuse();
+
+  const std::size_t stackSize_;
+  const bool guardRegions_;
+  std::vector<std::byte*> mappings_;
+  std::size_t stacks_ = 0;
+  bool explained_ = false;
+};
+
+}  // namespace weft::detail

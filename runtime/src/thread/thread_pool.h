@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "os/kernel_wait.h"
+#include "thread/stack_arena.h"
+#include "thread/thread_record.h"
+
+namespace weft::detail {
+
+// The records with stacks that are in no slot and hold no thread. Thread-safe. Most creations
+// never come here, because a slot keeps the stack of its last thread.
+class ThreadPool {
+ public:
+  explicit ThreadPool(std::size_t stackSize) : arena_(stackSize) {}
+  ~ThreadPool();
+
+  // A vacant record whose context starts at `entry`; null if memory has run out.
+  Thread* take(void (*entry)(Context::Transfer)) noexcept;
+
+  // `thread` must be vacant, and nothing may be running on its stack.
+  void give(Thread& thread) noexcept;
+
+  // Frees the memory of some stacks that have been spare for a second or more. Returns whether a
+  // later call may free more.
+  bool trim(Time now);
+
+ private:
+  Thread* takeSpareOrNew();
+
+  KernelMutex mutex_;
+  StackArena arena_;
+  // Last in, first out. The first `trimmed_` have no memory behind their stacks. Its capacity
+  // covers every stack, so that give() allocates nothing.
+  std::vector<Thread*> spare_;
+  std::size_t stacks_ = 0;
+  std::size_t trimmed_ = 0;
+  // The fewest spares that there were in this second, and in it and the last together.
+  std::size_t fewest_ = 0;
+  std::size_t unused_ = 0;
+  Time nextSecond_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,187 @@
+// A thread's record, and the word through which all waiting and waking goes.
+//
+// Vocabulary
+//   resident  The thread has a slot on a core: it runs, may run, or has not been waiting for long.
+//   parked    It waits without a slot. For a plain kernel thread: it sleeps on a futex.
+//   vacant    The record and its stack stay in a free slot, ready for the next creation there.
+//   bare      A free slot has only a Mailbox, because its last thread left with the stack.
+//   handoff   Whoever claimed a slot asks the core to put an existing thread in it.
+//
+// There is no ready queue. A core polls the word of each resident thread, and resumes the thread
+// when the word differs from the value that it suspended itself on. Being resumed promises
+// nothing, so every wait is a loop.
+//
+// The waiter
+//   W1. loads its word (acquire), and returns if that shows what it waits for;
+//   W2. suspends itself on that value.
+// Its core, to free the slot,
+//   P1. swaps that value for the same with kParked (compare-and-swap, release);
+//   P2. places the thread anew if that failed, since it has been woken meanwhile.
+// A waker
+//   K1. changes the word and clears kParked, in one compare-and-swap (acquire and release);
+//   K2. places the thread if it was the one to clear kParked.
+//
+// P1 and K1 are ordered on one word, so exactly one side places the thread. Waking a resident
+// thread is K1 alone, and the waiter only reads: one cache line crosses between the cores, once.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <boost/intrusive/set_hook.hpp>
+#include <cstdint>
+#include <vector>
+
+#include "os/kernel_wait.h"
+#include "os/machine.h"
+#include "thread/context.h"
+#include "weft/detail/closure.h"
+#include "weft/detail/wait_queue.h"
+#include "weft/thread.h"
+
+namespace weft::detail {
+
+class Core;
+
+// From the low end: 8 flags, 8 bits of signal count, 8 of thread class, 40 of generation.
+using Word = std::uint64_t;
+
+// The record holds a thread. Only a slot's claimant writes a word without this flag.
+inline constexpr Word kLive = 1;
+inline constexpr Word kParked = 2;
+// Flips each time that the thread is taken off a WaitQueue.
+inline constexpr Word kWoken = 4;
+// A descriptor that the thread watches has become ready. The thread clears it.
+inline constexpr Word kReady = 8;
+// Thread::joiners may hold threads.
+inline constexpr Word kJoined = 16;
+// The record stands for a plain kernel thread.
+inline constexpr Word kKernel = 32;
+inline constexpr Word kBare = 64;
+inline constexpr Word kHandoff = 128;
+
+inline constexpr Word kOneSignal = Word{1} << 8;
+inline constexpr Word kSignals = 0xff * kOneSignal;
+inline constexpr int kClassShift = 16;
+inline constexpr int kGenerationShift = 24;
+
+// Equals no real word, so a thread suspended on it is always runnable.
+inline constexpr Word kRunnable = ~Word{0};
+
+constexpr ThreadClass classOf(Word word) { return static_cast<int>(word >> kClassShift & 0xff); }
+constexpr std::uint64_t generationOf(Word word) { return word >> kGenerationShift; }
+
+// The word of a new thread in a record whose word was `vacant`, and of the record after it ends.
+constexpr Word liveWord(Word vacant, ThreadClass threadClass) {
+  return vacant | kLive | static_cast<Word>(threadClass) << kClassShift;
+}
+constexpr Word vacantWord(Word live) { return (generationOf(live) + 1) << kGenerationShift; }
+
+// The line that a core polls. It holds all that a new thread needs, so creation moves only this.
+struct alignas(kCacheLine) Mailbox {
+  std::atomic<Word> word{0};
+  // Written by the slot's claimant before it publishes `word` (release).
+  union {
+    Entry entry = nullptr;
+    // With kHandoff: the thread to put in the slot, or null to give the claim up.
+    Thread* handoff;
+  };
+  alignas(kClosureAlignment) std::byte closure[kClosureBytes];
+};
+static_assert(sizeof(Mailbox) == kCacheLine);
+
+// A value of a ThreadLocal.
+struct Local {
+  std::uint64_t key;
+  void* value;
+  void (*destroy)(void*);
+};
+
+// Ends with a zero byte.
+using ThreadName = std::array<char, 32>;
+
+// Records are reused but never freed, so a stale pointer always leads to some record, and the
+// generation in its word tells whether that is still the same thread.
+struct alignas(kCacheLinePair) Thread : Mailbox {
+  // Rarely written, because it is fetched together with the mailbox.
+  Stack stack;
+  // The value of processEpoch when the record was taken.
+  unsigned epoch = 0;
+  // Tells the records of a process apart in reports, traces and debuggers. It counts from 1.
+  std::uint32_t serial = 0;
+  // A ThreadName. Atomic because a stall report reads it while the thread runs.
+  std::array<std::atomic<char>, sizeof(ThreadName)> name{};
+  // The record that was made before it.
+  Thread* olderRecord = nullptr;
+
+  // The thread's own, and its core's while it is suspended.
+  alignas(kCacheLinePair) Context context;
+  // The core that last resumed it. Null for a plain kernel thread, for a Guest at home, and until
+  // the first turn on a stack from the ThreadPool.
+  Core* core = nullptr;
+  // The signal count that block() last consumed.
+  Word seenSignals = 0;
+  // Set only for a Guest, which brings its own thread-local storage.
+  void* threadPointer = nullptr;
+  // It was put in the TimerQueue when it was parked, and may still be there.
+  bool timerArmed = false;
+  // For debuggers: the descriptor that it waits for, or -1.
+  int awaitedFd = -1;
+  // When it became runnable, if its scheduling delay is being sampled.
+  Time placedAt = kNever;
+  std::vector<Local> locals;
+
+  // Links of the WaitQueue that it is in, under that queue's lock.
+  Thread* previousWaiter = nullptr;
+  Thread* nextWaiter = nullptr;
+  // Link for the waker that took it off that queue. A deadline or a signal may run it meanwhile.
+  Thread* nextWoken = nullptr;
+  // Link for whoever has it to itself: the backlog or the free list.
+  Thread* next = nullptr;
+
+  // Under the TimerQueue's lock.
+  boost::intrusive::set_member_hook<> timerHook;
+  Time timerDeadline;
+
+  WaitQueue joiners;
+};
+
+// Step P1. False if the thread has been woken.
+inline bool tryPark(Thread& thread, Word suspendedOn) {
+  return thread.word.compare_exchange_strong(suspendedOn, suspendedOn | kParked,
+                                             std::memory_order_release, std::memory_order_relaxed);
+}
+
+struct ThreadIdAccess {
+  static ThreadId make(Thread* thread, std::uint64_t generation) {
+    ThreadId id;
+    id.thread_ = thread;
+    id.generation_ = generation;
+    return id;
+  }
+  static Thread* thread(ThreadId id) { return id.thread_; }
+  static std::uint64_t generation(ThreadId id) { return id.generation_; }
+};
+
+// Rises in the child at each fork. Records of an earlier epoch belong to the parent.
+inline std::atomic<unsigned> processEpoch{0};
+
+// A record with a vacant word and no stack. Throws std::bad_alloc.
+Thread& takeRecord();
+void returnRecord(Thread& thread) noexcept;
+
+// Starts a new epoch in a forked child.
+void forgetRecordsAfterFork() noexcept;
+
+// Ends the calling thread as others see it: destroys its locals and releases its joiners. It may
+// wait, and so change cores. Returns the record's vacant word.
+Word retire(Thread& self) noexcept;
+
+ThreadName nameOf(const Thread& thread) noexcept;
+
+// A description of a thread for reports, in printable ASCII. It allocates nothing.
+std::array<char, 160> describeThread(const ThreadName& name, std::uint32_t serial) noexcept;
+inline std::array<char, 160> describeThread(const Thread& thread) noexcept {
+  return describeThread(nameOf(thread), thread.serial);
+}
+
+}  // namespace weft::detail
