@@ -22,7 +22,6 @@ endif()
 
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(integrations/host)
-  add_subdirectory(integrations/memcached)
   add_subdirectory(testbed)
   add_subdirectory(cli)
   add_subdirectory(bench)

@@ -8,7 +8,7 @@
 
 #include "arbiter/control.h"
 #include "executable.h"
-#include "host/hostable.h"
+#include "host/profiles/hostable.h"
 #include "socket_choice.h"
 #include "subcommands.h"
 #include "support/cpu_list.h"

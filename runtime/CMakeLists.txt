@@ -12,54 +12,74 @@ foreach(part arbiter policies runtime)
 endforeach()
 target_compile_features(weft_runtime_headers INTERFACE cxx_std_20)
 
-# The private ones too, for the host library and the tests.
+# The private ones too, for the runtime itself and its tests.
 add_library(weft_runtime_internals INTERFACE)
 target_include_directories(weft_runtime_internals INTERFACE src)
 target_link_libraries(weft_runtime_internals INTERFACE weft_runtime_headers weft_support
                                                        Boost::context)
 
 add_library(weft_runtime OBJECT
-  src/io/blocking_calls.cc
   src/assembly/c_api.cc
-  src/sync/conditions.cc
-  src/sched/core.cc
-  src/sched/core_chores.cc
+  src/assembly/runtime.cc
+  src/assembly/settings.cc
+  src/cores/core.cc
   src/cores/core_manager.cc
-  src/sched/core_meter.cc
   src/cores/cpu_location.cc
-  src/diag/debug_layout.cc
-  src/sched/dispatch_lock.cc
   src/cores/embedded_allocator.cc
-  src/io/event_ring.cc
-  src/sched/guest.cc
-  src/io/io.cc
-  src/io/io_waits.cc
-  src/sync/locks.cc
+  src/cores/idler.cc
   src/cores/monitor.cc
+  src/diag/debug_layout.cc
   src/diag/overflow_handler.cc
   src/diag/perfetto_packets.cc
-  src/io/poller.cc
-  src/assembly/runtime.cc
-  src/sched/scheduler.cc
-  src/sched/scheduler_ref.cc
-  src/assembly/settings.cc
-  src/thread/stack_arena.cc
+  src/diag/stall_reporter.cc
   src/diag/statistics.cc
+  src/diag/tracer.cc
+  src/io/blocking_calls.cc
+  src/io/core_io.cc
+  src/io/descriptor.cc
+  src/io/epoll_backend.cc
+  src/io/io_waits.cc
+  src/io/uring_backend.cc
+  src/os/fork_registry.cc
+  src/os/signal_stack.cc
+  src/sched/core_meter.cc
+  src/sched/core_table.cc
+  src/sched/dispatch_lock.cc
+  src/sched/dispatcher.cc
+  src/sched/evictor.cc
+  src/sched/placer.cc
+  src/sched/retire.cc
+  src/sched/run_ref.cc
+  src/sched/takeover.cc
   src/sched/thread.cc
   src/sched/thread_local.cc
-  src/thread/thread_pool.cc
-  src/thread/thread_record.cc
-  src/diag/tracer.cc
+  src/sched/waiting.cc
+  src/sync/conditions.cc
+  src/sync/locks.cc
   src/sync/wait_queue.cc
-  src/sched/waiting.cc)
+  src/thread/locals.cc
+  src/thread/stack_arena.cc
+  src/thread/thread_pool.cc
+  src/thread/thread_record.cc)
 target_link_libraries(weft_runtime PRIVATE weft_runtime_internals)
+
+# What the host library needs of the runtime's insides, behind one header.
+add_library(weft_hosting STATIC hosting/adopted_thread.cc hosting/start.cc)
+target_include_directories(weft_hosting PUBLIC hosting/include)
+target_link_libraries(weft_hosting PUBLIC weft PRIVATE weft_runtime_internals)
+set_target_properties(weft_hosting PROPERTIES CXX_VISIBILITY_PRESET hidden
+                                              VISIBILITY_INLINES_HIDDEN ON EXCLUDE_FROM_ALL ON)
+
 # So that `perf record -g` finds the user's functions above the runtime's.
-target_compile_options(weft_runtime PRIVATE -fno-omit-frame-pointer -momit-leaf-frame-pointer)
+foreach(target weft_runtime weft_hosting)
+  target_compile_options(${target} PRIVATE -fno-omit-frame-pointer -momit-leaf-frame-pointer)
+endforeach()
 
 # Without liburing, descriptors are always waited for through epoll.
 find_library(WEFT_LIBURING uring)
 if(WEFT_LIBURING)
-  set_source_files_properties(src/io/event_ring.cc PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
+  set_source_files_properties(src/io/uring_backend.cc
+                              PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
 else()
   message(STATUS "liburing is not installed, so Weft will use epoll only")
 endif()

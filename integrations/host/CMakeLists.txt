@@ -1,15 +1,23 @@
 # Whether a program can be hosted at all. `weft run` asks too.
-add_library(weft_hostable STATIC hostable.cc)
+add_library(weft_hostable STATIC profiles/hostable.cc)
 target_include_directories(weft_hostable PUBLIC ..)
 target_link_libraries(weft_hostable PRIVATE weft_support)
 
+# What the host library knows about particular servers.
+add_library(weft_host_profiles STATIC profiles/memcached.cc profiles/memcached_arguments.cc
+                                      profiles/server_profile.cc)
+target_link_libraries(weft_host_profiles PUBLIC weft_hostable PRIVATE weft_support)
+
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
-add_library(weft_host SHARED descriptors.cc hosted_runtime.cc interposers.cc lock_waits.cc
-                             main_thread.cc status_file.cc worker.cc)
+add_library(weft_host SHARED
+  interpose/descriptors.cc interpose/epoll.cc interpose/locks.cc interpose/main_thread.cc
+  interpose/processes.cc interpose/threads.cc interpose/waits.cc interpose/wrapping.cc
+  worker/descriptors.cc worker/hosted_runtime.cc worker/lock_waits.cc worker/status_file.cc
+  worker/worker.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
-target_link_libraries(weft_host PRIVATE weft weft_hostable weft_memcached weft_runtime_internals
+target_link_libraries(weft_host PRIVATE weft_hosting weft_host_profiles weft_support
                                         ${CMAKE_DL_LIBS})
 target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,now)
 # Fortified headers turn some of the wrapped functions into inline ones.

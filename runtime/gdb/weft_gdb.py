@@ -1,7 +1,8 @@
 """gdb commands for Weft's user threads. Load with `source`, then see `help weft`.
 
-It needs neither symbols nor types: runtime/src/debug_layout.cc describes the runtime's structures
-in an ELF section. It only reads, so it works on a core file and cannot harm a live process.
+It needs neither symbols nor types: runtime/src/diag/debug_layout.cc describes the runtime's
+structures in an ELF section. It only reads, so it works on a core file and cannot harm a live
+process.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from typing import NamedTuple
 import gdb
 import gdb.unwinder
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 
 # Parts of a thread's word.
 LIVE = 1
@@ -99,12 +100,16 @@ def find_layout() -> Layout:
     layouts = []
     for start in re.findall(r"(0x[0-9a-f]+) - 0x[0-9a-f]+ is weft_debug\b", sections):
         version = read_word(int(start, 16))
-        if version != LAYOUT_VERSION:
+        if not 1 <= version <= LAYOUT_VERSION:
             raise gdb.GdbError(
-                f"This script reads layout {LAYOUT_VERSION} and the program has layout {version}: "
-                "use the script that came with its Weft."
+                f"This script reads layouts up to {LAYOUT_VERSION} and the program has layout "
+                f"{version}: use the script that came with its Weft."
             )
-        layouts.append(Layout(*read_words(int(start, 16), len(Layout._fields))))
+        layout = Layout(*read_words(int(start, 16), len(Layout._fields)))
+        # Layout 1 holds the newest record's address itself, and later ones say where that is.
+        if version > 1:
+            layout = layout._replace(newest_record=read_word(layout.newest_record))
+        layouts.append(layout)
     if not layouts:
         raise gdb.GdbError(
             "Weft's runtime is not loaded. For a core file, give gdb the same program and "
@@ -169,7 +174,7 @@ def describe(
     thread = UserThread(
         id=serial,
         name=name or f"unnamed-{serial}",
-        state="at home" if is_hosted else "not started",
+        state="kernel thread" if is_hosted else "not started",
         thread_class=word >> CLASS_SHIFT & 0xFF,
         core="-",
         stack=range(bottom, bottom + size),

@@ -49,9 +49,10 @@ bool hasInOrder(const std::string& text, const std::vector<std::string>& parts) 
 
 // Whether these are the functions of a stack, innermost first, and it ends at a thread's entry.
 bool isWholeStack(const std::string& stack, std::vector<std::string> functions) {
-  functions.emplace_back("Core::threadMain");
+  functions.emplace_back("Dispatcher::threadMain");
   if (!hasInOrder(stack, functions)) return false;
-  const std::string beyond = stack.substr(stack.find('\n', stack.rfind("Core::threadMain")) + 1);
+  const std::string beyond =
+      stack.substr(stack.find('\n', stack.rfind("Dispatcher::threadMain")) + 1);
   // Frame pointers also yield the place in Boost to which the entry would return.
   return beyond.empty() ||
          (std::ranges::count(beyond, '\n') == 1 &&
@@ -192,7 +193,8 @@ TEST_F(Debugging, GdbShowsTheWorkersOfMemcachedLiveAndInACoreFile) {
           return hasInOrder(stack, {"(I/O)", "awaitReadiness", "event_base_loop", "runWorker"});
         });
   };
-  // A worker that has just been woken, or has gone home for a lock, is not waiting.
+  // A worker that has just been woken, or has returned to its own kernel thread for a lock, is not
+  // waiting.
   EXPECT_TRUE(eventually([&] { return countWaitingWorkers(attachTo(server.pid())) >= kWorkers; }));
   WEFT_REQUIRE(coresGoToTheFolder(), "kernel.core_pattern must be a plain name, such as core");
   const auto program =

@@ -7,4 +7,4 @@ set_target_properties(memcached_locks_test PROPERTIES OUTPUT_NAME memcached
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 weft_add_test(memcached_command_line_test SOURCES memcached_command_line_test.cc
-              LIBRARIES weft_memcached)
+              LIBRARIES weft_host_profiles)

@@ -46,14 +46,14 @@ class Loop {
   const support::FileDescriptor bell_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)};
 };
 
-inline thread_local pid_t home = 0;
+inline thread_local pid_t ownKernelThread = 0;
 
-inline bool isAway() { return ::gettid() != home; }
+inline bool isOnCore() { return ::gettid() != ownKernelThread; }
 
 template <typename Function>
 std::jthread startWorker(Function function) {
   return std::jthread([function] {
-    home = ::gettid();
+    ownKernelThread = ::gettid();
     function();
   });
 }

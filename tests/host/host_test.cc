@@ -30,26 +30,26 @@ TEST_P(Host, AdoptsAWorkerThatWaitsButNotOneThatPolls) {
   Loop loop;
   startWorker([&] {
     EXPECT_EQ(loop.peek(0), 0);
-    EXPECT_FALSE(isAway());
+    EXPECT_FALSE(isOnCore());
     loop.turn();
-    EXPECT_TRUE(isAway());
+    EXPECT_TRUE(isOnCore());
   });
 }
 
 TEST_P(Host, AdoptsTheMainThreadWhoseWaitsASignalStillEnds) {
   static std::atomic<pid_t> handledBy;
   std::signal(SIGUSR1, [](int) { handledBy = ::gettid(); });
-  home = ::gettid();
+  ownKernelThread = ::gettid();
   Loop loop;
   for (int round = 0; round < 200; ++round) {
     handledBy = 0;
     loop.turn();
-    ASSERT_TRUE(isAway());
+    ASSERT_TRUE(isOnCore());
     // No other thread accepts the signal, and the handler cannot have run before the wait.
     ::kill(::getpid(), SIGUSR1);
     ASSERT_EQ(loop.peek(20'000), -1);
     ASSERT_EQ(errno, EINTR);
-    ASSERT_EQ(handledBy, home);
+    ASSERT_EQ(handledBy, ownKernelThread);
   }
 }
 
@@ -103,7 +103,7 @@ TEST_P(Host, WaitsEndAtTheirTimeoutAndReportErrors) {
     const timespec timeout{.tv_nsec = 10'000'000};
     const auto start = std::chrono::steady_clock::now();
     EXPECT_EQ(::epoll_pwait2(loop.epoll.get(), &event, 1, &timeout, nullptr), 0);
-    EXPECT_TRUE(isAway());
+    EXPECT_TRUE(isOnCore());
     EXPECT_EQ(loop.peek(10), 0);
     EXPECT_GE(std::chrono::steady_clock::now() - start, 20ms);
 
@@ -171,7 +171,7 @@ TEST_P(Host, ALockWhoseHolderIsNotRunningHoldsUpOnlyThoseWhoWantIt) {
   held.unlock();
 }
 
-TEST_P(Host, CallsThatWaitOrConcernTheKernelThreadRunAtHome) {
+TEST_P(Host, CallsThatWaitOrConcernTheKernelThreadRunOnItsOwn) {
   static std::atomic<pid_t> signalled = 0;
   std::signal(SIGUSR1, [](int) { signalled = ::gettid(); });
   static constexpr timespec kInstant{.tv_nsec = 1};
@@ -194,16 +194,16 @@ TEST_P(Host, CallsThatWaitOrConcernTheKernelThreadRunAtHome) {
       {"raise",
        [] {
          std::raise(SIGUSR1);
-         EXPECT_EQ(signalled, home);
+         EXPECT_EQ(signalled, ownKernelThread);
        }},
   };
   startWorker([&] {
     Loop loop;
     for (const auto& [name, call] : calls) {
       loop.turn();
-      EXPECT_TRUE(isAway()) << name;
+      EXPECT_TRUE(isOnCore()) << name;
       call();
-      EXPECT_FALSE(isAway()) << name;
+      EXPECT_FALSE(isOnCore()) << name;
     }
   });
 }
@@ -237,15 +237,15 @@ TEST_P(Host, AForkedWorkerCarriesOnAsAKernelThread) {
     ::waitpid(child, &status, 0);
     EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 7) << status;
     loop.turn();
-    EXPECT_TRUE(isAway());
+    EXPECT_TRUE(isOnCore());
   });
 }
 
-TEST_P(Host, AWorkerEndsAtHome) {
-  static std::atomic<int> endedAtHome;
-  endedAtHome = 0;
+TEST_P(Host, AWorkerEndsOnItsKernelThread) {
+  static std::atomic<int> endedOnKernelThread;
+  endedOnKernelThread = 0;
   struct Witness {
-    ~Witness() { endedAtHome += isAway() ? 0 : 1; }
+    ~Witness() { endedOnKernelThread += isOnCore() ? 0 : 1; }
   };
   for (const bool returns : {true, false}) {
     startWorker([returns] {
@@ -254,7 +254,7 @@ TEST_P(Host, AWorkerEndsAtHome) {
       if (!returns) ::pthread_exit(nullptr);
     });
   }
-  EXPECT_EQ(endedAtHome, 2);
+  EXPECT_EQ(endedOnKernelThread, 2);
 }
 
 TEST_P(Host, ANewEpollInstanceMayReuseADescriptorNumber) {
@@ -266,7 +266,7 @@ TEST_P(Host, ANewEpollInstanceMayReuseADescriptorNumber) {
         loop.ring();
       });
       EXPECT_EQ(loop.peek(20'000), 1);
-      EXPECT_TRUE(isAway());
+      EXPECT_TRUE(isOnCore());
     }
   });
 }
@@ -296,7 +296,7 @@ TEST(HostDeathTest, ABadSettingIsExplainedAndTheServerRunsUnhosted) {
     ::setenv("WEFT_MIN_CORES", "some", 1);
     startWorker([] {
       Loop().turn();
-      std::exit(isAway() ? 1 : 0);
+      std::exit(isOnCore() ? 1 : 0);
     });
   };
   EXPECT_EXIT(serve(), testing::ExitedWithCode(0), "own kernel threads: WEFT_MIN_CORES is");

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "memcached/command_line.h"
+#include "host/profiles/memcached_arguments.h"
 
 namespace weft::memcached {
 namespace {

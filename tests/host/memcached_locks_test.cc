@@ -19,12 +19,12 @@ INSTANTIATE_TEST_SUITE_P(Cores, MemcachedLocks, testing::Values("0", "1"));
 // Has a worker ask for a lock that stays taken until another has had 100 turns, and then for
 // `further`. Returns whether the first was still a user thread when it got the lock.
 template <typename Lock>
-bool staysAwayWaitingFor(std::chrono::milliseconds further) {
+bool staysOnCoreWaitingFor(std::chrono::milliseconds further) {
   Lock lock;
   std::unique_lock held(lock);
   std::atomic<bool> asking = false;
   bool released = false;
-  bool away = false;
+  bool onCore = false;
   auto waiter = startWorker([&] {
     Loop loop;
     loop.turn();
@@ -32,7 +32,7 @@ bool staysAwayWaitingFor(std::chrono::milliseconds further) {
     loop.ring();
     asking = true;
     const std::lock_guard mine(lock);
-    away = isAway();
+    onCore = isOnCore();
     EXPECT_TRUE(released);
   });
   EXPECT_TRUE(eventually([&] { return asking.load(); }));
@@ -44,21 +44,21 @@ bool staysAwayWaitingFor(std::chrono::milliseconds further) {
   released = true;
   held.unlock();
   waiter.join();
-  return away;
+  return onCore;
 }
 
 // Each of these is tried again, because a stall can make a short wait long, or a long one short.
 
 TEST_P(MemcachedLocks, AWorkerWaitsForAMutexAsAUserThreadWhileOthersRun) {
-  EXPECT_TRUE(eventually([] { return staysAwayWaitingFor<std::mutex>(2ms); }));
+  EXPECT_TRUE(eventually([] { return staysOnCoreWaitingFor<std::mutex>(2ms); }));
 }
 
-TEST_P(MemcachedLocks, AWorkerGoesHomeForAMutexThatStaysTaken) {
-  EXPECT_TRUE(eventually([] { return !staysAwayWaitingFor<std::mutex>(150ms); }));
+TEST_P(MemcachedLocks, AWorkerReturnsToItsKernelThreadForAMutexThatStaysTaken) {
+  EXPECT_TRUE(eventually([] { return !staysOnCoreWaitingFor<std::mutex>(150ms); }));
 }
 
-TEST_P(MemcachedLocks, AWorkerGoesHomeForOtherLocks) {
-  EXPECT_TRUE(eventually([] { return !staysAwayWaitingFor<std::shared_mutex>(2ms); }));
+TEST_P(MemcachedLocks, AWorkerReturnsToItsKernelThreadForOtherLocks) {
+  EXPECT_TRUE(eventually([] { return !staysOnCoreWaitingFor<std::shared_mutex>(2ms); }));
 }
 
 TEST_P(MemcachedLocks, WorkersThatHoldOneMutexAndWaitForAnotherAllFinish) {

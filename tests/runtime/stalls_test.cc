@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "cores/embedded_allocator.h"
-#include "sched/guest.h"
+#include "hosting/hosting.h"
 #include "support/cpu_list.h"
 #include "support/file_descriptor.h"
 #include "test_runtime.h"
@@ -76,7 +76,7 @@ TEST(Takeover, ASleeperBehindTheOnlyCoreBringsAnother) {
   EXPECT_GE(statistics().coreIncrements, 2);
 }
 
-// A guest swaps the thread pointer, under which sanitizers keep their own state.
+// An adopted thread swaps the thread pointer, under which sanitizers keep their own state.
 #if !defined(WEFT_ASAN) && !defined(WEFT_TSAN)
 TEST(Takeover, IoIsPolledWhileACoreIsStalled) {
   const TestRuntime runtime(2);
@@ -84,13 +84,13 @@ TEST(Takeover, IoIsPolledWhileACoreIsStalled) {
   std::atomic<bool> waiting = false;
   std::atomic<bool> served = false;
   const std::jthread reader([&] {
-    detail::Guest guest;
-    ASSERT_TRUE(guest.watch(event.get()));
-    guest.leaveHome();
+    hosting::AdoptedThread self;
+    ASSERT_TRUE(self.watch(event.get()));
+    self.moveToCore();
     waiting = true;
-    served = guest.awaitReadiness(30s);
-    guest.goHome();
-    guest.unwatch(event.get());
+    served = self.awaitReadiness(30s);
+    self.returnToKernelThread();
+    self.unwatch(event.get());
   });
   await([&] { return waiting.load(); });
   onUserThread([&] {

@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "sched/core.h"
+#include "sched/dispatcher.h"
 #include "support/error.h"
 
 namespace weft::test {
@@ -46,7 +46,7 @@ class TestCores final : public arbiter::CoreSource {
   }
 
   bool mustReleaseCore() const noexcept override {
-    detail::Core& core = *detail::Core::current();
+    detail::Dispatcher& core = *detail::Dispatcher::current();
     if (!serving_[core.id()].load(std::memory_order_relaxed)) serving_[core.id()] = true;
     // There may be fewer CPUs than cores.
     if (core.meter().isIdle() && !lend_) ::sched_yield();

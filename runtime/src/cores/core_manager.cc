@@ -7,7 +7,7 @@
 #include <string>
 
 #include "cores/cpu_location.h"
-#include "diag/overflow_handler.h"
+#include "os/signal_stack.h"
 #include "support/cpu_list.h"
 #include "support/error.h"
 #include "support/time_slice.h"
@@ -23,27 +23,30 @@ void prepareKernelThread(const std::string& name) {
 
 }  // namespace
 
-CoreManager::CoreManager(Scheduler& scheduler, CorePolicy& policy, arbiter::CoreSource& source,
-                         const Config& config)
-    : scheduler_(scheduler),
+CoreManager::CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable& table,
+                         Placer& placer, ActivityGate& activity, CorePolicy& policy,
+                         arbiter::CoreSource& source, const Config& config)
+    : cores_(cores),
+      table_(table),
+      placer_(placer),
+      activity_(activity),
       policy_(policy),
       source_(source),
       minCores_(std::min(config.minCores, maxCores())),
       priority_(config.priority),
       grants_(maxCores() + 1) {
   request_.lend = sent_.lend = config.lend;
-  for (int seat = scheduler.classes().seatCount(); seat-- > 0;) {
-    freeSeats_.push_back(kFirstSeat + seat);
+  for (int index = placer.classes().exclusiveClasses(); index-- > 0;) {
+    freeClasses_.push_back(kFirstExclusiveClass + index);
   }
-  takenSeats_.reserve(freeSeats_.size());
-  scheduler_.setManager(*this);
+  takenClasses_.reserve(freeClasses_.size());
   try {
     setRequestedCores(minCores_);
     policy_.start(*this);
-    for (const auto& core : scheduler_.cores()) {
-      if (!core->isDedicated()) core->open();
-      const auto serve =
-          core->isDedicated() ? &CoreManager::serveDedicated : &CoreManager::serveUnmanaged;
+    for (const auto& core : cores_) {
+      if (!core->dispatcher().isGrantable()) core->open();
+      const auto serve = core->dispatcher().isGrantable() ? &CoreManager::serveGranted
+                                                          : &CoreManager::serveUnmanaged;
       threads_.emplace_back(serve, this, std::ref(*core));
     }
   } catch (...) {
@@ -56,13 +59,13 @@ CoreManager::~CoreManager() { stop(); }
 
 void CoreManager::stop() {
   source_.shutdown();
-  for (const auto& core : scheduler_.cores()) core->stop();
+  for (const auto& core : cores_) core->stop();
   for (std::thread& thread : threads_) thread.join();
 }
 
 void CoreManager::serveUnmanaged(Core& core) {
-  prepareKernelThread(core.isShared() ? "weft-shared" : "weft-background");
-  if (core.isShared()) {
+  prepareKernelThread(core.dispatcher().isShared() ? "weft-shared" : "weft-background");
+  if (core.dispatcher().isShared()) {
     // A light load then need not wait for a batch job's slice to end.
     support::askForShortSlices();
   } else {
@@ -75,63 +78,64 @@ void CoreManager::serveUnmanaged(Core& core) {
   core.close();
 }
 
-void CoreManager::serveDedicated(Core& core) {
-  prepareKernelThread("weft-core-" + std::to_string(core.id()));
+void CoreManager::serveGranted(Core& core) {
+  prepareKernelThread("weft-core-" + std::to_string(core.dispatcher().id()));
   const SignalStack signalStack;
   while (const auto grant = source_.blockUntilCoreAvailable()) {
     core.open();
-    scheduler_.addHeldCores(1);
+    activity_.addHeldCores(1);
     {
       const std::lock_guard lock(mutex_);
-      grants_[core.id()] = *grant;
+      grants_[core.dispatcher().id()] = *grant;
       ++heldCores_;
-      arrive(core);
+      arrive(core.dispatcher());
     }
     core.serve(&source_, grant->lent);
     {
       const std::lock_guard lock(mutex_);
       --heldCores_;
-      depart(core);
-      seatThreads();
+      depart(core.dispatcher());
+      giveCoresToExclusiveThreads();
     }
     core.close();
-    scheduler_.addHeldCores(-1);
+    activity_.addHeldCores(-1);
   }
 }
 
 // Gives a core that has no role to an exclusive thread that lacks one, or else to the policy.
-void CoreManager::arrive(Core& core) {
+void CoreManager::arrive(Dispatcher& core) {
   core.slots().open();
-  for (const ThreadClass seat : takenSeats_) {
-    CoreList& cores = scheduler_.classes().seat(seat);
+  for (const ThreadClass exclusiveClass : takenClasses_) {
+    CoreList& cores = placer_.classes().exclusiveCore(exclusiveClass);
     if (cores.size() != 0) continue;
-    scheduler_.setRole(core, Core::Role::kExclusive);
+    table_.setRole(core, CoreRole::kExclusive);
     source_.keepCore(grants_[core.id()], true);
     return cores.add(core.id());
   }
-  scheduler_.setRole(core, Core::Role::kServing);
+  table_.setRole(core, CoreRole::kServing);
   policy_.coreAvailable(core.id());
 }
 
-void CoreManager::depart(Core& core) {
-  if (core.role() == Core::Role::kExclusive) {
-    for (const ThreadClass seat : takenSeats_) scheduler_.classes().seat(seat).remove(core.id());
+void CoreManager::depart(Dispatcher& core) {
+  if (core.role() == CoreRole::kExclusive) {
+    for (const ThreadClass exclusiveClass : takenClasses_)
+      placer_.classes().exclusiveCore(exclusiveClass).remove(core.id());
     source_.keepCore(grants_[core.id()], false);
   } else {
     policy_.coreUnavailable(core.id());
   }
-  scheduler_.setRole(core, Core::Role::kAbsent);
+  table_.setRole(core, CoreRole::kAbsent);
 }
 
 // Takes the policy's least loaded cores for the exclusive threads that have none.
-void CoreManager::seatThreads() {
-  for (const ThreadClass seat : takenSeats_) {
-    if (scheduler_.classes().seat(seat).size() != 0) continue;
-    Core* best = nullptr;
-    for (const auto& core : scheduler_.cores()) {
-      if (!core->isThePolicys()) continue;
+void CoreManager::giveCoresToExclusiveThreads() {
+  for (const ThreadClass exclusiveClass : takenClasses_) {
+    if (placer_.classes().exclusiveCore(exclusiveClass).size() != 0) continue;
+    Dispatcher* best = nullptr;
+    for (Dispatcher* core : table_.all()) {
+      if (!core->belongsToPolicy()) continue;
       if (best == nullptr || threadsOnCore(core->id()) < threadsOnCore(best->id())) {
-        best = core.get();
+        best = core;
       }
     }
     if (best == nullptr) return;
@@ -141,24 +145,24 @@ void CoreManager::seatThreads() {
   }
 }
 
-std::optional<ThreadClass> CoreManager::takeSeat() {
+std::optional<ThreadClass> CoreManager::reserve() {
   const std::lock_guard lock(mutex_);
-  if (freeSeats_.empty()) return std::nullopt;
-  takenSeats_.push_back(freeSeats_.back());
-  freeSeats_.pop_back();
+  if (freeClasses_.empty()) return std::nullopt;
+  takenClasses_.push_back(freeClasses_.back());
+  freeClasses_.pop_back();
   sendRequest();
-  seatThreads();
-  return takenSeats_.back();
+  giveCoresToExclusiveThreads();
+  return takenClasses_.back();
 }
 
-bool CoreManager::prepareSeat(ThreadClass seat) {
+bool CoreManager::prepare(ThreadClass exclusiveClass) {
   const std::lock_guard lock(mutex_);
-  CoreList& cores = scheduler_.classes().seat(seat);
+  CoreList& cores = placer_.classes().exclusiveCore(exclusiveClass);
   if (cores.size() == 0) return false;
-  Core& busy = scheduler_.core(cores[0]);
+  Dispatcher& busy = table_[cores[0]];
   if (busy.slots().state().count() == 0) return true;
-  for (const auto& core : scheduler_.cores()) {
-    if (!core->isThePolicys() || threadsOnCore(core->id()) != 0) continue;
+  for (Dispatcher* core : table_.all()) {
+    if (!core->belongsToPolicy() || threadsOnCore(core->id()) != 0) continue;
     depart(busy);
     depart(*core);
     arrive(*core);
@@ -168,15 +172,16 @@ bool CoreManager::prepareSeat(ThreadClass seat) {
   return false;
 }
 
-void CoreManager::leaveSeat(ThreadClass seat) {
+void CoreManager::release(ThreadClass exclusiveClass) {
   const std::lock_guard lock(mutex_);
-  const CoreList& cores = scheduler_.classes().seat(seat);
-  Core* const core = cores.size() != 0 ? &scheduler_.core(cores[0]) : nullptr;
+  const CoreList& cores = placer_.classes().exclusiveCore(exclusiveClass);
+  Dispatcher* const core = cores.size() != 0 ? &table_[cores[0]] : nullptr;
   if (core != nullptr) depart(*core);
-  // Between the two, so that the core leaves this seat's list and does not come back to it.
-  std::erase(takenSeats_, seat);
+  // This comes between depart() and arrive(), so that the core leaves this class's list and is not
+  // given straight back to it.
+  std::erase(takenClasses_, exclusiveClass);
   if (core != nullptr) arrive(*core);
-  freeSeats_.push_back(seat);
+  freeClasses_.push_back(exclusiveClass);
   sendRequest();
 }
 
@@ -199,7 +204,7 @@ void CoreManager::reportLoad() {
   reported_ = {.coresBeyondRequest = beyond};
   reportedAt_ = now;
   for (CoreId id = kSharedCore; id <= maxCores(); ++id) {
-    const Statistics totals = scheduler_.core(id).meter().read(now);
+    const Statistics totals = table_[id].meter().read(now);
     if (id != kSharedCore) reported_.heldTime += totals.totalTime;
     reported_.busyTime += totals.totalTime - totals.idleTime;
     reported_.runnableTime += totals.weightedLoadedTime;
@@ -223,10 +228,10 @@ void CoreManager::sendRequest() {
   source_.setRequestedCores(request_);
 }
 
-Core& CoreManager::policyCore(CoreId id) const {
-  WEFT_CHECK(id >= 1 && id <= maxCores() && scheduler_.core(id).isThePolicys(),
+Dispatcher& CoreManager::policyCore(CoreId id) const {
+  WEFT_CHECK(id >= 1 && id <= maxCores() && table_[id].belongsToPolicy(),
              "the core policy acted on a core that is not available to it");
-  return scheduler_.core(id);
+  return table_[id];
 }
 
 int CoreManager::threadsOnCore(CoreId core) const {
@@ -245,16 +250,16 @@ void CoreManager::disableCreationsOnCore(CoreId core) { policyCore(core).slots()
 
 void CoreManager::enableCreationsOnCore(CoreId core) {
   policyCore(core).slots().open();
-  scheduler_.setRole(policyCore(core), Core::Role::kServing);
+  table_.setRole(policyCore(core), CoreRole::kServing);
 }
 
 void CoreManager::idleCore(CoreId core) {
   disableCreationsOnCore(core);
-  scheduler_.setRole(policyCore(core), Core::Role::kIdled);
+  table_.setRole(policyCore(core), CoreRole::kIdled);
 }
 
 void CoreManager::watchLatency(LatencySource source, std::chrono::nanoseconds target) {
-  scheduler_.latencyWatch().set(source, target);
+  placer_.latencyWatch().set(source, target);
 }
 
 }  // namespace weft::detail

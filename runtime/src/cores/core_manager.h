@@ -1,23 +1,29 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <thread>
 #include <vector>
 
-#include "sched/scheduler.h"
+#include "cores/core.h"
+#include "sched/exclusive_cores.h"
 #include "weft/arbiter/core_source.h"
 #include "weft/config.h"
 #include "weft/core_policy.h"
 
 namespace weft::detail {
 
-// Runs a kernel thread for each core, and stands between the core source and the policy. It takes
-// the cores of exclusive threads off the top, so that a policy never sees them.
-class CoreManager final : public CoreControl {
+// Runs a kernel thread for each core, and stands between the core source and the policy. Exclusive
+// threads get their cores first, so that a policy never sees those. The Runtime owns it. The cores'
+// kernel threads, the Monitor and the creators of exclusive threads call it, and the policy calls
+// back through CoreControl.
+class CoreManager final : public CoreControl, public ExclusiveCores {
  public:
-  CoreManager(Scheduler& scheduler, CorePolicy& policy, arbiter::CoreSource& source,
+  CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable& table, Placer& placer,
+              ActivityGate& activity, CorePolicy& policy, arbiter::CoreSource& source,
               const Config& config);
   // Gives the cores back. No user thread may be left.
   ~CoreManager();
@@ -26,16 +32,14 @@ class CoreManager final : public CoreControl {
   // for more than the minimum.
   bool tickPolicy();
 
-  // The class for a new exclusive thread; nothing if every core that could be had is spoken for.
-  std::optional<ThreadClass> takeSeat();
-  // Whether the seat has a core with no thread on it. Trades a busy core for an empty one.
-  bool prepareSeat(ThreadClass seat);
-  void leaveSeat(ThreadClass seat);
+  std::optional<ThreadClass> reserve() override;
+  bool prepare(ThreadClass exclusiveClass) override;
+  void release(ThreadClass exclusiveClass) override;
 
   int minCores() const override { return minCores_; }
-  int maxCores() const override { return scheduler_.maxCores(); }
+  int maxCores() const override { return table_.maxCores(); }
   void setRequestedCores(int count, std::span<const int> countsByNode = {}) override;
-  Statistics statistics(CoreId core) const override { return scheduler_.statistics(core); }
+  Statistics statistics(CoreId core) const override { return placer_.statistics(core); }
   int threadsOnCore(CoreId core) const override;
   CoreLocation location(CoreId core) override;
   void migrateThreadsFromCore(CoreId core) override;
@@ -46,19 +50,22 @@ class CoreManager final : public CoreControl {
 
  private:
   void serveUnmanaged(Core& core);
-  void serveDedicated(Core& core);
+  void serveGranted(Core& core);
   void stop();
 
   // These need the mutex.
-  Core& policyCore(CoreId id) const;
-  void arrive(Core& core);
-  void depart(Core& core);
-  void seatThreads();
+  Dispatcher& policyCore(CoreId id) const;
+  void arrive(Dispatcher& core);
+  void depart(Dispatcher& core);
+  void giveCoresToExclusiveThreads();
   void sendRequest();
   void reportLoad();
-  int demand() const { return policyWants_ + static_cast<int>(takenSeats_.size()); }
+  int demand() const { return policyWants_ + static_cast<int>(takenClasses_.size()); }
 
-  Scheduler& scheduler_;
+  const std::span<const std::unique_ptr<Core>> cores_;
+  CoreTable& table_;
+  Placer& placer_;
+  ActivityGate& activity_;
   CorePolicy& policy_;
   arbiter::CoreSource& source_;
   const int minCores_;
@@ -66,15 +73,16 @@ class CoreManager final : public CoreControl {
 
   // Held for each call of the policy but getCores(), and so for each of its calls back.
   std::mutex mutex_;
-  // It may be above maxCores().
+  // How many cores the policy asks for. It may be above maxCores().
   int policyWants_ = 0;
   int heldCores_ = 0;
   arbiter::CoreRequest request_;
   arbiter::CoreRequest sent_;
   arbiter::Load reported_;
   Time reportedAt_;
-  std::vector<ThreadClass> freeSeats_;
-  std::vector<ThreadClass> takenSeats_;
+  // The exclusive classes, without and with a thread.
+  std::vector<ThreadClass> freeClasses_;
+  std::vector<ThreadClass> takenClasses_;
   // Indexed by CoreId.
   std::vector<arbiter::Grant> grants_;
   std::map<int, CoreLocation> locations_;

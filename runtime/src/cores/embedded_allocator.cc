@@ -53,8 +53,8 @@ int usableCpus(const std::string& root) {
 }
 
 int EmbeddedAllocator::countGrants(bool includingWantedBack) const {
-  return static_cast<int>(std::ranges::count_if(tenures_, [&](const Tenure& tenure) {
-    return tenure.taken && (includingWantedBack || !tenure.wantedBack);
+  return static_cast<int>(std::ranges::count_if(grants_, [&](const GrantState& state) {
+    return state.taken && (includingWantedBack || !state.wantedBack);
   }));
 }
 
@@ -66,8 +66,8 @@ void EmbeddedAllocator::setRequestedCores(const arbiter::CoreRequest& request) {
   lend_ = request.lend;
   int surplus = countGrants(false) - wanted_;
   for (const bool kept : {false, true}) {
-    for (auto tenure = tenures_.rbegin(); tenure != tenures_.rend() && surplus > 0; ++tenure) {
-      if (tenure->taken && tenure->kept == kept && !tenure->wantedBack.exchange(true)) --surplus;
+    for (auto state = grants_.rbegin(); state != grants_.rend() && surplus > 0; ++state) {
+      if (state->taken && state->kept == kept && !state->wantedBack.exchange(true)) --surplus;
     }
   }
   changed_.notify_all();
@@ -75,31 +75,31 @@ void EmbeddedAllocator::setRequestedCores(const arbiter::CoreRequest& request) {
 
 void EmbeddedAllocator::keepCore(const arbiter::Grant& grant, bool keep) {
   const std::lock_guard lock(mutex_);
-  tenures_.at(grant.id).kept = keep;
+  grants_.at(grant.id).kept = keep;
 }
 
 std::optional<arbiter::Grant> EmbeddedAllocator::blockUntilCoreAvailable() {
   std::unique_lock lock(mutex_);
   if (grantOfThisThread != kNoGrant)
-    tenures_[std::exchange(grantOfThisThread, kNoGrant)].taken = false;
+    grants_[std::exchange(grantOfThisThread, kNoGrant)].taken = false;
   changed_.wait(lock, [&] { return shutDown_ || countGrants(true) < wanted_; });
   if (shutDown_) return std::nullopt;
-  const auto tenure = std::ranges::find(tenures_, false, &Tenure::taken);
-  tenure->taken = true;
-  tenure->wantedBack = tenure->kept = false;
-  grantOfThisThread = static_cast<int>(tenure - tenures_.begin());
+  const auto state = std::ranges::find(grants_, false, &GrantState::taken);
+  state->taken = true;
+  state->wantedBack = state->kept = false;
+  grantOfThisThread = static_cast<int>(state - grants_.begin());
   return arbiter::Grant{.exclusive = false, .lent = lend_, .id = grantOfThisThread};
 }
 
 bool EmbeddedAllocator::mustReleaseCore() const noexcept {
   return grantOfThisThread == kNoGrant ||
-         tenures_[grantOfThisThread].wantedBack.load(std::memory_order_relaxed);
+         grants_[grantOfThisThread].wantedBack.load(std::memory_order_relaxed);
 }
 
 void EmbeddedAllocator::shutdown() noexcept {
   const std::lock_guard lock(mutex_);
   shutDown_ = true;
-  for (Tenure& tenure : tenures_) tenure.wantedBack = true;
+  for (GrantState& state : grants_) state.wantedBack = true;
   changed_.notify_all();
 }
 

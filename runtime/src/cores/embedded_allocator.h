@@ -15,14 +15,15 @@ namespace weft::detail {
 // cgroups. /proc and the cgroup mounts are looked up under `root`.
 int usableCpus(const std::string& root = "");
 
-// Stands in for the arbiter. It grants what is asked for, up to `cores`, and pins nothing: the
-// kernel spreads busy threads over the CPUs that the process is allowed, beside whatever else runs
-// there, and no thread or child process inherits a narrowed affinity.
+// Stands in for the arbiter where there is none. The Runtime owns it, and any thread may call it.
+// It grants what is asked for, up to `cores`, and pins nothing: the kernel spreads busy threads
+// over the CPUs that the process is allowed, beside whatever else runs there, and no thread or
+// child process inherits a narrowed affinity.
 class EmbeddedAllocator final : public arbiter::CoreSource {
  public:
-  explicit EmbeddedAllocator(int cores) : tenures_(cores) {}
+  explicit EmbeddedAllocator(int cores) : grants_(cores) {}
 
-  int maxCores() const override { return static_cast<int>(tenures_.size()); }
+  int maxCores() const override { return static_cast<int>(grants_.size()); }
   void setRequestedCores(const arbiter::CoreRequest& request) override;
   void keepCore(const arbiter::Grant& grant, bool keep) override;
   std::optional<arbiter::Grant> blockUntilCoreAvailable() override;
@@ -31,7 +32,7 @@ class EmbeddedAllocator final : public arbiter::CoreSource {
 
  private:
   // A grant, at the index of its id.
-  struct alignas(kCacheLinePair) Tenure {
+  struct alignas(kCacheLinePair) GrantState {
     bool taken = false;
     bool kept = false;
     // Written under the mutex; polled without it, and it orders nothing else.
@@ -42,7 +43,7 @@ class EmbeddedAllocator final : public arbiter::CoreSource {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Tenure> tenures_;
+  std::vector<GrantState> grants_;
   int wanted_ = 0;
   bool lend_ = false;
   bool shutDown_ = false;

@@ -3,42 +3,29 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "support/time_slice.h"
 
 namespace weft::detail {
-namespace {
 
-void printStall(const Stall& stall) {
-  std::fprintf(stderr,
-               "weft: thread \"%s\" has kept its core for %.0f ms, with %d behind it; make it "
-               "yield, or move what blocks into runBlocking()\n",
-               stall.thread.c_str(),
-               std::chrono::duration<double, std::milli>(stall.duration).count(),
-               stall.threadsBehind);
-}
-
-}  // namespace
-
-Monitor::Monitor(Scheduler& scheduler, CoreManager& manager, const Config& config)
-    : scheduler_(scheduler),
+Monitor::Monitor(const Core::Neighbours& run, CoreManager& manager, StallObserver& stalls)
+    : run_(run),
       manager_(manager),
-      stallThreshold_(config.stallThreshold),
-      onStall_(config.onStall ? config.onStall : printStall),
-      sightings_(scheduler.cores().size()),
+      stalls_(stalls),
+      sightings_(run.cores.all().size()),
       thread_(&Monitor::run, this) {}
 
 Monitor::~Monitor() {
   stop_.store(1);
   futexWake(&stop_);
-  scheduler_.noteActivity();
+  run_.activity.noteActivity();
   thread_.join();
 }
 
 void Monitor::run() {
   ::pthread_setname_np(::pthread_self(), "weft-monitor");
-  // It asks for cores just when the unmanaged ones are crowded.
+  // This thread has to ask for cores just when the unmanaged CPUs are crowded, so it must not wait
+  // behind a whole time slice.
   support::askForShortSlices();
   for (Time last = Clock::now(); stop_.load() == 0;) {
     const Time due = last + CorePolicy::kTickInterval;
@@ -48,39 +35,40 @@ void Monitor::run() {
 
     int stalledCores = 0;
     for (std::size_t index = 0; index < sightings_.size(); ++index) {
-      Core& core = *scheduler_.cores()[index];
+      Dispatcher& core = *run_.cores.all()[index];
       if (!watch(core, sightings_[index], now, now - last)) continue;
-      if (core.role() == Core::Role::kServing) ++stalledCores;
+      if (core.role() == CoreRole::kServing) ++stalledCores;
       relieve(core, sightings_[index].activity);
     }
-    if (stalledCores != 0 && stalledCores >= scheduler_.servingCores()) standInForCores(now);
+    if (stalledCores != 0 && stalledCores >= run_.cores.servingCores()) standInForCores(now);
     const bool asking = manager_.tickPolicy();
-    const bool trimming = scheduler_.pool().trim(now);
-    if (!asking && !trimming) scheduler_.awaitActivity(stop_);
+    const bool trimming = run_.pool.trim(now);
+    if (!asking && !trimming) run_.activity.await(stop_);
     last = Clock::now();
   }
 }
 
-// The threads behind a stall may have somewhere to go though no core is idle to take them over.
-void Monitor::relieve(Core& core, std::uint64_t activity) {
-  core.surrenderEvents();
-  const bool isTheOnlyOne = core.role() == Core::Role::kServing && scheduler_.servingCores() == 1;
-  if (core.isDedicated() && !isTheOnlyOne && core.slots().state().count() > 1) {
-    core.surrenderThreads(activity, nullptr);
+// Moves work away from a stalled core when no core is idle to take it over. The threads then queue
+// on the cores that are busy but not stalled.
+void Monitor::relieve(Dispatcher& core, std::uint64_t activity) {
+  core.owner().surrenderEvents();
+  const bool isTheOnlyOne = core.role() == CoreRole::kServing && run_.cores.servingCores() == 1;
+  if (core.isGrantable() && !isTheOnlyOne && core.slots().state().count() > 1) {
+    run_.takeover.moveThreadsFrom(core, activity, nullptr);
   }
 }
 
 // With every core stalled nobody sees to timers and I/O. The threads that are woken here queue up,
 // which is how the policy learns that it needs another core.
 void Monitor::standInForCores(Time now) {
-  Lane& lane = scheduler_.laneOf(kDefaultClass);
-  scheduler_.wakeDueThreads(lane, now);
-  if (scheduler_.poller().isWatching()) scheduler_.poller().poll();
-  if (!lane.backlog.isEmpty()) scheduler_.drainBacklog(lane);
+  SlotlessThreads& slotless = run_.placer.slotlessOf(kDefaultClass);
+  run_.placer.wakeDueThreads(slotless, now);
+  if (run_.io.sharedSet.hasDescriptors()) run_.io.sharedSet.poll();
+  if (!slotless.backlog.isEmpty()) run_.placer.drainBacklog(slotless);
 }
 
 // Returns whether one thread has kept the core since the last call.
-bool Monitor::watch(Core& core, Sighting& seen, Time now, Nanoseconds interval) {
+bool Monitor::watch(Dispatcher& core, Sighting& seen, Time now, Nanoseconds interval) {
   if (core.slots().state().count() == 0) return false;
   // The core counts turns between its ticks, and its turns may have just become long.
   core.dispatchLock().requestTick();
@@ -98,17 +86,10 @@ bool Monitor::watch(Core& core, Sighting& seen, Time now, Nanoseconds interval) 
     return false;
   }
   if (!DispatchLock::isUserCode(activity)) return false;
-  reportIfLong(core, seen, now, behind);
+  if (!seen.reported) {
+    seen.reported = stalls_.noteLongTurn(core, activity, now - seen.activitySince, behind);
+  }
   return true;
-}
-
-void Monitor::reportIfLong(Core& core, Sighting& seen, Time now, int behind) {
-  const Nanoseconds duration = now - seen.activitySince;
-  if (stallThreshold_.count() == 0 || duration < stallThreshold_ || seen.reported) return;
-  const Stall stall{describeThread(*core.lastRun()).data(), duration, behind};
-  // Otherwise the name may be the next thread's.
-  seen.reported = core.dispatchLock().activity() == seen.activity;
-  if (seen.reported) onStall_(stall);
 }
 
 }  // namespace weft::detail

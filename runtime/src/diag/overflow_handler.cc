@@ -5,7 +5,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "sched/core.h"
+#include "sched/dispatcher.h"
 #include "thread/stack_arena.h"
 
 namespace weft::detail {
@@ -14,7 +14,7 @@ namespace {
 struct sigaction previousAction;
 
 void explainIfOverflow(const void* address) {
-  const Core* core = Core::current();
+  const Dispatcher* core = Dispatcher::current();
   const Thread* thread = core != nullptr ? core->lastRun() : nullptr;
   if (thread == nullptr || thread->stack.bottom == nullptr) return;
   const auto below = reinterpret_cast<std::uintptr_t>(thread->stack.bottom) -
@@ -66,21 +66,6 @@ OverflowHandler::OverflowHandler() {
 
 OverflowHandler::~OverflowHandler() {
   if (isInstalled()) ::sigaction(SIGSEGV, &previousAction, nullptr);
-}
-
-SignalStack::SignalStack() {
-  stack_t stack{};
-  if (::sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
-  // Room for an application's crash handler too. Untouched, it takes no memory.
-  const std::size_t size = SIGSTKSZ + std::size_t{128} * 1024;
-  memory_ = std::make_unique_for_overwrite<std::byte[]>(size);
-  stack = {.ss_sp = memory_.get(), .ss_flags = 0, .ss_size = size};
-  ::sigaltstack(&stack, nullptr);
-}
-
-SignalStack::~SignalStack() {
-  const stack_t none{.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};
-  if (memory_) ::sigaltstack(&none, nullptr);
 }
 
 }  // namespace weft::detail

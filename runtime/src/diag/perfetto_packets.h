@@ -9,7 +9,7 @@ namespace weft::detail {
 
 // Encodes a trace in Perfetto's own format: a protocol buffer `Trace`, whose packets each hold a
 // `TrackDescriptor` or a `TrackEvent`. Any run of whole packets is a trace, so a file of them needs
-// no ending.
+// no ending. The Tracer owns it, and one thread calls it at a time.
 //
 // Times are nanoseconds on CLOCK_BOOTTIME. Text must be UTF-8. Describe a track before its events.
 class PerfettoPackets {

@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "sched/scheduler_ref.h"
+#include "sched/run_ref.h"
 
 namespace weft {
 namespace {
@@ -22,6 +22,9 @@ void addScaled(Statistics& to, const Statistics& from, int sign) {
   }
 }
 
+// The caller must hold a RunRef that has found a run.
+const detail::CoreTable& coreTable() { return detail::RunPart<detail::CoreTable>::get(); }
+
 }  // namespace
 
 Statistics& Statistics::operator+=(const Statistics& other) {
@@ -36,48 +39,49 @@ Statistics Statistics::operator-(const Statistics& earlier) const {
 }
 
 Statistics statistics() {
-  const detail::SchedulerRef reference;
-  const detail::Scheduler& scheduler = reference.require();
+  const detail::RunRef run;
+  const detail::Placer& placer = run.require();
   Statistics sum;
-  for (const auto& core : scheduler.cores()) sum += scheduler.statistics(core->id());
+  for (const detail::Dispatcher* core : coreTable().all()) sum += placer.statistics(core->id());
   return sum;
 }
 
 Statistics statistics(std::span<const CoreId> cores) {
-  const detail::SchedulerRef reference;
-  const detail::Scheduler& scheduler = reference.require();
+  const detail::RunRef run;
+  const detail::Placer& placer = run.require();
   Statistics sum;
   for (const CoreId id : cores) {
-    if (id != kBackgroundCore && (id < 0 || id > scheduler.maxCores())) {
+    if (id != kBackgroundCore && (id < 0 || id > coreTable().maxCores())) {
       throw std::out_of_range("there is no core " + std::to_string(id) + "; see heldCores()");
     }
-    sum += scheduler.statistics(id);
+    sum += placer.statistics(id);
   }
   return sum;
 }
 
 std::vector<CoreId> heldCores() {
-  const detail::SchedulerRef reference;
+  const detail::RunRef run;
+  run.require();
   std::vector<CoreId> held;
-  for (const auto& core : reference.require().cores()) {
-    if (core->role() != detail::Core::Role::kAbsent) held.push_back(core->id());
+  for (const detail::Dispatcher* core : coreTable().all()) {
+    if (core->role() != detail::CoreRole::kAbsent) held.push_back(core->id());
   }
   return held;
 }
 
 CoreId currentCore() noexcept {
-  const detail::Core* core = detail::Core::current();
+  const detail::Dispatcher* core = detail::Dispatcher::current();
   return core != nullptr ? core->id() : kNoCore;
 }
 
 void reportLatency(std::chrono::nanoseconds latency) noexcept {
-  const detail::SchedulerRef reference;
-  detail::Scheduler* const scheduler = reference.get();
-  if (scheduler == nullptr || !scheduler->latencyWatch().watches(LatencySource::kReported)) return;
+  const detail::RunRef run;
+  detail::Placer* const placer = run.placer();
+  if (placer == nullptr || !placer->latencyWatch().watches(LatencySource::kReported)) return;
   // A policy sees only its own cores and the shared one.
-  detail::Core* const own = reference.core();
-  detail::Core& core = own != nullptr && own->isThePolicys() ? *own : scheduler->sharedCore();
-  core.meter().countLatency(scheduler->latencyWatch().isOver(latency));
+  detail::Dispatcher* const own = run.dispatcher();
+  detail::Dispatcher& core = own != nullptr && own->belongsToPolicy() ? *own : coreTable().shared();
+  core.meter().countLatency(placer->latencyWatch().isOver(latency));
 }
 
 }  // namespace weft

@@ -4,13 +4,15 @@
 #include <cstdint>
 #include <memory>
 
+#include "cores/core_observer.h"
 #include "os/kernel_wait.h"
 #include "sched/core_meter.h"
 #include "thread/thread_record.h"
 
 namespace weft::detail {
 
-// It has no initialisers, so that a buffer takes memory only as it is used.
+// One entry of a TraceBuffer. It has no initialisers, so that a buffer takes memory only as it is
+// used.
 struct alignas(kCacheLine) TraceEvent {
   enum class Kind : std::uint8_t {
     kGrant,
@@ -34,33 +36,34 @@ struct alignas(kCacheLine) TraceEvent {
 };
 static_assert(sizeof(TraceEvent) == kCacheLine);
 
-// The events of one core, on their way from its kernel thread to the Tracer. The core never waits:
+// The events of one core, on their way from its kernel thread to the Tracer, which owns the
+// buffer. The core never waits:
 // when the buffer is full it drops whole runs and grants, so that each beginning still has its end.
-class TraceBuffer {
+class TraceBuffer final : public CoreObserver {
  public:
   // 2 MiB.
   static constexpr std::uint64_t kCapacity = 32768;
 
   // ---- For the core's kernel thread ----
 
-  bool isOpen() const { return open_.load(std::memory_order_relaxed); }
+  bool isOpen() const override { return open_.load(std::memory_order_relaxed); }
 
-  void beginGrant(int cpu, bool lent) {
+  void beginGrant(int cpu, bool lent) override {
     inGrant_ = admit(kRoomForGrant);
     if (!inGrant_) return;
     stamp(lent ? TraceEvent::Kind::kLentGrant : TraceEvent::Kind::kGrant).cpu = cpu;
     publish();
   }
-  void endGrant() { end(inGrant_); }
+  void endGrant() override { end(inGrant_); }
 
-  void beginRun(const Thread& thread) {
+  void beginRun(const Thread& thread) override {
     inRun_ = admit(kRoomForRun);
     if (inRun_) describe(TraceEvent::Kind::kRun, thread);
   }
-  void rename(const Thread& thread) {
+  void rename(const Thread& thread) override {
     if (inRun_ && admit(kRoomForRun)) describe(TraceEvent::Kind::kRename, thread);
   }
-  void endRun() { end(inRun_); }
+  void endRun() override { end(inRun_); }
 
   // ---- For the Tracer ----
 

@@ -10,7 +10,6 @@
 #include <optional>
 #include <system_error>
 
-#include "sched/scheduler.h"
 #include "support/error.h"
 #include "support/inherited_file.h"
 #include "support/text.h"
@@ -42,8 +41,8 @@ std::int64_t measureClockOffset() {
       .count();
 }
 
-std::string trackName(const Core& core) {
-  if (core.isDedicated()) return "core " + std::to_string(core.id());
+std::string trackName(const Dispatcher& core) {
+  if (core.isGrantable()) return "core " + std::to_string(core.id());
   return core.isShared() ? "shared core" : "background core";
 }
 
@@ -55,7 +54,7 @@ bool isWrittenByAnother(int fd) {
 
 }  // namespace
 
-std::unique_ptr<Tracer> Tracer::start(const Config& config, Scheduler& scheduler) {
+std::unique_ptr<Tracer> Tracer::start(const Config& config, Cores cores) {
   if (config.trace.empty()) return nullptr;
   support::FileDescriptor file = support::openOutputFile("WEFT_TRACE", config.trace);
   // Children inherit the variable, and that must not stop them.
@@ -66,10 +65,10 @@ std::unique_ptr<Tracer> Tracer::start(const Config& config, Scheduler& scheduler
                  support::printable(config.trace).c_str());
     return nullptr;
   }
-  return std::unique_ptr<Tracer>(new Tracer(std::move(file), config, scheduler));
+  return std::unique_ptr<Tracer>(new Tracer(std::move(file), config, cores));
 }
 
-Tracer::Tracer(support::FileDescriptor file, const Config& config, Scheduler& scheduler)
+Tracer::Tracer(support::FileDescriptor file, const Config& config, Cores cores)
     : file_(std::move(file)),
       path_(support::printable(config.trace)),
       mostBytes_(static_cast<std::uint64_t>(config.traceMaxMegabytes) << 20),
@@ -81,11 +80,11 @@ Tracer::Tracer(support::FileDescriptor file, const Config& config, Scheduler& sc
   if (::ftruncate(file_.get(), 0) != 0 || !append()) {
     support::throwErrno("WEFT_TRACE: cannot write \"" + path_ + "\"");
   }
-  for (const auto& core : scheduler.cores()) {
+  for (const auto& core : cores) {
     CoreTrace& added = cores_.emplace_back();
     added.track = kFirstCoreTrack + cores_.size() - 1;
-    added.name = trackName(*core);
-    core->setTrace(added.buffer);
+    added.name = trackName(core->dispatcher());
+    core->setObserver(added.buffer);
   }
   thread_ = std::thread(&Tracer::run, this);
 }

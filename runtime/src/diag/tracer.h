@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <span>
 #include <string>
 #include <thread>
 
+#include "cores/core.h"
 #include "diag/perfetto_packets.h"
 #include "diag/trace_buffer.h"
 #include "support/file_descriptor.h"
@@ -14,16 +16,17 @@
 
 namespace weft::detail {
 
-class Scheduler;
-
 // The kernel thread that moves the cores' events to the file of Config::trace. No core waits for
-// the disk, and a process that is killed loses only what was still in the buffers.
+// the disk, and a process that is killed loses only what was still in the buffers. The Runtime
+// owns it, and nobody else calls it.
 class Tracer {
  public:
+  using Cores = std::span<const std::unique_ptr<Core>>;
+
   // Gives each core a buffer, so the cores must start after this and stop before the destructor.
   // Null if no trace is wanted, or if another process is writing to that file, which is then said
   // on standard error. Throws std::runtime_error if the file cannot be written.
-  static std::unique_ptr<Tracer> start(const Config& config, Scheduler& scheduler);
+  static std::unique_ptr<Tracer> start(const Config& config, Cores cores);
 
   ~Tracer();
 
@@ -38,7 +41,7 @@ class Tracer {
     bool isDescribed = false;
   };
 
-  Tracer(support::FileDescriptor file, const Config& config, Scheduler& scheduler);
+  Tracer(support::FileDescriptor file, const Config& config, Cores cores);
 
   void run();
   // False once the trace has ended.

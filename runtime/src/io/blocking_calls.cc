@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "sched/scheduler.h"
+#include "sched/run_ref.h"
 #include "weft/blocking_call.h"
 
 namespace weft::detail {
@@ -12,7 +12,7 @@ thread_local bool helping = false;
 
 }  // namespace
 
-bool keepsRuntimeAlive() { return Core::current() != nullptr || helping; }
+bool keepsRuntimeAlive() { return Dispatcher::current() != nullptr || helping; }
 
 BlockingCalls::BlockingCalls(int maxHelpers) : maxHelpers_(maxHelpers) {
   const std::lock_guard lock(mutex_);
@@ -63,8 +63,8 @@ void BlockingCalls::serve() {
 }
 
 void runBlocking(void (*call)(void*), void* argument) {
-  if (Core* core = Core::current()) {
-    core->scheduler().blockingCalls().run(call, argument);
+  if (Dispatcher::current() != nullptr) {
+    RunPart<BlockingCalls>::get().run(call, argument);
   } else {
     call(argument);
   }

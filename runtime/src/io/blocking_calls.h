@@ -13,8 +13,9 @@ namespace weft::detail {
 // Whether the caller is a user thread or the helper of one, and so cannot wait for them all to end.
 bool keepsRuntimeAlive();
 
-// The helper threads behind runBlocking(). Each is started by another helper, never by a user
-// thread, whose dedicated core it would inherit.
+// The helper threads behind runBlocking(). The Runtime owns it, and user threads call it. Each
+// helper is started by another helper, because one that a user thread started would inherit that
+// thread's granted CPU.
 class BlockingCalls {
  public:
   explicit BlockingCalls(int maxHelpers);

@@ -2,9 +2,9 @@
 //
 // Threads make their own non-blocking calls, and the kernel only reports *edges*: that something
 // has changed. No buffer is ever lent to the kernel, so a wait can end, or a core leave, at any
-// time without losing data. A descriptor is *armed* when it is first waited for, in the ring of the
-// caller's core or else in the Poller. Arming reports an edge if it is ready already, and so does
-// being disarmed, after which the next waiter arms it again.
+// time without losing data. A descriptor is *armed* when it is first waited for, in the IoBackend
+// of the caller's core. Arming reports an edge if the descriptor is ready already. A back end that
+// disarms a descriptor of its own accord reports one too, and the next waiter arms it again.
 //
 // A thread
 //   I1. loads `edges`;
@@ -23,9 +23,11 @@
 
 namespace weft::detail {
 
-class EventRing;
+class IoBackend;
 
-// Reused but never freed, so a late edge is at worst a spurious one.
+// What the runtime knows of one Descriptor, which owns it. The threads that use the descriptor and
+// the cores that poll it all touch it. It is reused but never freed, so a late edge is at worst a
+// spurious one.
 struct alignas(kCacheLine) IoState {
   enum class Kind : std::uint8_t { kTcp, kSocket, kFile, kOther };
 
@@ -45,17 +47,17 @@ struct alignas(kCacheLine) IoState {
   // The value of `edges` before a read that emptied a TCP socket. While it stays the same, and the
   // stream has not ended, another read would block.
   std::atomic<std::uint64_t> drainedAt{0};
-  // Where it is armed: a ring, or the Poller of that serial number. Set under `armMutex`; the ring
-  // is cleared by whoever reaps the last event of its request.
-  std::atomic<EventRing*> ring{nullptr};
-  std::atomic<std::uint32_t> poller{0};
+  // Where it is armed, or null. The pointer counts only while `run` is the RunIo::serial of the
+  // present run. Both are set under `armMutex`, and the back end clears the pointer.
+  std::atomic<IoBackend*> armedIn{nullptr};
+  std::atomic<std::uint32_t> run{0};
   KernelMutex armMutex;
 
   int fd = -1;
   unsigned epoch = 0;
   Kind kind = Kind::kOther;
   std::atomic<bool> ended{false};
-  // Calls since one last waited. Racing threads may lose a count.
+  // How many calls in a row did not have to wait. Racing threads may lose a count.
   std::atomic<std::uint8_t> streak{0};
   IoState* nextFree = nullptr;
 };

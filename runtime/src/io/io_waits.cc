@@ -1,12 +1,11 @@
 #include "io/io_waits.h"
 
-#include <pthread.h>
-
 #include <mutex>
 #include <stdexcept>
 
-#include "io/event_ring.h"
-#include "sched/scheduler_ref.h"
+#include "io/core_io.h"
+#include "io/uring_backend.h"
+#include "sched/run_ref.h"
 #include "weft/io.h"
 
 namespace weft::detail {
@@ -14,38 +13,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A forked child gets a list of its own, since the parent's may have been in use.
+// The states that no Descriptor owns. A forked child starts an empty list, since another thread of
+// the parent may have been changing this one.
 struct FreeStates {
   KernelMutex mutex;
   IoState* head = nullptr;
 };
 constinit FreeStates freeStates;
 
-// Null if the caller's descriptors go to the Poller.
-EventRing* ringOf(Core* core) {
-  if (core == nullptr || core->id() == kBackgroundCore) return nullptr;
-  // It would shed the descriptor at once, and a thread that stays there would arm it again.
-  if (core->isShared() && core->scheduler().servingCores() != 0) return nullptr;
-  if (core->mayCreateRing()) core->setRing(EventRing::create());
-  return core->ring();
+// Where the descriptor is armed, or null.
+IoBackend* backendOf(const IoState& state, const RunIo& io) {
+  return state.run.load(std::memory_order_acquire) == io.serial
+             ? state.armedIn.load(std::memory_order_acquire)
+             : nullptr;
 }
 
-bool isArmed(const IoState& state, const Poller& poller) {
-  return state.ring.load(std::memory_order_acquire) != nullptr ||
-         state.poller.load(std::memory_order_relaxed) == poller.serial();
-}
-
-std::error_code arm(IoState& state, Poller& poller, Core* core) {
+std::error_code arm(IoState& state, RunIo& io, bool onCore) {
   const std::lock_guard lock(state.armMutex);
-  if (isArmed(state, poller)) return {};
-  if (EventRing* const ring = ringOf(core)) {
-    state.ring.store(ring, std::memory_order_release);
-    ring->arm(state);
-  } else {
-    if (const int error = poller.watch(state)) return {error, std::system_category()};
-    state.poller.store(poller.serial(), std::memory_order_relaxed);
-  }
-  return {};
+  if (backendOf(state, io) != nullptr) return {};
+  state.armedIn.store(nullptr, std::memory_order_relaxed);
+  state.run.store(io.serial, std::memory_order_release);
+  return (onCore ? CoreIo::current().backendForArming(makeUringBackend) : io.sharedSet).arm(state);
 }
 
 // False at the deadline.
@@ -62,11 +50,21 @@ bool waitWhileSame(IoState& state, std::uint64_t seen, Deadline deadline) {
   return true;
 }
 
+// An io_uring keeps the file open while it is armed, so that a port could not be bound again at
+// once. This therefore waits until the back end has let go.
+void disarm(IoState& state, const RunIo& io) {
+  for (;;) {
+    const std::uint64_t seen = state.edges.load(std::memory_order_acquire);
+    if (IoBackend* const backend = backendOf(state, io)) backend->disarm(state);
+    if (backendOf(state, io) == nullptr) return;
+    waitWhileSame(state, seen, 10ms);
+  }
+}
+
 }  // namespace
 
 IoState& takeIoState(int fd, IoState::Kind kind) {
-  [[maybe_unused]] static const int registered =
-      ::pthread_atfork(nullptr, nullptr, [] { new (&freeStates) FreeStates; });
+  atForkInChild(ForkStep::kIoStates, [] { new (&freeStates) FreeStates; });
   IoState* state = nullptr;
   {
     const std::lock_guard lock(freeStates.mutex);
@@ -83,23 +81,10 @@ IoState& takeIoState(int fd, IoState::Kind kind) {
 }
 
 void returnIoState(IoState& state) noexcept {
-  // Its ring, and the epoll set, are the parent's.
+  // After a fork, the back end that it is armed in is the parent's.
   if (state.epoch != processEpoch.load(std::memory_order_relaxed)) return;
-  const SchedulerRef reference;
   // A runtime that is stopping disarms everything by itself.
-  if (Scheduler* const scheduler = reference.get()) {
-    if (state.poller.exchange(0) == scheduler->poller().serial()) {
-      scheduler->poller().unwatch(state.fd);
-    }
-    // A ring keeps the file open, so that a port could not be bound again at once.
-    for (;;) {
-      const std::uint64_t seen = state.edges.load(std::memory_order_acquire);
-      EventRing* const ring = state.ring.load(std::memory_order_acquire);
-      if (ring == nullptr) break;
-      ring->disarm(state);
-      waitWhileSame(state, seen, 10ms);
-    }
-  }
+  if (const RunRef run; run.placer() != nullptr) disarm(state, RunPart<RunIo>::get());
   const std::lock_guard lock(freeStates.mutex);
   state.nextFree = std::exchange(freeStates.head, &state);
 }
@@ -111,10 +96,10 @@ std::error_code awaitEdge(IoState& state, std::uint64_t seen, Deadline deadline,
     throw std::logic_error("a weft::Descriptor cannot wait across fork(); adopt a dup() of it");
   }
   // A plain kernel thread keeps the runtime from stopping, since only its cores see the edge.
-  const SchedulerRef reference;
-  Poller& poller = reference.require().poller();
-  if (!isArmed(state, poller)) {
-    if (const auto error = arm(state, poller, reference.core())) return error;
+  const RunRef run;
+  run.require();
+  if (RunIo& io = RunPart<RunIo>::get(); backendOf(state, io) == nullptr) {
+    if (const auto error = arm(state, io, run.dispatcher() != nullptr)) return error;
   }
   state.streak.store(0, std::memory_order_relaxed);
   if (!stop.stop_possible()) {
@@ -130,8 +115,10 @@ std::error_code awaitEdge(IoState& state, std::uint64_t seen, Deadline deadline,
 }  // namespace weft::detail
 
 bool weft::usesIoUring() {
-  const detail::SchedulerRef reference;
-  if (!reference.require().allowsIoUring()) return false;
-  static const bool works = detail::EventRing::create() != nullptr;
+  const detail::RunRef run;
+  run.require();
+  detail::RunIo& io = detail::RunPart<detail::RunIo>::get();
+  if (!io.allowsIoUring) return false;
+  static const bool works = detail::makeUringBackend(io.sharedSet) != nullptr;
   return works;
 }

@@ -11,8 +11,9 @@
 
 namespace weft::detail {
 
-// Runnable threads that found every core of their class full, oldest first. It is why a wake-up
-// cannot fail, and it is empty except under overload. Thread-safe, and it allocates nothing.
+// Runnable threads that found every core of their class full, oldest first. Because of it a
+// wake-up cannot fail, and it is empty except under overload. It is a part of SlotlessThreads. Any
+// thread may call it, and it allocates nothing.
 class Backlog {
  public:
   bool isEmpty() const { return classes_.load() == 0; }

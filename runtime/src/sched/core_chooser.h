@@ -6,9 +6,10 @@
 
 namespace weft::detail {
 
-class Core;
+class Dispatcher;
 
-// What one kernel thread remembers from one placement to the next.
+// Draws the two cores that a placement compares, and remembers what makes the next placement
+// cheaper. Each kernel thread that places threads has its own, which only it uses.
 struct CoreChooser {
   // Two indexes below `size`, which differ unless it is 1.
   std::pair<std::size_t, std::size_t> pickTwo(std::size_t size) {
@@ -21,10 +22,10 @@ struct CoreChooser {
 
   std::uint64_t random = 0;
 
-  // While placements find idle cores: the one that the next draw will pick if it is idle too. The
-  // thread then goes in slot 0, so that mailbox and the MaskAndCount are fetched side by side, and
-  // before anything else is worked out.
-  Core* expected = nullptr;
+  // While placements find idle cores, this is the core that the next draw will pick if that is idle
+  // too. Otherwise it is null. A thread on an idle core goes in slot 0, so the next placement can
+  // start by fetching that mailbox and the MaskAndCount side by side.
+  Dispatcher* expected = nullptr;
 
   // When the caller's own core wins against a busy one, it takes this many more threads without a
   // comparison, as long as it keeps its place in the list and its load does not grow. Looking at a

@@ -39,8 +39,9 @@ class Stopwatch {
   Counter state_;
 };
 
-// Only the core's own kernel thread calls this, except where noted. Turns and passes are counted
-// without reading the clock, and are given their share of the time at the next tick.
+// Measures how busy one core is. Its Dispatcher owns it, and only the core's own kernel thread
+// calls it, except where noted. A *pass* is one round of the scan over the slots. Turns and passes
+// are counted without reading the clock, and are given their share of the time at the next tick.
 class CoreMeter {
  public:
   void beginHolding(Time now);

@@ -5,9 +5,9 @@
 
 namespace weft::detail {
 
-// Guards a core's slots. Its own kernel thread holds it except while a user thread runs, at the
-// price of a plain store and load. Another core may seize it while one user thread runs on and
-// on, at the price of a system call.
+// Guards a core's slots, and belongs to its Dispatcher. The core's own kernel thread holds it
+// except while a user thread runs, at the price of a plain store and load. Another core may seize
+// it while one user thread runs on and on, at the price of a system call.
 //
 // The owner, to lock,
 //   O1. makes `activity` even;

@@ -8,7 +8,9 @@
 
 namespace weft::detail {
 
-// What CoreControl::watchLatency() has asked for. Relaxed, since a late change costs a sample.
+// Says which latencies the policy wants counted, as asked for by CoreControl::watchLatency(). The
+// Placer owns it, and any thread may call it. Its accesses are relaxed, since seeing a change late
+// only costs a sample.
 class LatencyWatch {
  public:
   void set(LatencySource source, Nanoseconds target) {

@@ -15,7 +15,7 @@ constexpr SlotMask slotBit(int slot) { return SlotMask{1} << slot; }
 
 // Which slots of a core are taken and how many, in one word, so that one load compares the load
 // of cores and one compare-and-swap claims a slot. Two spare bits let that same operation notice a
-// core that is leaving or asleep.
+// core that is leaving or asleep. This class is a copy of the word, which the SlotTable keeps.
 class MaskAndCount {
  public:
   // The core takes no more threads.

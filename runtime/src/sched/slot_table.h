@@ -1,4 +1,3 @@
-// The 56 slots of one core.
 #pragma once
 
 #include <algorithm>
@@ -25,8 +24,9 @@ struct Evicted {
   Time deadline;
 };
 
-// Anyone may claim a free slot and then publish to its mailbox. All else is for the holder of the
-// core's DispatchLock, who alone frees slots and changes their occupants.
+// The 56 slots of one core. Its Dispatcher owns it. Any thread may claim a free slot and then
+// publish to its mailbox. All else is for the holder of the core's DispatchLock, who alone frees
+// slots and changes their occupants.
 class SlotTable {
  public:
   static constexpr int kNone = -1;

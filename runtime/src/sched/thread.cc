@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "cores/core_manager.h"
-#include "sched/scheduler_ref.h"
+#include "sched/exclusive_cores.h"
+#include "sched/run_ref.h"
 #include "sched/waiting.h"
 
 namespace weft {
 
-using detail::Core;
+using detail::Dispatcher;
 using detail::Thread;
 using detail::ThreadIdAccess;
 using detail::Word;
@@ -19,15 +19,16 @@ namespace {
 
 [[gnu::noinline]] ThreadId createExclusive(const Closure& closure) {
   using namespace std::chrono_literals;
-  const SchedulerRef reference;
-  Scheduler& scheduler = reference.require();
-  const auto seat = scheduler.manager().takeSeat();
-  if (!seat) return {};
+  const RunRef run;
+  Placer& placer = run.require();
+  ExclusiveCores& cores = RunPart<ExclusiveCores>::get();
+  const auto ownClass = cores.reserve();
+  if (!ownClass) return {};
   // The thread may never yield, so it has to start on the right core, with nothing else there.
   const Deadline patience = 100ms;
-  while (!scheduler.manager().prepareSeat(*seat) && !patience.hasPassed()) sleep(50us);
-  const ThreadId thread = scheduler.create(Core::current(), *seat, closure);
-  if (!thread) scheduler.manager().leaveSeat(*seat);
+  while (!cores.prepare(*ownClass) && !patience.hasPassed()) sleep(50us);
+  const ThreadId thread = placer.create(Dispatcher::current(), *ownClass, closure);
+  if (!thread) cores.release(*ownClass);
   return thread;
 }
 
@@ -40,8 +41,8 @@ ThreadId create(ThreadClass threadClass, const Closure& closure) {
       throw std::out_of_range("a Weft thread class must be from 0 to 63");
     }
   }
-  const SchedulerRef scheduler;
-  return scheduler.require().create(scheduler.core(), threadClass, closure);
+  const RunRef run;
+  return run.require().create(run.dispatcher(), threadClass, closure);
 }
 
 ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline) {
@@ -93,7 +94,7 @@ ThreadId thisThread() {
 }
 
 void yield() noexcept {
-  if (Core* core = Core::current()) [[likely]] {
+  if (Dispatcher* core = Dispatcher::current()) [[likely]] {
     core->yield();
   } else {
     detail::yieldKernelThread();
@@ -132,12 +133,12 @@ void sleep(Deadline deadline) noexcept {
 }
 
 void setThreadName(std::string_view name) noexcept {
-  Core* const core = Core::current();
+  Dispatcher* const core = Dispatcher::current();
   auto& stored = detail::recordOfCaller(core).name;
   for (std::size_t index = 0; index + 1 < stored.size(); ++index) {
     stored[index].store(index < name.size() ? name[index] : '\0', std::memory_order_relaxed);
   }
-  if (core != nullptr) core->traceNewName();
+  if (core != nullptr) core->owner().noteNewName(core->running());
 }
 
 }  // namespace weft

@@ -9,8 +9,9 @@
 
 namespace weft::detail {
 
-// The deadlines of parked threads. Thread-safe, and it allocates nothing. A resident thread's
-// deadline is in its SlotTable instead, so short waits never come here.
+// The deadlines of parked threads. It is a part of SlotlessThreads. Any thread may call it, and it
+// allocates nothing. A resident thread's deadline is in its SlotTable instead, so short waits never
+// come here.
 class TimerQueue {
  public:
   // The first deadline. Relaxed, because cores poll it, and one that sleeps is interrupted when it

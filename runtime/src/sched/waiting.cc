@@ -2,7 +2,8 @@
 
 #include <pthread.h>
 
-#include "sched/scheduler_ref.h"
+#include "sched/retire.h"
+#include "sched/run_ref.h"
 #include "support/error.h"
 
 namespace weft::detail {
@@ -28,10 +29,11 @@ pthread_key_t exitKey() {
 }
 
 void keepCallerAfterFork() {
-  if (Core* core = Core::current()) {
+  if (Dispatcher* core = Dispatcher::current()) {
     plainRecord = &core->running();
-    plainRecord->core = nullptr;
+    plainRecord->dispatcher = nullptr;
     plainRecord->word.fetch_or(kKernel);
+    Dispatcher::detach();
   }
   if (plainRecord == nullptr) return;
   plainRecord->epoch = processEpoch.load();
@@ -43,9 +45,9 @@ void keepCallerAfterFork() {
 }  // namespace
 
 [[gnu::noinline]] Thread& plainThreadRecord() noexcept {
-  asm volatile("");  // As in Core::current().
+  asm volatile("");  // As in Dispatcher::current().
   if (plainRecord == nullptr) {
-    handleForks();
+    keepForkingThreads();
     plainRecord = &takeRecord();
     plainRecord->word.store(liveWord(plainRecord->word.load(), kDefaultClass) | kKernel);
     ::pthread_setspecific(exitKey(), plainRecord);
@@ -53,14 +55,7 @@ void keepCallerAfterFork() {
   return *plainRecord;
 }
 
-void handleForks() noexcept {
-  [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] {
-    forgetRecordsAfterFork();
-    keepCallerAfterFork();
-    Core::forgetAfterFork();
-    SchedulerRef::forgetAfterFork();
-  });
-}
+void keepForkingThreads() noexcept { atForkInChild(ForkStep::kForkingThread, keepCallerAfterFork); }
 
 void suspendPlainThread(Thread& self, Word seen, Time deadline) noexcept {
   if (!tryPark(self, seen)) return;
@@ -72,7 +67,7 @@ void unpark(Thread& thread, Word word) noexcept {
   if ((word & kKernel) != 0) return futexWake(&thread.word);
   if (thread.epoch != processEpoch.load(std::memory_order_relaxed)) return;
   // A runtime does not stop while it has a thread, so there is one.
-  SchedulerRef().get()->place(thread);
+  RunRef().placer()->place(thread);
 }
 
 }  // namespace weft::detail

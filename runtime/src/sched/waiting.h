@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "sched/core.h"
+#include "sched/dispatcher.h"
 #include "thread/thread_record.h"
 
 namespace weft::detail {
@@ -11,15 +11,14 @@ namespace weft::detail {
 // The record of a plain kernel thread, made at its first use and retired when the thread exits.
 Thread& plainThreadRecord() noexcept;
 
-// From now on a forked child abandons the parent's threads and scheduler as they stand, since any
-// of their locks may be held, and the thread that forked goes on as a plain kernel thread.
-void handleForks() noexcept;
+// From now on, a thread that forks goes on in the child as a plain kernel thread.
+void keepForkingThreads() noexcept;
 
-// The caller's record, given Core::current().
-inline Thread& recordOfCaller(Core* core) {
+// The caller's record, given Dispatcher::current().
+inline Thread& recordOfCaller(Dispatcher* core) {
   return core != nullptr ? core->running() : plainThreadRecord();
 }
-inline Thread& recordOfCaller() { return recordOfCaller(Core::current()); }
+inline Thread& recordOfCaller() { return recordOfCaller(Dispatcher::current()); }
 
 void suspendPlainThread(Thread& self, Word seen, Time deadline) noexcept;
 
@@ -32,8 +31,8 @@ template <typename Done>
     const Word word = self.word.load(std::memory_order_acquire);
     if (done(word)) return word;
     if (deadline != kNever && Clock::now() >= deadline) return std::nullopt;
-    if (self.core != nullptr) {
-      self.core->suspend(word, deadline);
+    if (self.dispatcher != nullptr) {
+      self.dispatcher->suspend(word, deadline);
     } else {
       suspendPlainThread(self, word, deadline);
     }

@@ -91,7 +91,7 @@ void WaitQueue::unlockAndWake(std::size_t count) noexcept {
 void WaitQueue::awaitStragglers() const noexcept {
   for (Backoff backoff; state_.load(std::memory_order_acquire) != 0; backoff.pause()) {
     // One of them may need this core.
-    if (Core* core = Core::current()) core->yield();
+    if (Dispatcher* core = Dispatcher::current()) core->yield();
   }
 }
 

@@ -56,7 +56,8 @@ struct AmbientState {
   ExceptionState* exceptions = nullptr;
 };
 
-// A suspended flow of control.
+// A stack and the registers that were saved on it, from which execution can go on. Each thread's
+// record has one, and each core has one for its own stack. One kernel thread uses it at a time.
 class Context {
  public:
   using Transfer = boost::context::detail::transfer_t;

@@ -11,8 +11,8 @@ namespace weft::detail {
 // Below each stack. Wide enough that a frame with a buffer of ordinary size cannot step over it.
 inline constexpr std::size_t kGuardSize = std::size_t{64} * 1024;
 
-// Cuts guarded stacks out of large mappings, which it unmaps when it is destroyed. Not
-// thread-safe.
+// Cuts guarded stacks out of large mappings, which it unmaps when it is destroyed. The
+// ThreadPool owns it, and calls it under its mutex.
 //
 // Where the kernel has guard regions (Linux 6.13) a guard is a mark in the page table. Elsewhere
 // it takes mprotect(), and each stack then counts twice against vm.max_map_count.

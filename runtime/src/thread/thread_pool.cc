@@ -42,7 +42,7 @@ Thread* ThreadPool::takeSpareOrNew() {
 
 void ThreadPool::give(Thread& thread) noexcept {
   thread.context.discard();
-  thread.core = nullptr;
+  thread.dispatcher = nullptr;
   const std::lock_guard lock(mutex_);
   spare_.push_back(&thread);
 }

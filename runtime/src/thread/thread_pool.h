@@ -9,9 +9,10 @@
 
 namespace weft::detail {
 
-// The records with stacks that are in no slot and hold no thread. Thread-safe. Most creations
-// never come here, because a slot keeps the stack of its last thread.
-class ThreadPool {
+// Keeps the records with stacks that are in no slot and hold no thread, and makes more. The Runtime
+// owns it, and any thread may call it. Most creations never come here, because a slot keeps the
+// stack of its last thread.
+class alignas(kCacheLinePair) ThreadPool {
  public:
   explicit ThreadPool(std::size_t stackSize) : arena_(stackSize) {}
   ~ThreadPool();
@@ -36,7 +37,8 @@ class ThreadPool {
   std::vector<Thread*> spare_;
   std::size_t stacks_ = 0;
   std::size_t trimmed_ = 0;
-  // The fewest spares that there were in this second, and in it and the last together.
+  // The fewest spares that there were at any moment of this second, and at any moment of this
+  // second and the one before. The first `unused_` spares have not been needed for that long.
   std::size_t fewest_ = 0;
   std::size_t unused_ = 0;
   Time nextSecond_;

@@ -7,12 +7,10 @@
 #include <new>
 #include <string_view>
 
-#include "cores/core_manager.h"
-#include "diag/debug_layout.h"
-
 namespace weft::detail {
 namespace {
 
+// The records that hold no thread and no stack, linked through Thread::next.
 struct FreeRecords {
   KernelMutex mutex;
   Thread* head = nullptr;
@@ -20,18 +18,22 @@ struct FreeRecords {
 
 constinit FreeRecords freeRecords;
 
-// A destructor may use other locals, and so add new ones.
-void destroyLocals(Thread& self) {
-  while (!self.locals.empty()) {
-    const Local local = self.locals.back();
-    self.locals.pop_back();
-    if (local.value != nullptr && local.destroy != nullptr) local.destroy(local.value);
+constinit std::atomic<std::uint32_t> lastSerial{0};
+
+// Gives a new record its serial number, and adds it to the list that a debugger walks.
+void announce(Thread& thread) {
+  thread.serial = lastSerial.fetch_add(1, std::memory_order_relaxed) + 1;
+  thread.olderRecord = newestRecord.load(std::memory_order_relaxed);
+  while (
+      !newestRecord.compare_exchange_weak(thread.olderRecord, &thread, std::memory_order_release)) {
   }
 }
 
 }  // namespace
 
 Thread& takeRecord() {
+  // Another thread of the parent may have been changing the list.
+  atForkInChild(ForkStep::kThreadRecords, [] { new (&freeRecords) FreeRecords; });
   Thread* thread = nullptr;
   {
     const std::lock_guard lock(freeRecords.mutex);
@@ -41,7 +43,7 @@ Thread& takeRecord() {
   if (thread == nullptr) {
     thread = new Thread;
     thread->epoch = processEpoch.load(std::memory_order_relaxed);
-    announceRecord(*thread);
+    announce(*thread);
   }
   return *thread;
 }
@@ -49,39 +51,11 @@ Thread& takeRecord() {
 void returnRecord(Thread& thread) noexcept {
   if (thread.epoch != processEpoch.load(std::memory_order_relaxed)) return;
   thread.stack = {};
-  thread.core = nullptr;
+  thread.dispatcher = nullptr;
   thread.threadPointer = nullptr;
   const std::lock_guard lock(freeRecords.mutex);
   thread.next = freeRecords.head;
   freeRecords.head = &thread;
-}
-
-void forgetRecordsAfterFork() noexcept {
-  processEpoch.fetch_add(1, std::memory_order_relaxed);
-  // Another thread of the parent may have been changing the list.
-  new (&freeRecords) FreeRecords;
-}
-
-Word retire(Thread& self) noexcept {
-  if (!self.locals.empty()) [[unlikely]] {
-    destroyLocals(self);
-  }
-  self.seenSignals = 0;
-  if (self.name[0].load(std::memory_order_relaxed) != 0) {
-    self.name[0].store(0, std::memory_order_relaxed);
-  }
-
-  // Only this thread changes the generation, so any value of the word gives the same result.
-  const Word word = self.word.load(std::memory_order_relaxed);
-  if (classOf(word) >= kFirstSeat && self.core != nullptr) [[unlikely]] {
-    self.core->scheduler().manager().leaveSeat(classOf(word));
-  }
-  const Word vacant = vacantWord(word);
-  if ((self.word.exchange(vacant, std::memory_order_acq_rel) & kJoined) != 0) {
-    self.joiners.lock();
-    self.joiners.unlockAndWake(self.joiners.size());
-  }
-  return vacant;
 }
 
 ThreadName nameOf(const Thread& thread) noexcept {

@@ -31,6 +31,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "os/fork_registry.h"
 #include "os/kernel_wait.h"
 #include "os/machine.h"
 #include "thread/context.h"
@@ -40,7 +41,7 @@
 
 namespace weft::detail {
 
-class Core;
+class Dispatcher;
 
 // From the low end: 8 flags, 8 bits of signal count, 8 of thread class, 40 of generation.
 using Word = std::uint64_t;
@@ -99,6 +100,10 @@ struct Local {
 // Ends with a zero byte.
 using ThreadName = std::array<char, 32>;
 
+// The record of one thread: a user thread, an adopted one, or a plain kernel thread that has used
+// Weft. The thread owns it while it lives, and then its slot, the ThreadPool or the free list does.
+// The comments on the groups of fields say who may touch them.
+//
 // Records are reused but never freed, so a stale pointer always leads to some record, and the
 // generation in its word tells whether that is still the same thread.
 struct alignas(kCacheLinePair) Thread : Mailbox {
@@ -115,12 +120,12 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
 
   // The thread's own, and its core's while it is suspended.
   alignas(kCacheLinePair) Context context;
-  // The core that last resumed it. Null for a plain kernel thread, for a Guest at home, and until
-  // the first turn on a stack from the ThreadPool.
-  Core* core = nullptr;
+  // That of the core that last resumed it. Null for a plain kernel thread, for an adopted thread on
+  // its own kernel thread, and until the first turn on a stack from the ThreadPool.
+  Dispatcher* dispatcher = nullptr;
   // The signal count that block() last consumed.
   Word seenSignals = 0;
-  // Set only for a Guest, which brings its own thread-local storage.
+  // Set only for an adopted thread, which brings its own thread-local storage.
   void* threadPointer = nullptr;
   // It was put in the TimerQueue when it was parked, and may still be there.
   bool timerArmed = false;
@@ -151,6 +156,7 @@ inline bool tryPark(Thread& thread, Word suspendedOn) {
                                              std::memory_order_release, std::memory_order_relaxed);
 }
 
+// Lets the runtime see inside a ThreadId, whose fields are private to applications.
 struct ThreadIdAccess {
   static ThreadId make(Thread* thread, std::uint64_t generation) {
     ThreadId id;
@@ -162,19 +168,13 @@ struct ThreadIdAccess {
   static std::uint64_t generation(ThreadId id) { return id.generation_; }
 };
 
-// Rises in the child at each fork. Records of an earlier epoch belong to the parent.
-inline std::atomic<unsigned> processEpoch{0};
+// Every record that was ever made, linked through Thread::olderRecord, for debuggers. It takes no
+// lock, so the list is whole at every instruction, and in a forked child.
+inline std::atomic<Thread*> newestRecord{nullptr};
 
 // A record with a vacant word and no stack. Throws std::bad_alloc.
 Thread& takeRecord();
 void returnRecord(Thread& thread) noexcept;
-
-// Starts a new epoch in a forked child.
-void forgetRecordsAfterFork() noexcept;
-
-// Ends the calling thread as others see it: destroys its locals and releases its joiners. It may
-// wait, and so change cores. Returns the record's vacant word.
-Word retire(Thread& self) noexcept;
 
 ThreadName nameOf(const Thread& thread) noexcept;
 

@@ -1,0 +1,44 @@
+// Taking a lock, which a worker first tries to do without leaving its core.
+
+#include <pthread.h>
+
+#include <cerrno>
+
+#include "host/interpose/wrapping.h"
+#include "host/worker/lock_waits.h"
+
+namespace {
+
+using weft::host::Worker;
+
+template <typename Lock>
+int lockAsWorker(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*),
+                 const void* mutexCaller = nullptr) {
+  if (Worker* worker = Worker::onCore()) {
+    int result = tryLock(lock);
+    if (result == EBUSY) [[unlikely]] {
+      result = weft::host::awaitLock(*worker, mutexCaller, [=] { return tryLock(lock); });
+    }
+    if (result != EBUSY) return result;
+  }
+  return waitForLock(lock);
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  return lockAsWorker(mutex, pthread_mutex_trylock, WEFT_NEXT(pthread_mutex_lock),
+                      __builtin_return_address(0));
+}
+int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
+  return lockAsWorker(lock, pthread_rwlock_tryrdlock, WEFT_NEXT(pthread_rwlock_rdlock));
+}
+int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
+  return lockAsWorker(lock, pthread_rwlock_trywrlock, WEFT_NEXT(pthread_rwlock_wrlock));
+}
+
+}  // extern "C"
+#pragma GCC visibility pop

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "host/profiles/server_profile.h"
+
+namespace weft::host {
+
+// The profile for memcached with these arguments. Call it once. It raises the hard limit on open
+// files if the workers that it adds need that.
+ServerProfile memcachedProfile(std::span<char*> arguments);
+
+}  // namespace weft::host

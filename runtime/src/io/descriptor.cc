@@ -1,0 +1,205 @@
+#include "weft/io.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <new>
+
+#include "io/io_waits.h"
+#include "weft/blocking_call.h"
+#include "weft/statistics.h"
+#include "weft/thread.h"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+using detail::IoState;
+using Kind = IoState::Kind;
+
+// A thread whose calls never block yields after this many.
+constexpr int kLongestStreak = 16;
+
+std::error_code errorOf(long result) {
+  return {result < 0 ? static_cast<int>(-result) : 0, std::system_category()};
+}
+
+// What a C library call returned, with a failure as minus its number.
+long outcome(long result) { return result < 0 ? -errno : result; }
+
+// Steps I1 to I3 around `call(edges)`, which returns as outcome() does.
+template <typename Call>
+IoResult<long> retry(IoState* state, Deadline deadline, const std::stop_token& stop, Call call) {
+  if (state == nullptr) return {0, errorOf(-EBADF)};
+  const int streak = state->streak.load(std::memory_order_relaxed) + 1;
+  state->streak.store(streak % kLongestStreak, std::memory_order_relaxed);
+  if (streak == kLongestStreak && currentCore() != kNoCore) yield();
+
+  for (;;) {
+    if (stop.stop_requested()) return {0, std::make_error_code(std::errc::operation_canceled)};
+    const std::uint64_t seen = state->edges.load(std::memory_order_acquire);
+    const long result = call(seen);
+    if (result == -EINTR) continue;
+    if (result != -EAGAIN) return {std::max(result, 0L), errorOf(result)};
+    if (const auto error = awaitEdge(*state, seen, deadline, stop)) return {0, error};
+  }
+}
+
+// Regular files are always "ready", yet may block. So try the page cache, then use a helper.
+long transferFile(decltype(&::preadv2) transfer, int fd, const void* bytes, std::size_t size) {
+  const iovec part{const_cast<void*>(bytes), size};
+  const long result = outcome(transfer(fd, &part, 1, -1, RWF_NOWAIT));
+  // Linux 5.9 and 5.10 may return 0 where they should refuse.
+  if (result > 0) return result;
+  return runBlocking([&] { return outcome(transfer(fd, &part, 1, -1, 0)); });
+}
+
+long readOnce(IoState& state, std::span<std::byte> buffer) {
+  if (state.kind == Kind::kFile)
+    return transferFile(::preadv2, state.fd, buffer.data(), buffer.size());
+  if (state.kind == Kind::kOther) return outcome(::read(state.fd, buffer.data(), buffer.size()));
+  return outcome(::recv(state.fd, buffer.data(), buffer.size(), 0));
+}
+
+long writeOnce(IoState& state, std::span<const std::byte> data) {
+  if (state.kind == Kind::kFile)
+    return transferFile(::pwritev2, state.fd, data.data(), data.size());
+  if (state.kind == Kind::kOther) return outcome(::write(state.fd, data.data(), data.size()));
+  return outcome(::send(state.fd, data.data(), data.size(), MSG_NOSIGNAL));
+}
+
+long pollOnce(int fd, short events) {
+  pollfd request{fd, events, 0};
+  const long ready = outcome(::poll(&request, 1, 0));
+  return ready == 0 ? -EAGAIN : ready;
+}
+
+int socketOption(int fd, int name) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return ::getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : -1;
+}
+
+Kind kindOf(int fd, const struct stat& status) {
+  if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) return Kind::kFile;
+  if (!S_ISSOCK(status.st_mode)) return Kind::kOther;
+  const int domain = socketOption(fd, SO_DOMAIN);
+  const bool tcp = (domain == AF_INET || domain == AF_INET6) &&
+                   socketOption(fd, SO_TYPE) == SOCK_STREAM &&
+                   socketOption(fd, SO_PROTOCOL) == IPPROTO_TCP;
+  return tcp ? Kind::kTcp : Kind::kSocket;
+}
+
+// Closes `fd` on failure.
+std::error_code attach(IoState*& state, int fd, Kind kind) {
+  try {
+    state = &detail::takeIoState(fd, kind);
+    return {};
+  } catch (const std::bad_alloc&) {
+    ::close(fd);
+    return errorOf(-ENOMEM);
+  }
+}
+
+}  // namespace
+
+IoResult<Descriptor> Descriptor::adopt(int fd) {
+  IoResult<Descriptor> result;
+  struct stat status {};
+  const int flags = ::fcntl(fd, F_GETFL);
+  if (flags < 0 || ::fstat(fd, &status) != 0 || ::fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0) {
+    result.error = errorOf(-errno);
+    if (flags >= 0) ::close(fd);
+  } else {
+    result.error = attach(result.value.state_, fd, kindOf(fd, status));
+  }
+  return result;
+}
+
+IoResult<Descriptor> Descriptor::socket(int domain, int type, int protocol) {
+  const long fd = outcome(::socket(domain, type | SOCK_CLOEXEC, protocol));
+  if (fd < 0) return {{}, errorOf(fd)};
+  return adopt(static_cast<int>(fd));
+}
+
+int Descriptor::fd() const noexcept { return state_ != nullptr ? state_->fd : -1; }
+
+IoResult<std::size_t> Descriptor::read(std::span<std::byte> buffer, Deadline deadline,
+                                       const std::stop_token& stop) {
+  const auto [count, error] = retry(state_, deadline, stop, [&](std::uint64_t edges) -> long {
+    // The edge may be on its way, so the last try is a real one.
+    if (state_->drainedAt.load(std::memory_order_relaxed) == edges &&
+        !state_->ended.load(std::memory_order_relaxed) && !deadline.hasPassed()) {
+      return -EAGAIN;
+    }
+    const long result = readOnce(*state_, buffer);
+    if (state_->kind == Kind::kTcp && result > 0 && result < std::ssize(buffer)) {
+      state_->drainedAt.store(edges, std::memory_order_relaxed);
+    }
+    return result;
+  });
+  return {static_cast<std::size_t>(count), error};
+}
+
+IoResult<std::size_t> Descriptor::write(std::span<const std::byte> data, Deadline deadline,
+                                        const std::stop_token& stop) {
+  std::size_t written = 0;
+  do {
+    const auto [count, error] = retry(state_, deadline, stop, [&](std::uint64_t) {
+      return writeOnce(*state_, data.subspan(written));
+    });
+    if (error) return {written, error};
+    written += count;
+  } while (written < data.size());
+  return {written};
+}
+
+IoResult<Descriptor> Descriptor::accept(Deadline deadline, const std::stop_token& stop) {
+  const auto [fd, error] = retry(state_, deadline, stop, [&](std::uint64_t) {
+    const long result =
+        outcome(::accept4(state_->fd, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    // That connection is gone, but others may be behind it.
+    return result == -ECONNABORTED ? -EINTR : result;
+  });
+  IoResult<Descriptor> result{{}, error};
+  if (!error) result.error = attach(result.value.state_, static_cast<int>(fd), state_->kind);
+  return result;
+}
+
+std::error_code Descriptor::connect(const sockaddr* address, socklen_t length, Deadline deadline,
+                                    const std::stop_token& stop) {
+  // Asking again tells how the attempt went.
+  const auto attempt = [&](std::uint64_t) -> long {
+    const long result = outcome(::connect(state_->fd, address, length));
+    if (result == -EAGAIN) return -ENOBUFS;
+    return result == -EINPROGRESS || result == -EALREADY ? -EAGAIN : result;
+  };
+  for (;;) {
+    const std::error_code error = retry(state_, deadline, stop, attempt).error;
+    // A Unix socket whose listener has a full queue gives no edge when there is room.
+    if (error != std::errc::no_buffer_space || address->sa_family != AF_UNIX) return error;
+    if (deadline.hasPassed()) return std::make_error_code(std::errc::timed_out);
+    sleep(std::min(Deadline(1ms).time(), deadline.time()));
+  }
+}
+
+std::error_code Descriptor::waitReadable(Deadline deadline, const std::stop_token& stop) {
+  return retry(state_, deadline, stop, [&](std::uint64_t) { return pollOnce(fd(), POLLIN); }).error;
+}
+
+std::error_code Descriptor::waitWritable(Deadline deadline, const std::stop_token& stop) {
+  return retry(state_, deadline, stop, [&](std::uint64_t) { return pollOnce(fd(), POLLOUT); })
+      .error;
+}
+
+std::error_code Descriptor::close() noexcept {
+  if (state_ == nullptr) return {};
+  const int number = fd();
+  detail::returnIoState(*std::exchange(state_, nullptr));
+  return errorOf(outcome(::close(number)));
+}
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+
+#include "io/io_backend.h"
+#include "support/file_descriptor.h"
+#include "thread/thread_record.h"
+
+namespace weft::detail {
+
+// The back end that always works: one epoll set, the *shared set*, which all cores poll between
+// turns. So no core is spent on I/O, and none takes any descriptor with it when it stalls or
+// leaves. The Runtime owns it. Any thread may call it, except that only the watcher may sleep().
+//
+// At most one core, the *watcher*, sleeps on the set, so that a ready descriptor wakes only one.
+class EpollBackend final : public IoBackend {
+ public:
+  // The most events that one poll reports. A core has more slots than this, so that the threads
+  // that they wake do not overflow into the backlog.
+  static constexpr int kBatch = 32;
+
+  // Throws std::system_error.
+  EpollBackend();
+
+  std::error_code arm(IoState& state) override;
+  void disarm(IoState& state) override;
+  void poll(unsigned moveEvery = 0) override;
+  void sleep(Time deadline, bool watchesSharedSet) override;
+  void interrupt() override;
+
+  // No core has descriptors of its own here.
+  bool isPerCore() const override { return false; }
+  void disarmAll() override {}
+  bool hasOwnEvents() const override { return false; }
+  void surrenderEvents() override {}
+
+  // From now on, each time that `fd` becomes readable, sets kReady in the thread's word. Returns
+  // false, with errno set, if the kernel refuses; EEXIST means that `fd` is being watched.
+  bool watch(int fd, Thread& thread);
+  // Ends a watch, even if `fd` has been closed. Pass -1 if its number has been reused since. One
+  // more kReady may still arrive.
+  void unwatch(int fd);
+
+  bool hasDescriptors() const { return descriptors_.load(std::memory_order_relaxed) != 0; }
+
+  // Makes the caller the watcher, unless there is one.
+  bool tryBecomeWatcher() { return !hasWatcher_.exchange(true, std::memory_order_acquire); }
+  void resignAsWatcher() { hasWatcher_.store(false, std::memory_order_release); }
+
+  // Readable when poll() has something to do.
+  int fd() const { return epoll_.get(); }
+
+ private:
+  // Returns 0 or an error number.
+  int add(int fd, std::uint32_t events, std::uint64_t token);
+
+  support::FileDescriptor epoll_;
+  // An eventfd that interrupt() writes.
+  support::FileDescriptor interrupts_;
+  std::atomic<int> descriptors_{0};
+  alignas(kCacheLinePair) std::atomic<bool> hasWatcher_{false};
+};
+
+}  // namespace weft::detail
