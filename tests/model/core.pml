@@ -1,6 +1,6 @@
-// core.cc and core_manager.cc: the kernel thread of one core.
+// dispatcher.cc, core.cc and core_manager.cc: the kernel thread of one core.
 //
-// The clock decides when the real core takes a tick or does a chore. Here it may do so between any
+// The clock decides when the real core takes a tick or does maintenance. Here it may do so between any
 // two turns. A loop that polls in vain is a wait for what it polls, so that lost work shows as a
 // state in which nothing can move.
 
@@ -30,7 +30,7 @@ byte earlyRescues = 1;
 #define hasWork \
   (anyRunnable(me) || mustLeave || cores[me].timed || timers || canServeBacklog || canRescue)
 
-#define toBase cores[me].stack = NONE
+#define toOwnStack cores[me].stack = NONE
 
 inline serve() {
   do
@@ -53,8 +53,8 @@ inline serve() {
   :: atomic { cores[me].timed & bit(0) -> expire(me, 0) }
   :: atomic { cores[me].timed & bit(1) -> expire(me, SLOTS - 1) }
 
-  // doChores()
-  :: atomic { mustLeave -> toBase; break }
+  // Core::maintain()
+  :: atomic { mustLeave -> toOwnStack; break }
   :: atomic {
        if
        // review() and isCrowded() park any of the waiting threads.
@@ -66,17 +66,17 @@ inline serve() {
           slots = bit(SLOTS - 1)
        :: isShared && !anyRunnable(me) -> slots = cores[me].waiting; sleepy = true
        fi;
-       toBase
+       toOwnStack
      }
      moveOut();
      if
      :: sleepy -> sleepy = false; sleep()
      :: else
      fi
-  :: atomic { canServeBacklog -> toBase; rotating = !hasRoom(me) }
+  :: atomic { canServeBacklog -> toOwnStack; rotating = !hasRoom(me) }
      serveBacklog()
 #ifdef DEADLINES
-  :: atomic { timers != 0 -> toBase }
+  :: atomic { timers != 0 -> toOwnStack }
      wakeDueThread()
 #endif
 #ifdef TAKEOVER
@@ -85,7 +85,7 @@ inline serve() {
        :: canRescue
        :: looksStalled && !canRescue && earlyRescues > 0 -> earlyRescues--
        fi;
-       toBase;
+       toOwnStack;
        seenActivity = cores[other].activity
      }
      takeOverFrom(other)

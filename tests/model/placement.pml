@@ -1,4 +1,4 @@
-// scheduler.cc and backlog.h: claiming a slot, then publishing to it.
+// placer.cc and backlog.h: claiming a slot, then publishing to it.
 
 #define lowestBit(mask) ((mask) & 1 -> 0 : ((mask) & 2 -> 1 : 2))
 
@@ -14,7 +14,7 @@ inline tryClaim(core) {
   fi
 }
 
-// Scheduler::claim(). The loads that chooseCore() compares are only hints, so any listed core may
+// Placer::claim(). The loads that chooseCore() compares are only hints, so any listed core may
 // be chosen.
 inline claim() {
   atomic {
@@ -54,7 +54,7 @@ inline endClaim() {
   fi
 }
 
-// Scheduler::handOff() of `moving`, which is NONE to give the claim up.
+// Placer::handOff() of `moving`, which is NONE to give the claim up.
 inline handOff() {
   box = mailbox(claimed, claimedSlot);
   atomic { payload[box] = moving; loaded = word[box] }
@@ -104,7 +104,7 @@ inline create(t) {
   fi
 }
 
-// Scheduler::place() of `moving`.
+// Placer::place() of `moving`.
 inline place(preferred) {
   if
   :: preferred != NONE && (listed & bit(preferred % CORES)) ->

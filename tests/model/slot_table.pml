@@ -54,13 +54,13 @@ inline give() {
   box = 0
 }
 
-// Core::settleHandoff() by core `me`, which goes to its base for it. Sets `holdsThread`.
+// Evictor::settleHandoff() by core `me`, which goes to its own stack for it. Sets `holdsThread`.
 inline settleHandoff(c, s) {
   if
   :: atomic { !(word[mailbox(c, s)] & kHandoff) -> holdsThread = true }
   :: atomic {
        word[mailbox(c, s)] & kHandoff ->
-#ifndef BUG_HANDOFF_OFF_THE_BASE
+#ifndef BUG_HANDOFF_ON_A_USER_STACK
        cores[me].stack = NONE;
 #endif
        box = mailbox(c, s);

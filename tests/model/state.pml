@@ -29,7 +29,7 @@ short word[MAILBOXES];
 byte payload[MAILBOXES];
 bool timerArmed[RECORDS];
 
-// ---- mask_and_count.h, slot_table.h, dispatch_lock.h, core.h ----
+// ---- mask_and_count.h, slot_table.h, dispatch_lock.h, dispatcher.h ----
 
 #define kSharedCore 0
 #define kAllSlots (bit(SLOTS) - 1)
@@ -46,7 +46,7 @@ typedef Core {
   byte waiting;
   byte timed;
   short suspendedOn[SLOTS];
-  // Core::slot_, the slot whose turn it is or last was.
+  // Dispatcher::slot_, the slot whose turn it is or last was.
   byte turn;
 
   byte activity;
@@ -54,7 +54,7 @@ typedef Core {
 
   // The core source wants it to serve.
   bool granted;
-  // The record whose stack the kernel thread is on; NONE for the base.
+  // The record whose stack the kernel thread is on; NONE for its own.
   byte stack = NONE;
 }
 Core cores[CORES];
@@ -63,7 +63,7 @@ Core cores[CORES];
 #define hasRoom(c) (!(cores[c].state & kClosed) && maskOf(c) != kAllSlots)
 #define mailbox(c, s) cores[c].occupants[s]
 
-// ---- scheduler.h and its members ----
+// ---- placer.h and its members ----
 
 // The policy's CoreList, one bit for each core.
 byte listed;

@@ -1,4 +1,4 @@
-// One turn of a user thread on core `me`: Core::beginTurn() and the thread's own code, up to the
+// One turn of a user thread on core `me`: Dispatcher::beginTurn() and the thread's own code, up to the
 // point where it has the lock again and looks for the next thread.
 
 #define running mailbox(me, cores[me].turn)

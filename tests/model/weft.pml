@@ -6,7 +6,7 @@
 #include "slot_table.pml"
 #include "user_thread.pml"
 #include "wakers.pml"
-#include "chores.pml"
+#include "maintenance.pml"
 #include "core.pml"
 
 inline script(t, first, second) {

@@ -1,6 +1,6 @@
-// core_chores.cc and timer_queue.h: what core `me` does on its base.
+// evictor.cc, idler.cc, takeover.cc and timer_queue.h: what core `me` does on its own stack.
 
-// Scheduler::relocate() of what evict() returned: steps P1 and P2.
+// Placer::relocate() of what evict() returned: steps P1 and P2.
 inline relocate(preferred) {
   atomic {
     if
@@ -98,7 +98,7 @@ inline serveBacklog() {
   fi
 }
 
-// Core::sleep() from markAsleep() on.
+// Idler::sleepUntilWork() from markAsleep() on.
 inline sleep() {
   if
   :: maskOf(me) != 0 -> anyRunnable(me)  // A claimant has yet to publish.
@@ -160,7 +160,7 @@ inline close() {
   od
 }
 
-// Core::surrenderThreads() once `seenActivity` has been loaded. With two slots, it takes one thread.
+// Takeover::moveThreadsFrom() once `seenActivity` has been loaded. With two slots, it takes one thread.
 inline takeOverFrom(victim) {
   atomic { !cores[victim].seized -> cores[victim].seized = true }  // T1; T2 is a fence
   if                                                               // T3
