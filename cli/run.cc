@@ -4,6 +4,8 @@
 #include <gflags/gflags.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cstdlib>
 
 #include "arbiter/control.h"
@@ -23,7 +25,8 @@ DEFINE_int32(min_cores, 0, "cores to hold even when idle (default: 0)");
 DEFINE_int32(max_cores, 0, "the most cores to ask for (default: no limit)");
 DEFINE_int32(priority, weft::arbiter::kDefaultPriority, "0, served first, to 7 (default: 4)");
 DEFINE_string(policy, "default", "the core policy, such as fixed:2 or latency:p99=100us");
-DEFINE_bool(lend, false, "leave the idle cycles of its cores to other processes");
+DEFINE_string(mode, "auto", "auto, dedicated (cores that poll) or lend (default: auto)");
+DEFINE_bool(lend, false, "the same as --mode=lend");
 
 namespace weft::cli {
 namespace {
@@ -38,11 +41,29 @@ void passOn(const char* flag, int value, int highest, const char* variable) {
   setVariable(variable, std::to_string(value));
 }
 
+// With neither flag, the host library goes by the environment, and else chooses auto.
+void passOnMode() {
+  if (!isGiven("mode") && !isGiven("lend")) return;
+  std::string mode(support::trim(FLAGS_mode));
+  std::ranges::transform(mode, mode.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (!isGiven("mode")) mode = FLAGS_lend ? "lend" : "dedicated";
+  if (mode != "auto" && mode != "dedicated" && mode != "lend") {
+    throw UsageError("there is no mode '" + support::printable(FLAGS_mode) +
+                     "'; give --mode=auto, dedicated or lend");
+  }
+  if (isGiven("lend") && FLAGS_lend != (mode == "lend")) {
+    throw UsageError("--lend and --mode=" + mode + " disagree; give --mode alone");
+  }
+  setVariable("WEFT_MODE", mode);
+  // A program that was linked with release 0.1.0 knows only this variable.
+  if (isGiven("lend")) setVariable("WEFT_LEND", FLAGS_lend ? "1" : "0");
+}
+
 void passOnSettings() {
   passOn("min_cores", FLAGS_min_cores, support::kCpuNumberLimit, "WEFT_MIN_CORES");
   passOn("max_cores", FLAGS_max_cores, support::kCpuNumberLimit, "WEFT_MAX_CORES");
   passOn("priority", FLAGS_priority, arbiter::kPriorities - 1, "WEFT_PRIORITY");
-  if (isGiven("lend")) setVariable("WEFT_LEND", FLAGS_lend ? "1" : "0");
+  passOnMode();
   if (isGiven("policy")) {
     try {
       makePolicy(FLAGS_policy);
@@ -107,7 +128,7 @@ int run(const Arguments& operands) {
 Command runCommand() {
   return {.name = "run",
           .summary = "Run memcached or Redis on the runtime, with cores that follow its load",
-          .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "lend"},
+          .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "mode", "lend"},
           .operands = "SERVER [ARGS...]",
           .run = run};
 }

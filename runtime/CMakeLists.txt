@@ -61,7 +61,7 @@ add_library(weft_runtime OBJECT
   src/thread/stack_arena.cc
   src/thread/thread_pool.cc
   src/thread/thread_record.cc)
-target_link_libraries(weft_runtime PRIVATE weft_runtime_internals)
+target_link_libraries(weft_runtime PRIVATE weft_runtime_internals weft_arbiter_client)
 
 # What the host library needs of the runtime's insides, behind one header.
 add_library(weft_hosting STATIC hosting/adopted_thread.cc hosting/start.cc)

@@ -12,8 +12,8 @@ target_link_libraries(weft_host_profiles PUBLIC weft_hostable PRIVATE weft_suppo
 add_library(weft_host SHARED
   interpose/descriptors.cc interpose/epoll.cc interpose/locks.cc interpose/main_thread.cc
   interpose/processes.cc interpose/threads.cc interpose/waits.cc interpose/wrapping.cc
-  worker/descriptors.cc worker/hosted_runtime.cc worker/lock_waits.cc worker/status_file.cc
-  worker/worker.cc)
+  worker/descriptors.cc worker/hosted_runtime.cc worker/lock_waits.cc worker/priority_loan.cc
+  worker/status_file.cc worker/worker.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)

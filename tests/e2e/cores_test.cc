@@ -30,7 +30,7 @@ TEST_F(HostedMemcached, KeepsABatchJobOffItsCoreEvenOneThatPinsItself) {
   ASSERT_TRUE(eventually([&] { return job.productsOn({cpu}) > 0; }));
   support::CpuList cores;
   {
-    const auto server = start({"--min_cores=1", "--max_cores=1"});
+    const auto server = start({"--mode=dedicated", "--min_cores=1", "--max_cores=1"});
     cores = awaitCores(server);
     ASSERT_EQ(cores.size(), 1);
     job.stopPinning();
@@ -64,7 +64,7 @@ TEST_F(HostedMemcached, GetsCoresAfterDetachingItself) {
 
 TEST_F(HostedMemcached, FreesItsCoreWhenKilled) {
   const BatchJob job(arbiter->command("batch"), kBatchWorkers);
-  auto server = start({"--min_cores=1"});
+  auto server = start({"--mode=dedicated", "--min_cores=1"});
   ASSERT_FALSE(awaitCores(server).empty());
   EXPECT_NE(job.allowedCpus(), allCpus);
   EXPECT_EQ(server.process().stop(SIGKILL), 128 + SIGKILL);
@@ -105,7 +105,7 @@ TEST_F(HostedMemcached, AppearsInTheStatus) {
   EXPECT_TRUE(
       contains(runProgram(arbiter->command("status")).output,
                "Unmanaged CPUs: " + support::formatCpuList(allCpus) + "\n\nNo applications.\n"));
-  const auto server = start({"--min_cores=1", "--max_cores=1"});
+  const auto server = start({"--mode=dedicated", "--min_cores=1", "--max_cores=1"});
   const auto cpu = support::formatCpuList(awaitCores(server));
   const auto pid = std::to_string(server.pid());
   // Its demand is higher for as long as its core is stalled.

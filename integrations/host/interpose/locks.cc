@@ -13,11 +13,11 @@ using weft::host::Worker;
 
 template <typename Lock>
 int lockAsWorker(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*),
-                 const void* mutexCaller = nullptr) {
+                 const weft::host::MutexRequest& request = {}) {
   if (Worker* worker = Worker::onCore()) {
     int result = tryLock(lock);
     if (result == EBUSY) [[unlikely]] {
-      result = weft::host::awaitLock(*worker, mutexCaller, [=] { return tryLock(lock); });
+      result = weft::host::awaitLock(*worker, request, [=] { return tryLock(lock); });
     }
     if (result != EBUSY) return result;
   }
@@ -31,7 +31,7 @@ extern "C" {
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   return lockAsWorker(mutex, pthread_mutex_trylock, WEFT_NEXT(pthread_mutex_lock),
-                      __builtin_return_address(0));
+                      {mutex, __builtin_return_address(0)});
 }
 int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
   return lockAsWorker(lock, pthread_rwlock_tryrdlock, WEFT_NEXT(pthread_rwlock_rdlock));

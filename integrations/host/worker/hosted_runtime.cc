@@ -6,11 +6,13 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 
 #include "host/profiles/hostable.h"
 #include "host/worker/status_file.h"
 #include "hosting/hosting.h"
+#include "support/text.h"
 #include "weft/policies.h"
 #include "weft/runtime.h"
 
@@ -31,6 +33,11 @@ const int inheritedConnection = [] {
                                                                                            : -1;
 }();
 
+bool isSet(const char* variable) {
+  const char* text = ::secure_getenv(variable);
+  return text != nullptr && !support::trim(text).empty();
+}
+
 Runtime* startRuntime() {
   // The runtime's threads inherit this mask, so the server's handlers never run on them.
   sigset_t blocked;
@@ -46,6 +53,7 @@ Runtime* startRuntime() {
   Runtime* runtime = nullptr;
   try {
     Config config = Config::fromEnvironment();
+    if (!isSet("WEFT_MODE") && !isSet("WEFT_LEND")) config.mode = Mode::kAuto;
     config.coreSource = hosting::openCoreSource(config, inheritedConnection);
     config.policy = startStatusFile(config.policy ? config.policy : makeDefaultPolicy());
     runtime = new Runtime(config);

@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "host/profiles/server_profile.h"
+#include "host/worker/priority_loan.h"
 #include "support/raw_syscall.h"
 
 namespace weft::host {
@@ -17,31 +18,46 @@ using std::chrono::nanoseconds;
 // CPU, so the spin is short.
 constexpr nanoseconds kSpinOnSharedCpu = 5us;
 // A holder that is running has unlocked by then.
-constexpr nanoseconds kSpinBeforeSleep = 20us;
+constexpr nanoseconds kSpinBeforeLoan = 20us;
 // On its own kernel thread a worker may queue behind batch work for milliseconds. Before it returns
 // there, it is worth outlasting a holder that has been preempted only briefly.
-constexpr nanoseconds kSpinBeforeReturn = 200us;
+constexpr nanoseconds kWaitBeforeReturn = 200us;
 
-// A worker that may leave its core sleeps for a quarter of its wait so far, within these bounds.
-constexpr nanoseconds kShortestSleep = 20us;
-constexpr nanoseconds kLongestSleep = 500us;
+// After its spin, a worker waits in steps of a quarter of its wait so far, within these bounds.
+constexpr nanoseconds kShortestStep = 20us;
+constexpr nanoseconds kLongestStep = 500us;
+constexpr nanoseconds kLongestLoan = 50us;
 // A worker that only tries now and then can lose for ever against a holder that locks again at
 // once. So after this long it joins the mutex's own queue.
 constexpr nanoseconds kSleepsBeforeReturn = 100ms;
 
+// The thread id that glibc records in a mutex, or 0.
+pid_t holderOf(const pthread_mutex_t* mutex) {
+  return mutex != nullptr ? __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED) : 0;
+}
+
 }  // namespace
 
-int awaitLock(Worker& worker, const void* mutexCaller, const std::function<int()>& tryLock) {
-  const bool sleeps = profile().yieldsForMutexesIn.contains(mutexCaller);
-  const nanoseconds ownCpuSpin = sleeps ? kSpinBeforeSleep : kSpinBeforeReturn;
-  const nanoseconds spin = worker.hasCpuToItself() ? ownCpuSpin : kSpinOnSharedCpu;
+int awaitLock(Worker& worker, const MutexRequest& request, const std::function<int()>& tryLock) {
+  const bool sleeps = profile().yieldsForMutexesIn.contains(request.caller);
+  const nanoseconds spin = worker.hasCpuToItself() ? kSpinBeforeLoan : kSpinOnSharedCpu;
+  const nanoseconds patience = sleeps ? kSleepsBeforeReturn : kWaitBeforeReturn;
   const auto start = Clock::now();
-  for (nanoseconds waited{}; waited < (sleeps ? kSleepsBeforeReturn : spin);
-       waited = Clock::now() - start) {
+  // A loan holds up the whole core, and the holder may be a worker that needs this core. So loans
+  // alternate with sleeps, in which the other workers run.
+  bool hasLent = false;
+  for (nanoseconds waited{}; waited < patience; waited = Clock::now() - start) {
+    const nanoseconds step = std::clamp(waited / 4, kShortestStep, kLongestStep);
     if (waited < spin) {
       support::relax();
-    } else {
-      worker.sleep(std::clamp(waited / 4, kShortestSleep, kLongestSleep));
+    } else if (!(hasLent && sleeps) &&
+               lendPriority(holderOf(request.mutex), std::min(step, kLongestLoan))) {
+      hasLent = true;
+    } else if (sleeps) {
+      worker.sleep(step);
+      hasLent = false;
+    } else if (!worker.hasCpuToItself()) {
+      break;
     }
     if (const int result = tryLock(); result != EBUSY) return result;
   }

@@ -26,6 +26,19 @@ struct Stall {
   int threadsBehind = 0;
 };
 
+// How an application shares its cores with other processes. Under an arbiter, the kernel thread of
+// a granted core has real-time priority in every mode.
+enum class Mode : std::uint64_t {
+  // The core is emptied of other processes and polls while it is idle. Threads start and wake
+  // soonest, and nobody else gets the idle time.
+  kDedicated,
+  // The core sleeps as soon as it is idle, and other processes run there until it wakes.
+  kLend,
+  // As kLend, but the core polls through gaps that are too short to be worth a sleep. The shared
+  // core has real-time priority too, which protects threads before any core is granted.
+  kAuto,
+};
+
 // The runtime's settings, each with the environment variable that fromEnvironment() reads.
 struct Config {
   // The defaults below, overridden by the environment. Throws std::invalid_argument, naming the
@@ -44,8 +57,8 @@ struct Config {
   // WEFT_PRIORITY. From 0, which the arbiter serves first, to 7.
   int priority = arbiter::kDefaultPriority;
 
-  // WEFT_LEND, 0 or 1. Sleep on an idle core instead of polling, and ask the arbiter for precedence
-  // there instead of an empty core, so that other processes get the cycles left over.
+  // WEFT_LEND, 0 or 1. Another way to ask for Mode::kLend. It counts only while `mode` is
+  // kDedicated, and the variable only while WEFT_MODE is unset.
   bool lend = false;
 
   // WEFT_IO_URING, 0 or 1. Wait for descriptors through io_uring where the kernel allows that, and
@@ -80,8 +93,11 @@ struct Config {
   // Supplies the cores instead of `socket`. The runtime shuts it down when it stops.
   std::shared_ptr<arbiter::CoreSource> coreSource;
 
+  // WEFT_MODE: dedicated, lend or auto.
+  Mode mode = Mode::kDedicated;
+
   // Leave it zero. Later releases take new settings from here, so that the size stays the same.
-  std::array<std::uint64_t, 8> reserved{};
+  std::array<std::uint64_t, 7> reserved{};
 };
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 #include "assembly/settings.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -42,6 +43,22 @@ void readSwitch(const char* name, bool& value) {
   value = number == 1;
 }
 
+void readMode(Config& config) {
+  const char* text = ::secure_getenv("WEFT_MODE");
+  const std::string name(support::trim(text != nullptr ? text : ""));
+  if (name.empty()) return;
+  for (const auto& [known, mode] :
+       {std::pair{"dedicated", Mode::kDedicated}, std::pair{"lend", Mode::kLend},
+        std::pair{"auto", Mode::kAuto}}) {
+    if (::strcasecmp(name.c_str(), known) != 0) continue;
+    config.mode = mode;
+    config.lend = false;
+    return;
+  }
+  throw std::invalid_argument("WEFT_MODE is \"" + support::printable(text) +
+                              "\"; set it to auto, dedicated or lend, or unset it");
+}
+
 }  // namespace
 
 Config Config::fromEnvironment() {
@@ -55,6 +72,7 @@ Config Config::fromEnvironment() {
   if (const char* trace = ::secure_getenv("WEFT_TRACE")) config.trace = trace;
   readNumber("WEFT_TRACE_MAX_MB", config.traceMaxMegabytes);
   readSwitch("WEFT_LEND", config.lend);
+  readMode(config);
   readSwitch("WEFT_IO_URING", config.ioUring);
   if (const char* policy = ::secure_getenv("WEFT_POLICY"); policy != nullptr && *policy != '\0') {
     try {
@@ -79,6 +97,9 @@ void validate(const Config& config) {
   requireRange<std::size_t>("stackSize (WEFT_STACK_SIZE)", config.stackSize, 16 << 10, 1 << 30);
   requireRange("maxBlockingCalls (WEFT_MAX_BLOCKING_CALLS)", config.maxBlockingCalls, 1, kMost);
   requireRange("traceMaxMegabytes (WEFT_TRACE_MAX_MB)", config.traceMaxMegabytes, 1, 1 << 20);
+  if (config.mode > Mode::kAuto) {
+    throw std::invalid_argument("Config::mode is not one of the values of weft::Mode");
+  }
   requireRange<long>("stallThreshold (WEFT_STALL_THRESHOLD_MS)", config.stallThreshold.count(), 0,
                      kMost);
 }

@@ -36,15 +36,15 @@ void Core::open() {
   dispatcher_.slots().open();
 }
 
-void Core::serve(const arbiter::CoreSource* source, bool sleepsWhenIdle) {
-  sleepsWhenIdle_ = sleepsWhenIdle;
+void Core::serve(const arbiter::CoreSource* source, Idling idling) {
+  idler_.setIdling(idling);
   source_ = source;
   if (dispatcher_.isGrantable() && isObserved()) {
-    observer_->beginGrant(::sched_getcpu(), sleepsWhenIdle);
+    observer_->beginGrant(::sched_getcpu(), idling != Idling::kPoll);
   }
   io_.attach();
   dispatcher_.attach();
-  dispatcher_.setHasCpuToItself(!sleepsWhenIdle);
+  dispatcher_.setHasCpuToItself(idling == Idling::kPoll);
   while (maintain()) {
     for (int slot = dispatcher_.poll(); slot != Dispatcher::kMaintenance;) slot = runFrom(slot);
   }
@@ -109,7 +109,7 @@ bool Core::isCrowded() {
 
 bool Core::isMaintenanceDue() {
   const Time now = dispatcher_.now();
-  return now >= nextReview_ || isCrowded() || wantsToSleep() ||
+  return now >= nextReview_ || isCrowded() || idler_.wantsToSleep() ||
          now >= slotless_.timers.earliest() || !slotless_.backlog.isEmpty() ||
          dispatcher_.isMigrationRequested() || io_.isPollDue() || mustLeave();
 }
@@ -122,12 +122,14 @@ bool Core::maintain() {
   if (isCrowded()) evictor_.moveOut(dispatcher_.slots().waiting());
   if (dispatcher_.now() >= nextReview_) review();
   if (!slotless_.backlog.isEmpty()) evictor_.serveBacklog(slotless_);
-  if (wantsToSleep() && !io_.hasOwnEvents()) idler_.sleepUntilWork();
-  placer_.wakeDueThreads(slotless_, dispatcher_.now());
-  if (io_.isPollDue()) io_.poll();
+  if (idler_.wantsToSleep() && !io_.hasOwnEvents()) idler_.sleepUntilWork();
+  if (!io_.reportAfterSleep() && io_.isPollDue()) io_.poll();
+  if (dispatcher_.now() >= slotless_.timers.earliest()) {
+    placer_.wakeDueThreads(slotless_, dispatcher_.now());
+  }
 
   const int looks = io_.hasDescriptors() ? kLooksPerTickWithIo : kLooksPerTick;
-  dispatcher_.setLooksPerTick(sleepsWhenIdle_ ? 0 : looks);
+  dispatcher_.setLooksPerTick(idler_.idling() == Idling::kPoll ? looks : 0);
   if (dispatcher_.meter().isIdle()) dispatcher_.readClock();
   return true;
 }

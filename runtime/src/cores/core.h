@@ -19,7 +19,7 @@ namespace weft::detail {
 //   Dispatcher  scans the slots and switches between threads;
 //   Evictor     parks waiting threads and sends others to different cores;
 //   CoreIo      polls for I/O;
-//   Idler       sleeps when there is nothing to do.
+//   Idler       decides whether to sleep when there is nothing to do, and sleeps.
 //
 // The Runtime owns one for each core that the process could be granted, and two that run on the
 // unmanaged CPUs: the shared core and the background core. The CoreManager starts a kernel thread
@@ -47,7 +47,7 @@ class Core final : private DispatcherOwner {
   // Starts to accept threads.
   void open();
   // Runs threads until `source` wants the core back, or without a source until stop().
-  void serve(const arbiter::CoreSource* source, bool sleepsWhenIdle);
+  void serve(const arbiter::CoreSource* source, Idling idling);
   // Stops accepting threads and sends those that it has elsewhere. It needs no slot or stack.
   void close();
 
@@ -68,7 +68,6 @@ class Core final : private DispatcherOwner {
   void review();
   bool mustLeave() const;
   bool isCrowded();
-  bool wantsToSleep() { return sleepsWhenIdle_ && dispatcher_.meter().isIdle(); }
 
   Placer& placer_;
   Takeover& takeover_;
@@ -79,7 +78,6 @@ class Core final : private DispatcherOwner {
   CoreObserver* observer_ = nullptr;
   Time nextReview_;
   std::atomic<bool> stopped_{false};
-  bool sleepsWhenIdle_ = false;
 
   Dispatcher dispatcher_;
   Evictor evictor_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <string>
 
+#include "arbiter/protected_thread.h"
 #include "cores/cpu_location.h"
 #include "os/signal_stack.h"
 #include "support/cpu_list.h"
@@ -34,8 +35,9 @@ CoreManager::CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable
       source_(source),
       minCores_(std::min(config.minCores, maxCores())),
       priority_(config.priority),
+      mode_(config.mode == Mode::kDedicated && config.lend ? Mode::kLend : config.mode),
       grants_(maxCores() + 1) {
-  request_.lend = sent_.lend = config.lend;
+  request_.lend = sent_.lend = mode_ != Mode::kDedicated;
   for (int index = placer.classes().exclusiveClasses(); index-- > 0;) {
     freeClasses_.push_back(kFirstExclusiveClass + index);
   }
@@ -68,13 +70,14 @@ void CoreManager::serveUnmanaged(Core& core) {
   if (core.dispatcher().isShared()) {
     // A light load then need not wait for a batch job's slice to end.
     support::askForShortSlices();
+    if (mode_ == Mode::kAuto) arbiter::protectCallingThread(source_);
   } else {
     // It then preempts nothing when it wakes.
     const sched_param none{};
     ::sched_setscheduler(0, SCHED_BATCH, &none);
   }
   const SignalStack signalStack;
-  core.serve(nullptr, true);
+  core.serve(nullptr, Idling::kSleep);
   core.close();
 }
 
@@ -90,7 +93,9 @@ void CoreManager::serveGranted(Core& core) {
       ++heldCores_;
       arrive(core.dispatcher());
     }
-    core.serve(&source_, grant->lent);
+    // The arbiter may dedicate a core that was asked for as a loan.
+    const Idling whenLent = mode_ == Mode::kAuto ? Idling::kAdapt : Idling::kSleep;
+    core.serve(&source_, grant->lent ? whenLent : Idling::kPoll);
     {
       const std::lock_guard lock(mutex_);
       --heldCores_;

@@ -70,6 +70,7 @@ class CoreManager final : public CoreControl, public ExclusiveCores {
   arbiter::CoreSource& source_;
   const int minCores_;
   const int priority_;
+  const Mode mode_;
 
   // Held for each call of the policy but getCores(), and so for each of its calls back.
   std::mutex mutex_;

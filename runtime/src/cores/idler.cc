@@ -21,6 +21,17 @@ bool Idler::watchesIo() const {
   return core_.isShared() ? cores_.servingCores() == 0 : core_.role() == CoreRole::kServing;
 }
 
+// The end of a gap is noted only when the next one begins, so that it never delays a thread.
+bool Idler::isSpinOver() {
+  if (const Time began = core_.meter().idleSince(); began != gapBegan_) {
+    advisor_.endGap(gapLastSeen_ - gapBegan_);
+    gapBegan_ = began;
+    spinEnds_ = began + advisor_.beginGap();
+  }
+  gapLastSeen_ = core_.now();
+  return gapLastSeen_ >= spinEnds_;
+}
+
 // A core sleeps with no thread in its slots. So every wake-up for it has to claim a slot, and the
 // claimant learns from the same compare-and-swap that it must interrupt the sleep.
 void Idler::sleepUntilWork() {

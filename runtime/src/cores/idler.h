@@ -1,14 +1,23 @@
 #pragma once
 
 #include "cores/activity_gate.h"
+#include "cores/spin_advisor.h"
 #include "io/core_io.h"
 #include "sched/core_table.h"
 #include "sched/evictor.h"
 
 namespace weft::detail {
 
-// Puts one core's kernel thread to sleep, and decides what has to wake it. Each Core owns one, and
-// calls it on its own stack.
+// What a core does when it has nothing to run.
+enum class Idling {
+  kPoll,
+  kSleep,
+  // It polls for as long as its SpinAdvisor says, and then sleeps.
+  kAdapt,
+};
+
+// Decides when one core's kernel thread goes to sleep and what has to wake it. Each Core owns one,
+// and only its kernel thread calls it. It sleeps only on the core's own stack.
 class Idler {
  public:
   Idler(Dispatcher& core, Evictor& evictor, CoreIo& io, SlotlessThreads& slotless,
@@ -20,6 +29,15 @@ class Idler {
         cores_(cores),
         activity_(activity) {}
 
+  Idling idling() const { return idling_; }
+  void setIdling(Idling idling) { idling_ = idling; }
+
+  // Call this at every tick.
+  bool wantsToSleep() {
+    return idling_ != Idling::kPoll && core_.meter().isIdle() &&
+           (idling_ == Idling::kSleep || isSpinOver());
+  }
+
   // For a core with nothing to run. Parks its waiting threads and sleeps until there may be work.
   void sleepUntilWork();
 
@@ -30,6 +48,7 @@ class Idler {
  private:
   // Whether I/O in the shared set and timers are this core's to wake up for.
   bool watchesIo() const;
+  bool isSpinOver();
 
   Dispatcher& core_;
   Evictor& evictor_;
@@ -37,6 +56,13 @@ class Idler {
   SlotlessThreads& slotless_;
   const CoreTable& cores_;
   ActivityGate& activity_;
+
+  Idling idling_ = Idling::kSleep;
+  SpinAdvisor advisor_;
+  // Of the present or the last idle period: when it began, when its spin ends, and its last tick.
+  Time gapBegan_;
+  Time spinEnds_;
+  Time gapLastSeen_;
 };
 
 }  // namespace weft::detail

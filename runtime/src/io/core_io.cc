@@ -59,13 +59,20 @@ void CoreIo::poll() {
   backend().poll(core_.isShared() && serving != 0 ? 1 : serving > 1 ? kMoveEvery : 0);
 }
 
+bool CoreIo::reportAfterSleep() {
+  if (taken_.count == 0) return false;
+  lastPoll_ = core_.now();
+  sharedSet_.report(taken_);
+  return true;
+}
+
 void CoreIo::sleep(Time deadline, bool watchSharedSet) {
   const bool isWatcher = watchSharedSet && sharedSet_.tryBecomeWatcher();
   const bool inBackend = isWatcher || backend().isPerCore();
   std::uint32_t expected = kAwake;
   if (sleepState_.compare_exchange_strong(expected, inBackend ? kInBackend : kOnFutex)) {
     if (inBackend) {
-      backend().sleep(deadline, isWatcher);
+      backend().sleep(deadline, isWatcher, taken_);
     } else {
       futexWait(&sleepState_, kOnFutex, deadline);
     }

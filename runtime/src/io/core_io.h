@@ -38,11 +38,13 @@ class CoreIo {
     return ((sharedSet_.hasDescriptors() && pollsSharedSet_) || hasOwnEvents()) && isTimeToPoll();
   }
   void poll();
+  // Reports the events that the last sleep() brought. Returns false if there were none.
+  bool reportAfterSleep();
   void disarmAll() { backend().disarmAll(); }
 
   // Sleeps until interrupt(), the deadline or an event of the core's own descriptors. With
   // `watchSharedSet`, an event of that set ends the sleep too, unless another core is its watcher.
-  // It may return early.
+  // It may return early. Unless `watchSharedSet` is false, reportAfterSleep() must follow.
   void sleep(Time deadline, bool watchSharedSet);
 
   // Ends the present sleep(), or else the next, whose caller then sees all that this one wrote. Any
@@ -72,6 +74,7 @@ class CoreIo {
   // Points to sharedSet_ or ownBackend_.
   std::atomic<IoBackend*> backend_;
   Time lastPoll_;
+  SharedEvents taken_;
 
   // A futex. Other cores write it, so it has a cache line to itself.
   alignas(kCacheLinePair) std::atomic<std::uint32_t> sleepState_{kAwake};

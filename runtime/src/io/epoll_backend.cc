@@ -1,11 +1,11 @@
 #include "io/epoll_backend.h"
 
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
-#include <array>
+#include <span>
 
 #include "sched/waiting.h"
 #include "support/error.h"
@@ -15,17 +15,31 @@ namespace {
 
 // Added to the address of an IoState, to tell it from a Thread's.
 constexpr std::uint64_t kIsIoState = 1;
+// These stand in place of an address.
+constexpr std::uint64_t kInterruptToken = 2;
+constexpr std::uint64_t kTimerToken = 4;
+
+// A timer that would fire sooner than this, and before the deadline, is set anew. That is cheaper
+// than a needless wake-up.
+constexpr std::chrono::milliseconds kTimerMargin(1);
 
 }  // namespace
 
 EpollBackend::EpollBackend()
     : epoll_(::epoll_create1(EPOLL_CLOEXEC)),
-      interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!epoll_ || !interrupts_) {
-    support::throwErrno("cannot open the runtime's two descriptors; check ulimit -n");
+      interrupts_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      timer_(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
+  if (!epoll_ || !interrupts_ || !timer_) {
+    support::throwErrno("cannot open the runtime's three descriptors; check ulimit -n");
   }
-  epoll_.moveOutOfTheWay();
-  interrupts_.moveOutOfTheWay();
+  for (auto* descriptor : {&epoll_, &interrupts_, &timer_}) descriptor->moveOutOfTheWay();
+  // An interrupt is level-triggered, so that a core that polls cannot take it from the watcher.
+  epoll_event interrupt{.events = EPOLLIN, .data = {.u64 = kInterruptToken}};
+  epoll_event timer{.events = EPOLLIN | EPOLLET, .data = {.u64 = kTimerToken}};
+  if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, interrupts_.get(), &interrupt) != 0 ||
+      ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, timer_.get(), &timer) != 0) {
+    support::throwErrno("cannot fill the runtime's epoll set; raise fs.epoll.max_user_watches");
+  }
 }
 
 int EpollBackend::add(int fd, std::uint32_t events, std::uint64_t token) {
@@ -60,33 +74,68 @@ void EpollBackend::unwatch(int fd) {
   descriptors_.fetch_sub(1);
 }
 
+void EpollBackend::take(SharedEvents& taken, int timeoutMs) {
+  const long count =
+      rawSyscall(SYS_epoll_pwait, epoll_.get(), reinterpret_cast<long>(taken.events.data()),
+                 SharedEvents::kBatch, timeoutMs);
+  taken.count = static_cast<int>(std::max(count, 0L));
+}
+
 void EpollBackend::poll(unsigned /*moveEvery*/) {
-  std::array<epoll_event, kBatch> events;
-  const long count = rawSyscall(SYS_epoll_pwait, epoll_.get(),
-                                reinterpret_cast<long>(events.data()), events.size());
+  SharedEvents taken;
+  take(taken, 0);
+  if (taken.count != 0) report(taken);
+}
+
+void EpollBackend::report(SharedEvents& taken) {
+  const auto events = std::span(taken.events).first(std::exchange(taken.count, 0));
   // The kernel has ordered this after add() already, but a sanitizer cannot know.
   (void)descriptors_.load(std::memory_order_acquire);
-  for (long index = 0; index < count; ++index) prefetchForWrite(events[index].data.ptr);
-  for (long index = 0; index < count; ++index) {
-    const std::uint64_t token = events[index].data.u64;
-    if ((token & kIsIoState) != 0) {
-      reinterpret_cast<IoState*>(token - kIsIoState)->reportEdge(events[index].events);
-      continue;
+  for (const epoll_event& event : events) prefetchForWrite(event.data.ptr);
+  for (const epoll_event& event : events) {
+    const std::uint64_t token = event.data.u64;
+    if (token == kInterruptToken) {
+      clearInterrupts();
+    } else if (token == kTimerToken) {
+      // The edge may have been meant for a core that is asleep now.
+      if (hasWatcher_.load()) interrupt();
+    } else if ((token & kIsIoState) != 0) {
+      reinterpret_cast<IoState*>(token - kIsIoState)->reportEdge(event.events);
+    } else {
+      wake(*reinterpret_cast<Thread*>(token), [](Word word) {
+        return (word & kLive) != 0 ? std::optional(word | kReady) : std::nullopt;
+      });
     }
-    wake(*reinterpret_cast<Thread*>(token), [](Word word) {
-      return (word & kLive) != 0 ? std::optional(word | kReady) : std::nullopt;
-    });
   }
 }
 
-void EpollBackend::sleep(Time deadline, bool /*watchesSharedSet*/) {
-  std::array<pollfd, 2> fds{{{interrupts_.get(), POLLIN, 0}, {epoll_.get(), POLLIN, 0}}};
-  const timespec timeout = toTimespec(std::max(deadline - Clock::now(), Nanoseconds{}));
-  ::ppoll(fds.data(), fds.size(), deadline == kNever ? nullptr : &timeout, nullptr);
+// An interrupt stays while there is a watcher, for which it may be meant. A core may also become
+// the watcher and be interrupted just before the read, and then gets its interrupt again.
+void EpollBackend::clearInterrupts() {
+  if (hasWatcher_.load()) return;
   eventfd_t count = 0;
-  if (fds[0].revents != 0) ::eventfd_read(interrupts_.get(), &count);
-  // A closed descriptor stays in the set while a copy is open, and nobody else would take its edge.
-  if (fds[1].revents != 0 && !hasDescriptors()) poll();
+  rawSyscall(SYS_read, interrupts_.get(), reinterpret_cast<long>(&count), sizeof count);
+  if (hasWatcher_.load()) interrupt();
+}
+
+void EpollBackend::sleep(Time deadline, bool /*watchesSharedSet*/, SharedEvents& taken) {
+  // The caller is the watcher by now. If the timer fires after this moment and another core takes
+  // the edge, that core therefore interrupts the sleep.
+  const Time now = Clock::now();
+  if (deadline <= now) return take(taken, 0);
+  if (timerDue_ <= now) timerDue_ = kNever;
+  if (timerDue_ > deadline || timerDue_ < std::min(deadline, now + kTimerMargin))
+    setTimer(deadline);
+  take(taken, -1);
+}
+
+void EpollBackend::setTimer(Time deadline) {
+  timerDue_ = deadline;
+  // A time of zero stops the timer.
+  const itimerspec setting{
+      .it_value = deadline == kNever ? timespec{} : toTimespec(deadline.time_since_epoch())};
+  rawSyscall(SYS_timerfd_settime, timer_.get(), TFD_TIMER_ABSTIME,
+             reinterpret_cast<long>(&setting));
 }
 
 void EpollBackend::interrupt() {

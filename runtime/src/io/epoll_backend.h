@@ -12,20 +12,17 @@ namespace weft::detail {
 // turns. So no core is spent on I/O, and none takes any descriptor with it when it stalls or
 // leaves. The Runtime owns it. Any thread may call it, except that only the watcher may sleep().
 //
-// At most one core, the *watcher*, sleeps on the set, so that a ready descriptor wakes only one.
+// At most one core, the *watcher*, sleeps on the set, so that a ready descriptor wakes only one. It
+// sleeps in epoll_wait() itself, so the call that ends the sleep also brings the events.
 class EpollBackend final : public IoBackend {
  public:
-  // The most events that one poll reports. A core has more slots than this, so that the threads
-  // that they wake do not overflow into the backlog.
-  static constexpr int kBatch = 32;
-
   // Throws std::system_error.
   EpollBackend();
 
   std::error_code arm(IoState& state) override;
   void disarm(IoState& state) override;
   void poll(unsigned moveEvery = 0) override;
-  void sleep(Time deadline, bool watchesSharedSet) override;
+  void sleep(Time deadline, bool watchesSharedSet, SharedEvents& taken) override;
   void interrupt() override;
 
   // No core has descriptors of its own here.
@@ -33,6 +30,9 @@ class EpollBackend final : public IoBackend {
   void disarmAll() override {}
   bool hasOwnEvents() const override { return false; }
   void surrenderEvents() override {}
+
+  // Wakes the threads that `taken` has events for, and empties it.
+  void report(SharedEvents& taken);
 
   // From now on, each time that `fd` becomes readable, sets kReady in the thread's word. Returns
   // false, with errno set, if the kernel refuses; EEXIST means that `fd` is being watched.
@@ -44,7 +44,7 @@ class EpollBackend final : public IoBackend {
   bool hasDescriptors() const { return descriptors_.load(std::memory_order_relaxed) != 0; }
 
   // Makes the caller the watcher, unless there is one.
-  bool tryBecomeWatcher() { return !hasWatcher_.exchange(true, std::memory_order_acquire); }
+  bool tryBecomeWatcher() { return !hasWatcher_.exchange(true); }
   void resignAsWatcher() { hasWatcher_.store(false, std::memory_order_release); }
 
   // Readable when poll() has something to do.
@@ -53,12 +53,21 @@ class EpollBackend final : public IoBackend {
  private:
   // Returns 0 or an error number.
   int add(int fd, std::uint32_t events, std::uint64_t token);
+  void take(SharedEvents& taken, int timeoutMs);
+  void setTimer(Time deadline);
+  void clearInterrupts();
 
   support::FileDescriptor epoll_;
-  // An eventfd that interrupt() writes.
+  // These two are in the set, to end the watcher's sleep: an eventfd that interrupt() writes, and a
+  // timerfd for its deadline. A timeout on each epoll_wait() would start and cancel a kernel timer
+  // for every request, whereas one setting of the timerfd lasts through many sleeps.
   support::FileDescriptor interrupts_;
+  support::FileDescriptor timer_;
+  // Not counting those two.
   std::atomic<int> descriptors_{0};
   alignas(kCacheLinePair) std::atomic<bool> hasWatcher_{false};
+  // When the timerfd fires or has fired. Only the watcher touches this.
+  Time timerDue_ = kNever;
 };
 
 }  // namespace weft::detail

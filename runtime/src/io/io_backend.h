@@ -1,11 +1,24 @@
 #pragma once
 
+#include <sys/epoll.h>
+
+#include <array>
 #include <system_error>
 
 #include "io/io_state.h"
 #include "os/kernel_wait.h"
 
 namespace weft::detail {
+
+// Events that a core has taken from the shared epoll set and has yet to report. That core owns it.
+struct SharedEvents {
+  // The most events that one poll reports. A core has more slots than this, so that the threads
+  // that they wake do not overflow into the backlog.
+  static constexpr int kBatch = 32;
+
+  int count = 0;
+  std::array<epoll_event, kBatch> events;
+};
 
 // One way to have the kernel report the edges of descriptors (see io_state.h), and to sleep until
 // it does. There is a class for each kernel mechanism. Each core uses one, through its CoreIo.
@@ -38,8 +51,10 @@ class IoBackend {
   virtual void poll(unsigned moveEvery) = 0;
 
   // Sleeps until the deadline, interrupt() or an event. `watchesSharedSet` says that the caller is
-  // the EpollBackend's watcher, so that the events of that set end the sleep too.
-  virtual void sleep(Time deadline, bool watchesSharedSet) = 0;
+  // the EpollBackend's watcher, so that the events of that set end the sleep too. It
+  // reports no event, because a core must be marked as awake before it wakes threads. If the sleep
+  // itself takes events from the shared set, it leaves them in `taken`.
+  virtual void sleep(Time deadline, bool watchesSharedSet, SharedEvents& taken) = 0;
   virtual void interrupt() = 0;
 };
 

@@ -20,7 +20,7 @@ namespace {
 
 // Requests are submitted as they are made, but each armed descriptor may have an event waiting. If
 // more do than fit, the kernel keeps the rest aside and disarms them.
-constexpr unsigned kRequests = 2 * EpollBackend::kBatch;
+constexpr unsigned kRequests = 2 * SharedEvents::kBatch;
 constexpr unsigned kEvents = 16384;
 
 // What a request carries in place of an IoState.
@@ -76,8 +76,11 @@ class UringBackend final : public IoBackend {
   bool isPerCore() const override { return true; }
 
   void poll(unsigned moveEvery) override {
-    if (sharedSet_.hasDescriptors()) sharedSet_.poll();
     if (hasOwnEvents()) reap(moveEvery);
+    // A set without descriptors can be readable too, and would then end every sleep at once.
+    const bool wasReadable = sharedSetIsReadable_.load(std::memory_order_relaxed);
+    if (wasReadable) sharedSetIsReadable_.store(false, std::memory_order_relaxed);
+    if (wasReadable || sharedSet_.hasDescriptors()) sharedSet_.poll();
   }
 
   void surrenderEvents() override {
@@ -95,7 +98,7 @@ class UringBackend final : public IoBackend {
     }
   }
 
-  void sleep(Time deadline, bool watchesSharedSet) override {
+  void sleep(Time deadline, bool watchesSharedSet, SharedEvents& /*taken*/) override {
     if (watchesSharedSet && !watchingSharedSet_.exchange(true, std::memory_order_relaxed)) {
       const std::lock_guard lock(mutex_);
       submit([&](io_uring_sqe* request) {
@@ -127,7 +130,7 @@ class UringBackend final : public IoBackend {
   static unsigned load(const unsigned* word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
 
   void reap(unsigned moveEvery) {
-    std::array<Event, EpollBackend::kBatch> events;
+    std::array<Event, SharedEvents::kBatch> events;
     const unsigned count = take(events);
     for (const Event& event : std::span(events).first(count)) {
       if (event.isLast) {
@@ -153,17 +156,19 @@ class UringBackend final : public IoBackend {
     for (Backoff backoff; ::io_uring_submit(&ring_) < 1;) backoff.pause();
   }
 
-  unsigned take(std::array<Event, EpollBackend::kBatch>& events) {
+  unsigned take(std::array<Event, SharedEvents::kBatch>& events) {
     const std::lock_guard lock(mutex_);
     if (needsKernel()) ::io_uring_get_events(&ring_);
-    std::array<io_uring_cqe*, EpollBackend::kBatch> results;
+    std::array<io_uring_cqe*, SharedEvents::kBatch> results;
     const unsigned ready = std::min<unsigned>(io_uring_cq_ready(&ring_), results.size());
     const unsigned taken =
         ready == 0 ? 0 : ::io_uring_peek_batch_cqe(&ring_, results.data(), ready);
     unsigned count = 0;
     for (const io_uring_cqe* result : std::span(results).first(taken)) {
-      if (result->user_data == kSharedSet)
+      if (result->user_data == kSharedSet) {
         watchingSharedSet_.store(false, std::memory_order_relaxed);
+        sharedSetIsReadable_.store(true, std::memory_order_relaxed);
+      }
       if (result->user_data <= kSharedSet) continue;
       auto* const state = static_cast<IoState*>(io_uring_cqe_get_data(result));
       prefetchForWrite(state);
@@ -191,6 +196,7 @@ class UringBackend final : public IoBackend {
   KernelMutex mutex_;
   long armed_ = 0;
   std::atomic<bool> watchingSharedSet_{false};
+  std::atomic<bool> sharedSetIsReadable_{false};
   std::atomic<unsigned> reaped_{0};
 };
 

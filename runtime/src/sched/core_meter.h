@@ -48,6 +48,8 @@ class CoreMeter {
   void endHolding(Time now);
 
   bool isIdle() const { return idle_.isRunning(); }
+  // When the present idle period began.
+  Time idleSince() const { return lastTick_; }
   void endIdle(Time now) {
     idle_.stop(now);
     busySince_ = lastTick_ = now;
