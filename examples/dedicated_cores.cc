@@ -14,7 +14,8 @@ namespace {
 void count(weft::arbiter::CoreSource& cores) {
   while (const auto grant = cores.blockUntilCoreAvailable()) {
     unsigned long long turns = 0;
-    // Look at least every few milliseconds, or the arbiter takes the core by force.
+    // Call mustReleaseCore() at least every few milliseconds, or the arbiter takes the core by
+    // force.
     while (!cores.mustReleaseCore()) ++turns;
     std::printf("counted to %llu on CPU %d\n", turns, grant->cpu);
   }

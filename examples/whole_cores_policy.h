@@ -8,6 +8,8 @@
 #include <optional>
 #include <set>
 
+// Asks for a fixed number of hyperthreads. The runtime owns it, through Config::policy. Any thread
+// may call getCores() at any time; the other calls come one at a time, so they need no lock.
 class WholeCoresPolicy final : public weft::CorePolicy {
  public:
   explicit WholeCoresPolicy(int hyperthreads) : hyperthreads_(hyperthreads) {}
@@ -23,7 +25,7 @@ class WholeCoresPolicy final : public weft::CorePolicy {
 
   void coreAvailable(weft::CoreId core) override {
     const int physicalCore = control_->location(core).physicalCore;
-    // A core whose place is unknown has no sibling.
+    // If the physical core is unknown, make up a number that no other core has.
     physicalCoreOf_[core] = physicalCore >= 0 ? physicalCore : -core;
     chooseCores();
   }
@@ -35,6 +37,7 @@ class WholeCoresPolicy final : public weft::CorePolicy {
   }
 
  private:
+  // Puts the first core of each physical core to work, and idles the others.
   void chooseCores() {
     std::set<int> inUse;
     for (const auto& [core, physicalCore] : physicalCoreOf_) {

@@ -14,8 +14,9 @@
 namespace weft::support {
 namespace {
 
-// Empty unless `fd` is a regular file. The number alone would not do: a process in between may
-// have closed it, and opened something else.
+// Describes `fd` by its number, device, inode and path; empty unless it is a regular file. The
+// number alone would not do, because a script between the launcher and the program may have closed
+// the descriptor and opened something else under that number.
 std::string identify(int fd, const std::string& path) {
   struct stat status {};
   if (::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return {};

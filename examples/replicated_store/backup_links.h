@@ -11,8 +11,11 @@
 
 namespace store {
 
-// The primary's connections to its backups, for one thread at a time. A message is some writes and
-// then a PING. A backup answers only the PING, by which time it has applied the writes.
+// The primary's connections to its backups. The Primary owns it, and only the thread that leads the
+// batch being committed calls it.
+//
+// A message is a batch of writes followed by a PING. A backup answers only the PING, by which time
+// it has applied the writes.
 template <typename Socket>
 class BackupLinks {
  public:
@@ -20,7 +23,7 @@ class BackupLinks {
     links_.push_back({std::move(name), std::move(socket)});
   }
 
-  // Makes `writes` the message. The one before must have been delivered.
+  // Makes the next message from `writes`. The previous message must have been delivered.
   void post(std::span<Request* const> writes) {
     message_.clear();
     for (const Request* write : writes) appendRequest(message_, *write);
@@ -53,13 +56,15 @@ class BackupLinks {
   }
 
  private:
+  // The connection to one backup.
   struct Link {
     std::string name;
     Socket socket;
     // How far the message and its answer have got.
     std::size_t sent = 0;
     std::size_t received = 0;
-    // With room to spare, since a short read tells Weft that the next must wait.
+    // Larger than the answer on purpose. A read that does not fill its buffer tells Weft that the
+    // socket is empty, which saves the next read a system call that would only fail.
     std::array<char, 2 * kPong.size()> answer{};
   };
 

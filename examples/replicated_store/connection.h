@@ -14,14 +14,15 @@
 
 namespace store {
 
-// A client's socket, as requests in and replies out. One thread may read while another replies.
-// `Socket` is weft::Descriptor, or like it.
+// Reads requests from a client's socket and writes replies to it, with a buffer for each direction.
+// The threads that serve the client own it. One of them may read while another replies.
+// `Socket` is weft::Descriptor, or a type with the same calls.
 template <typename Socket>
 class Connection {
  public:
   explicit Connection(Socket socket) : socket_(std::move(socket)) {}
 
-  // Waits for the next request. Nothing if the client has left, or its last was malformed.
+  // Waits for the next request. Nothing if the client has left, or its last request was malformed.
   std::optional<Request> nextRequest() {
     while (!hasRequest()) {
       if (!receive()) return {};
@@ -45,8 +46,8 @@ class Connection {
     return count != 0;
   }
 
-  // If another reply is sure to follow, the two may travel together. A client that does not take
-  // its replies is cut off.
+  // Sends a reply. With `moreFollow`, it may hold the reply back to send it together with the next.
+  // A client that does not read its replies within kSendTimeout is disconnected.
   void reply(std::string_view text, bool moreFollow) {
     output_ += text;
     if (output_.empty() || (moreFollow && output_.size() < kEnoughToSend)) return;
@@ -56,8 +57,8 @@ class Connection {
     output_.clear();
   }
 
-  // For after the last reply. Closing with input unread would reset the connection, and the client
-  // might miss why.
+  // Call this after the last reply. It discards input for up to two seconds, because closing a
+  // socket with unread input resets the connection, and the client might then lose that last reply.
   void hangUp() {
     ::shutdown(socket_.fd(), SHUT_WR);
     const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(2);

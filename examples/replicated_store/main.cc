@@ -17,6 +17,7 @@ constexpr const char* kUsage =
     "usage: replicated_store backup ADDRESS | primary ADDRESS BACKUP BACKUP BACKUP "
     "[--timeout_ms=N] [--max_megabytes=N] [--max_clients=N]";
 
+// The command line.
 struct Options {
   std::string address;
   // None if this is itself a backup.

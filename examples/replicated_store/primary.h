@@ -18,15 +18,21 @@
 
 namespace store {
 
+// The primary's settings, from the command line.
 struct Limits {
-  // For the backups to confirm a batch.
+  // How long the backups have to confirm a batch.
   std::chrono::milliseconds timeout{1000};
   std::size_t tableBytes = std::size_t{1} << 30;
 };
 
-// `Threads` names a Mutex, a WaitGroup and a Socket. weft-bench supplies ones for kernel threads.
+// The primary's table, and its writes that are under way. The program's main thread owns it. Each
+// request's thread calls start() and then finish(), and any number may do so at once.
+//
+// `Threads` names the types Mutex, WaitGroup and Socket. The example uses Weft's; weft-bench builds
+// the same code with types for kernel threads.
 template <typename Threads>
 class Primary {
+  // Writes that go to the backups together. The threads of those writes share it.
   struct Batch {
     std::vector<Request*> writes;
     typename Threads::WaitGroup finished{1};
@@ -35,6 +41,7 @@ class Primary {
  public:
   using Links = BackupLinks<typename Threads::Socket>;
 
+  // What a request's thread passes from start() to finish(). A read has no batch.
   struct Ticket {
     std::shared_ptr<Batch> batch;
     bool leads = false;
@@ -42,7 +49,8 @@ class Primary {
 
   Primary(Links backups, const Limits& limits) : backups_(std::move(backups)), limits_(limits) {}
 
-  // Answers a read, or gives a write its place in the order. finish() must follow soon.
+  // Answers a read, or gives a write its place in the order. Call finish() soon afterwards, since
+  // later writes may be waiting for this one's batch.
   Ticket start(Request& request) {
     if (!request.isWrite()) {
       table_.apply(request);

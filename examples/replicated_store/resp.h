@@ -15,17 +15,20 @@ inline constexpr std::size_t kMostRequestBytes = 256 * 1024;
 
 enum class Command { kGet, kSet, kDel, kPing, kInfo, kReplicate, kInvalid };
 
+// A parsed request, and later its reply. The thread that serves it owns it. While a write waits in
+// a batch, the thread that leads the batch fills in the reply.
 struct Request {
   bool isWrite() const { return command == Command::kSet || command == Command::kDel; }
 
   Command command = Command::kInvalid;
   // The command's name, then its arguments.
   std::vector<std::string> words;
-  // Encoded. That of an invalid request, or of a PING, is already there.
+  // The reply as it goes on the wire. The parser fills it in for a PING or an invalid request.
   std::string reply;
 };
 
-// After this, nobody can tell where the next request starts.
+// Thrown for malformed input. The connection must then end, because the parser cannot tell where
+// the next request starts.
 struct ProtocolError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

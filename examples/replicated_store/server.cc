@@ -9,12 +9,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Shared by the threads of its requests.
+// A connected client. The threads of its requests own it together, through a shared_ptr. One of
+// them at a time reads from it, and one at a time replies.
 struct Client : Connection<weft::Descriptor> {
   Client(weft::Descriptor socket, weft::Semaphore& takenFrom)
       : Connection(std::move(socket)), seats(takenFrom) {}
   ~Client() { seats.release(); }
 
+  // Has a permit for each further client that may connect. This client returns its own at the end.
   weft::Semaphore& seats;
   // How many more of its requests may be under way.
   weft::Semaphore window{64};
@@ -78,18 +80,20 @@ void serveRequest(Primary<WeftThreads>& primary, const std::shared_ptr<Client>& 
   client->hangUp();
 }
 
+// A backup's state. runBackup() owns it, and the threads of all its clients use it at once.
 struct Backup {
   Table<weft::Mutex> table;
   // The one client that may write.
   std::atomic<const Client*> primary{nullptr};
 };
 
-// A backup waits for nobody, and must keep the primary's order, so it needs no further threads.
+// A backup serves all of a client's requests on one thread. It never waits for another server, and
+// it must apply the primary's writes in order.
 void answerAsBackup(Backup& backup, const Client& client, Request& request) {
   if (request.command == Command::kInfo) {
     request.reply = infoReply();
   } else if (request.command == Command::kReplicate) {
-    // A new primary is empty, so its backups must be.
+    // A primary starts without data, so only a backup without data can be a copy of it.
     const Client* nobody = nullptr;
     const bool isFree = backup.primary.compare_exchange_strong(nobody, &client);
     const bool accepted = isFree && backup.table.bytes() == 0;
@@ -100,7 +104,7 @@ void answerAsBackup(Backup& backup, const Client& client, Request& request) {
     backup.table.apply(request);
   } else if (backup.primary == &client) {
     backup.table.apply(request);
-    // The PING that ends the batch is answered instead.
+    // A write gets no reply. The backup confirms the whole batch by answering the PING at its end.
     request.reply.clear();
   } else {
     request.reply = errorReply("READONLY this is a backup; write to the primary");

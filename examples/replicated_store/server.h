@@ -7,6 +7,7 @@
 
 namespace store {
 
+// The types with which Primary runs on user threads.
 struct WeftThreads {
   using Mutex = weft::Mutex;
   using WaitGroup = weft::WaitGroup;

@@ -11,7 +11,8 @@
 
 namespace store {
 
-// The keys and their values. Any number of threads may use it at once.
+// The keys and their values. The primary and each backup own one. Any number of threads may use it
+// at once.
 template <typename Mutex>
 class Table {
  public:
@@ -22,7 +23,8 @@ class Table {
   }
   std::size_t bytes() const { return bytes_; }
 
-  // Carries out a GET, SET or DEL, and fills in its reply. A SET gives up its words.
+  // Carries out a GET, SET or DEL, and fills in its reply. A SET moves the key and the value
+  // out of the request.
   void apply(Request& request) {
     auto& words = request.words;
     if (request.command == Command::kGet) {
@@ -38,12 +40,14 @@ class Table {
   }
 
  private:
-  // With std::hash itself, libstdc++ searches a map of up to 20 strings one by one.
+  // The same as std::hash. If a map uses std::hash itself and has up to 20 strings, libstdc++
+  // compares them one by one instead of hashing.
   struct Hash {
     std::size_t operator()(const std::string& key) const { return std::hash<std::string>()(key); }
   };
 
-  // Many, so that cores seldom meet, and no rehash keeps a core for long.
+  // A part of the table with a lock of its own. There are many, so that threads seldom want the
+  // same lock, and so that growing one map never keeps a core for long.
   struct alignas(64) Shard {
     Mutex mutex;
     std::unordered_map<std::string, std::string, Hash> records;

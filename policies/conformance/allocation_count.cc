@@ -9,7 +9,7 @@ thread_local long count = 0;
 
 long weft::policies::allocationCount() { return count; }
 
-// Weak, so that a program's or a sanitizer's own take precedence.
+// Weak, so that a program's or a sanitizer's own definitions override these.
 [[gnu::weak]] void* operator new(std::size_t bytes) {
   ++count;
   if (void* memory = std::malloc(bytes != 0 ? bytes : 1)) return memory;

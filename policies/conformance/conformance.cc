@@ -14,7 +14,8 @@ using policies::SimulatedControl;
 using Load = SimulatedControl::Load;
 using Violations = std::set<std::string>;
 
-// One run of a policy on a simulated machine.
+// One run of a policy on a simulated machine, from start() until its last core is revoked.
+// checkPolicy() owns it and runs it on the caller's thread; only checkForLocks() starts another.
 class Trial {
  public:
   Trial(CorePolicy& policy, int minCores, int maxCores)
@@ -52,7 +53,7 @@ class Trial {
     }
   }
 
-  // Grants, revocations and loads with no regard for the request or for each other.
+  // Grants and revokes cores at random, whatever the policy has asked for, under random loads.
   void churn() {
     std::minstd_rand random(control_.maxCores() + 1);
     std::uniform_real_distribution<double> share;
@@ -88,7 +89,8 @@ class Trial {
     return control_.requested();
   }
 
-  // Holds the policy within one of its own calls, and has another thread ask for cores meanwhile.
+  // Pauses the policy in the middle of tick(), where it would hold any lock that it has, and calls
+  // getCores() from another thread meanwhile.
   void checkForLocks() {
     std::future<void> reader;
     control_.onCall = [&] {
@@ -108,7 +110,8 @@ class Trial {
   SimulatedControl control_;
 };
 
-// Threads of every kind, in bursts that bring cores, while an exclusive thread takes one away.
+// Runs threads of every class in a real runtime, and returns whether all of them ended. They come
+// in bursts that make the policy ask for cores, while an exclusive thread takes a core from it.
 bool completesThreads(const std::shared_ptr<CorePolicy>& policy) {
   const Runtime runtime({.socket = "none", .maxCores = 4, .policy = policy});
   std::vector<ThreadId> threads;
@@ -137,7 +140,7 @@ std::vector<std::string> checkPolicy(const std::function<std::shared_ptr<CorePol
     for (const auto& [minCores, maxCores] : {std::pair{0, 8}, {0, 0}, {0, 1}, {2, 2}, {3, 64}}) {
       violations.merge(Trial(*policy, minCores, maxCores).run());
     }
-    // The real runtime aborts where the simulated one takes notes.
+    // The real runtime would abort on the violations that the simulated one only records.
     if (violations.empty() && !completesThreads(make())) {
       violations.insert("in a real runtime, a thread was not created or did not end within 30 s");
     }

@@ -13,6 +13,8 @@ namespace weft::policies {
 // Stands in for the runtime: it grants cores to a policy, makes up their statistics, and notes each
 // call that the runtime would abort on. The first half of the cores are on NUMA node 0, the rest on
 // node 1, with two hyperthreads to a physical core.
+//
+// A trial of the conformance suite, or a test, owns it and calls it from one thread.
 class SimulatedControl final : public CoreControl {
  public:
   // What one core does in an interval.

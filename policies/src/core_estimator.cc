@@ -1,11 +1,13 @@
-// From one core up, each sample goes through three steps:
+// While the application holds at least one core, each sample goes through three steps:
 //
-// 1. coresNeeded() turns it into a need: the cores that would have met the target load factor.
-//    Unlike the load factor, the need hardly depends on how many cores are held, so it can be
-//    averaged across changes in their number.
-// 2. observe() averages the need over five spans, and measures its noise.
-// 3. choose() follows the longest average, unless a shorter one has left it by more than noise
+// 1. coresNeeded() turns it into a "need": the number of cores, with a fraction, that would have
+//    met the target load factor. Unlike the load factor, the need hardly depends on how many cores
+//    are held, so it can be averaged across changes in their number.
+// 2. observe() averages the need over five spans of time, and measures how noisy it is.
+// 3. choose() goes by the longest average, unless a shorter one differs from it by more than noise
 //    explains. So a large change is acted on after one sample, and a small one once it is certain.
+//
+// needsAnyCore() decides between no core and one.
 //
 // The constants were chosen with `weft-bench estimator`.
 
@@ -24,35 +26,41 @@ using namespace std::chrono_literals;
 
 // A core has this many slots, so a higher target would never be reached.
 constexpr double kHighestLoadFactor = 56;
-// Full cores cannot show by how much they are too few.
+// One step asks for at most this multiple of the cores held. When all slots are taken, the load
+// factor stops growing, so it no longer shows how many cores are missing.
 constexpr double kMostGrowth = 4;
-// Work that never queues, such as one long thread per core, is not packed tighter than this.
+// The estimator gives no core back if that would leave the others busier than this. It matters for
+// work that never queues, such as one long thread for each core.
 constexpr double kMostUtilization = 0.9;
 
-// Of the averages, in seconds.
+// The spans of the five averages, in seconds.
 constexpr std::array kSpans{0.005, 0.015, 0.045, 0.135, 0.4};
 
-// How many standard errors make a change in load. A single sample has the heaviest tail, and a rise
-// that is missed costs more than a fall.
+// By how many standard errors a shorter average must differ from the longest to count as a change
+// in load. A jump is a rise in a single sample; it needs the most, because single samples have the
+// most outliers. A rise needs fewer than a fall, because missing a rise costs more.
 constexpr double kJumpErrors = 4;
 constexpr double kRiseErrors = 2.75;
 constexpr double kFallErrors = 3.5;
-// A gradual rise goes on while it is being detected, so it is given this share more.
+// A gradual rise continues while it is being detected, so its need is raised by this share.
 constexpr double kRiseLead = 0.05;
 
-// Noise starts as that of requests of about 200 us, with the weight of a few samples. Its limit is
-// a little above that of 1 ms requests: a load that swings more widely is followed, not averaged.
+// The first estimate of the noise is what requests of about 200 us cause, and weighs as much as a
+// few samples. The upper limit is a little above what 1 ms requests cause, so that the estimator
+// follows a load that swings more widely, instead of taking the swings for noise.
 constexpr double kFirstNoise = 0.02;
 constexpr double kFirstNoiseSeconds = 0.02;
 constexpr double kMostNoise = 0.08;
 constexpr double kNoiseSpan = 0.25;
-// A change in load is not noise, so a sample counts as at most this multiple of the noise, plus a
-// little to get away from zero.
+// A sample's "surprise" is its distance from the recent average. So that a change in load does not
+// count as noise, the surprise is capped at kMostSurprise times the present noise. kLeastSurprise
+// is added to that cap, or an estimate of zero could never grow.
 constexpr double kMostSurprise = 2;
 constexpr double kLeastSurprise = 0.001;
 
-// A load that has just jumped may be a burst, whose tail latency was settled by the queue at its
-// start. It gets the last few percent of its cores only if it lasts.
+// After a jump, the need is lowered by this share, which fades over kDiscountSeconds. The jump may
+// be a short burst. Its tail latency comes from the queue at its start, which more cores cannot
+// undo.
 constexpr double kJumpDiscount = 0.06;
 constexpr double kDiscountSeconds = 0.3;
 
@@ -61,15 +69,16 @@ constexpr double kDiscountSeconds = 0.3;
 constexpr double kWorkUtilization = 0.10;
 constexpr unsigned kLastFour = 0b1111;
 
-// It is given back after a window with under 1% of work. The gap is wide because the same load
-// costs far less on a core that never sleeps.
+// The last core is given back after a window in which it was under 1% busy. That is far below
+// kWorkUtilization, because the same load takes much less CPU time on a core that never sleeps.
 constexpr auto kQuietWindow = 200ms;
 constexpr double kQuietUtilization = 0.01;
 
 // With two random choices, the number of waiting threads per core goes with about the cube of
 // utilisation. Multiplying the cores by k therefore gives a load factor of busy/k + waiting/k^3.
 double coresNeeded(const LoadSample& sample, double target) {
-  // Cores that were taken away during the interval did part of the work; one may be the shared one.
+  // A utilisation above the cores held means that cores which have since left did part of the work.
+  // Count those too, but not the shared core, which accounts for up to 1.
   const double cores = std::max<double>(sample.cores, sample.utilization - 1);
   const double busy = std::min({sample.utilization / cores, sample.loadFactor, 1.0});
   const double waiting = sample.loadFactor - busy;
@@ -82,7 +91,8 @@ double coresNeeded(const LoadSample& sample, double target) {
   return std::max(tooFew * cores, std::min(cores, sample.utilization / kMostUtilization));
 }
 
-// A plain mean until there is `span` of history, and a moving one from then on.
+// Adds a value that lasted `seconds` to `average`. That is a plain mean until it covers `span`
+// seconds, and an exponential moving average from then on.
 void blend(auto& average, double value, double seconds, double span) {
   average.seconds = std::min(average.seconds + seconds, std::max(span, seconds));
   average.value += (value - average.value) * seconds / average.seconds;
@@ -105,7 +115,7 @@ CoreEstimator::CoreEstimator(const EstimatorOptions& options) : options_(options
 
 int CoreEstimator::update(const LoadSample& sample) {
   const double seconds = std::chrono::duration<double>(sample.interval).count();
-  // One such sample would spoil the averages for good.
+  // A single empty interval, infinity or NaN would spoil the averages for good.
   if (seconds <= 0 || !std::isfinite(sample.utilization + sample.loadFactor)) return sample.cores;
 
   const int least = needsAnyCore(sample) || sample.cores > 1 ? 1 : 0;
@@ -144,12 +154,13 @@ void CoreEstimator::observe(double need, double seconds) {
 }
 
 void CoreEstimator::measureNoise(double need, double seconds) {
-  // Measured against a few samples, not one, because long requests make neighbours alike. For
-  // Poisson arrivals it goes with the root of the need.
+  // Compare with the average of a few samples, not with the last one, because long requests make
+  // consecutive samples alike. With Poisson arrivals the noise grows with the square root of the
+  // need, so scale it to a need of one core.
   const double recent = needs_[1].value;
   const double surprise =
       std::abs(need - recent) * std::sqrt(seconds / std::max((need + recent) / 2, 1.0));
-  // From a clipped mean deviation about a noisy mean to a standard deviation.
+  // The mean of the capped surprises, times this factor, approximates a standard deviation.
   constexpr double kToStandard = 1.2;
   blend(noise_, std::min(kToStandard * surprise, kMostSurprise * noise_.value + kLeastSurprise),
         seconds, kNoiseSpan);
@@ -157,6 +168,7 @@ void CoreEstimator::measureNoise(double need, double seconds) {
 }
 
 double CoreEstimator::choose(int held) {
+  // At or below this need, a core can be given back.
   const double spareBelow = (held - 1) * (1 - options_.hysteresis);
   for (auto shorter = needs_.begin(); shorter != needs_.end() - 1; ++shorter) {
     const bool single = shorter == needs_.begin();
@@ -166,7 +178,8 @@ double CoreEstimator::choose(int held) {
       continue;
     }
     const double need = shorter->value * (rise > 0 && !single ? 1 + kRiseLead : 1);
-    // The sample that shows a jump is part old load and part backlog, so it is used only once.
+    // The load has changed, so restart the longer averages from this one. A single sample gets no
+    // weight in them, because it mixes the old load with the backlog that the jump has caused.
     std::fill(shorter, needs_.end(), Average{shorter->value, single ? 0 : shorter->seconds});
     if (single) discount_ = kJumpDiscount;
     return need > held || need <= spareBelow ? need : held;

@@ -5,6 +5,7 @@
 namespace weft {
 namespace {
 
+// Asks for as many cores as a CoreEstimator says. The runtime owns and calls it, as any CorePolicy.
 class DefaultPolicy final : public policies::OnePoolPolicy {
   void begin(CoreControl&) override { estimator_ = CoreEstimator(); }
   int decide(const LoadSample& load, const Statistics&) override { return estimator_.update(load); }

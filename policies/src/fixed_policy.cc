@@ -6,6 +6,7 @@
 namespace weft {
 namespace {
 
+// Always asks for the same number of cores. The runtime owns and calls it, as any CorePolicy.
 class FixedPolicy final : public policies::OnePoolPolicy {
  public:
   explicit FixedPolicy(int cores) : cores_(cores) {}

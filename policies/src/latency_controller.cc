@@ -8,20 +8,23 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A window is full once the target would allow this many misses in it, which tells half the allowed
-// share from all of it, or at the latest after kLongestWindow.
+// A window is full, and ends, once it has so many samples that the target allows this many misses.
+// That is enough to tell half the allowed misses from all of them. It lasts at least
+// kShortestWindow and at most kLongestWindow.
 constexpr double kMissesPerWindow = 20;
 constexpr auto kShortestWindow = 50ms;
 constexpr auto kLongestWindow = 1s;
 
 // Cores that are busier than this queue without bound, whatever the latencies say so far.
 constexpr double kMostUtilizationPerCore = 0.9;
+// Cores that are that busy and have this load factor are overloaded, and their number is doubled.
 constexpr double kOverloadFactor = 4;
 
 // With less queueing than this, relative to the busy time, another core would shorten nothing.
 constexpr double kLeastQueueing = 0.001;
 
-// Fewer cores are tried again when the load is this far below that at which they failed.
+// A number of cores that failed is tried again once utilisation is down to this share of what it
+// was then, or once the failure has expired, which takes between these two times.
 constexpr double kHysteresis = 0.85;
 constexpr auto kShortestMemory = 4s;
 constexpr auto kLongestMemory = 256s;
@@ -31,7 +34,8 @@ constexpr auto kLongestMemory = 256s;
 int LatencyController::update(const LoadSample& load, std::int64_t samples, std::int64_t misses) {
   now_ += load.interval;
   if (load.cores != cores_) {
-    // This interval was spent on both numbers of cores.
+    // The number of cores changed during this interval, so its samples say nothing about either
+    // number. Start a new window.
     cores_ = load.cores;
     window_ = {};
     earlierExcess_ = 0;
@@ -79,7 +83,9 @@ int LatencyController::grow(const LoadSample& load, double utilization) {
     failure.rememberedFor = std::min<Seconds>(2 * failure.rememberedFor, kLongestMemory);
   }
   failure.at = now_;
-  // The shared core's is no guide: the same load reads lower on a dedicated one.
+  // If the target was missed with no core, record a utilisation of zero, so that the policy keeps
+  // one core at any load. The shared core's utilisation cannot be compared with later readings,
+  // because the same load takes less CPU time on a dedicated core.
   failure.utilization = cores_ == 0 ? 0 : utilization;
   const bool overloaded =
       load.loadFactor >= kOverloadFactor && load.utilization > kMostUtilizationPerCore * cores_;
@@ -87,7 +93,7 @@ int LatencyController::grow(const LoadSample& load, double utilization) {
 }
 
 int LatencyController::shrink(double utilization) const {
-  // Far from saturation, up to half go at once.
+  // Give back one core, or up to half of them if the rest would still be at most 50% busy.
   const int fewest = std::clamp(static_cast<int>(std::ceil(2 * utilization)), cores_ / 2,
                                 std::max(cores_ - 1, cores_ / 2));
   int cores = cores_;

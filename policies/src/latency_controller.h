@@ -8,12 +8,19 @@
 
 namespace weft::policies {
 
-// Finds the fewest cores on which no more than a given share of latencies is over target. Pure.
+// Finds the fewest cores on which no more than a given share of latencies miss the target. The
+// latency policy owns one and calls it from tick(), so from one thread at a time. It reads no clock
+// and calls nothing in the runtime.
 //
-// It counts latencies in a window. One with clearly too many misses adds cores at once, and the
-// utilisation at that moment is remembered as too much for the cores held. A full window with few
-// misses gives a core back, unless that is remembered to fail. The memory fades, each time more
-// slowly, so that a mistake is tried again without oscillating.
+// It counts latencies and misses in a window of time:
+//
+// - As soon as a window has clearly too many misses, it asks for more cores. It also records a
+//   Failure: that this number of cores was too few at this utilisation.
+// - If a window ends with few misses, it gives cores back, but does not go down to a number that
+//   has failed at a similar utilisation.
+//
+// A Failure expires, so that a number of cores that failed by chance is tried again. Each time that
+// the same number fails again, its Failure lasts twice as long, so the count does not oscillate.
 class LatencyController {
  public:
   explicit LatencyController(double percentile) : allowedShare_(1 - percentile / 100) {}
@@ -24,6 +31,7 @@ class LatencyController {
  private:
   using Seconds = std::chrono::duration<double>;
 
+  // Totals since the current window began.
   struct Window {
     Seconds length{};
     Seconds busy{};
@@ -33,6 +41,7 @@ class LatencyController {
     double misses = 0;
   };
 
+  // The last time that some number of cores missed the target.
   struct Failure {
     double utilization = 0;
     Seconds at{};
@@ -43,11 +52,13 @@ class LatencyController {
   int shrink(double utilization) const;
 
   double allowedShare_;
+  // The sum of all intervals so far.
   Seconds now_{};
+  // The cores held at the last update, and those asked for.
   int cores_ = 0;
   int wanted_ = 0;
   Window window_;
-  // Misses beyond those allowed that were too few to act on in their own windows.
+  // Misses beyond those allowed, carried over from earlier windows that had too few to act on.
   double earlierExcess_ = 0;
   // At index n: when n cores last missed the target.
   std::vector<Failure> failures_;

@@ -7,6 +7,8 @@
 namespace weft {
 namespace {
 
+// Has the runtime count the latencies that are over the target, and asks for as many cores as a
+// LatencyController says. The runtime owns and calls it, as any CorePolicy.
 class LatencyPolicy final : public policies::OnePoolPolicy {
  public:
   explicit LatencyPolicy(const LatencyTarget& target) : target_(target) {}

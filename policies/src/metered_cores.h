@@ -8,7 +8,9 @@
 
 namespace weft::policies {
 
-// A list of cores, and what they did while they were on it.
+// A pool's list of cores, together with the statistics of the time that each spent on the list. A
+// policy owns it, and changes it only in the calls that the runtime makes one at a time. Any thread
+// may call list() and size().
 class MeteredCores {
  public:
   explicit MeteredCores(CoreControl& control)
@@ -29,7 +31,7 @@ class MeteredCores {
     list_.remove(core);
   }
 
-  // The statistics since the last call.
+  // The sum over its cores since the last call, including cores that have left meanwhile.
   Statistics take() {
     for (std::size_t index = 0; index < list_.size(); ++index) read(list_[index]);
     return std::exchange(unreported_, {});
@@ -43,13 +45,15 @@ class MeteredCores {
 
   CoreControl& control_;
   CoreList list_;
-  // Indexed by CoreId.
+  // Each core's totals when they were last read, indexed by CoreId.
   std::vector<Statistics> readings_;
+  // What has been read, and not yet returned by take().
   Statistics unreported_;
 };
 
-// `cores` did `dedicated` while the shared core did `shared`, `share` of it for the same threads.
-// The shared core always exists, so its time is the length of the interval.
+// Makes a pool's LoadSample for one interval. `dedicated` has the statistics of the pool's `cores`,
+// and `shared` those of the shared core, of whose work the fraction `share` counts as the pool's.
+// The shared core exists all the time, so its total time is the length of the interval.
 inline LoadSample loadOf(int cores, const Statistics& dedicated, const Statistics& shared,
                          double share = 1) {
   const std::chrono::duration<double> interval = shared.totalTime;

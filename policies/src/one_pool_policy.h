@@ -6,7 +6,9 @@
 
 namespace weft::policies {
 
-// Runs all classes on all cores. A subclass decides how many to ask for.
+// The base of the policies that run all thread classes on all cores. It keeps the list of cores and
+// measures their load; a subclass decides how many to ask for. The runtime owns and calls it, as
+// any CorePolicy: getCores() from any thread at any time, and the rest one call at a time.
 class OnePoolPolicy : public CorePolicy {
  public:
   void start(CoreControl& control) final {
@@ -21,7 +23,8 @@ class OnePoolPolicy : public CorePolicy {
   void coreUnavailable(CoreId core) final { cores_->remove(core); }
 
   void tick() final {
-    // Even bounds that leave no choice get an estimate, which is reported as the demand.
+    // Estimate even if minCores equals maxCores, because `weft status` shows the result as the
+    // application's demand. Only a process that can have no core at all needs none.
     if (control_->maxCores() == 0) return;
     const Statistics now = control_->statistics(kSharedCore);
     const Statistics shared = now - std::exchange(lastShared_, now);
@@ -32,13 +35,15 @@ class OnePoolPolicy : public CorePolicy {
   }
 
  private:
-  // Forgets any earlier run.
+  // Called when a runtime starts. It must reset whatever an earlier runtime has left in the policy.
   virtual void begin(CoreControl& control) = 0;
-  // The cores to ask for, after an interval in which all cores together did `total`.
+  // Returns the cores to ask for. `total` has the last interval's statistics, summed over all cores
+  // and the shared core.
   virtual int decide(const LoadSample& load, const Statistics& total) = 0;
 
   CoreControl* control_ = nullptr;
   std::optional<MeteredCores> cores_;
+  // The shared core's totals at the last tick.
   Statistics lastShared_;
 };
 

@@ -13,17 +13,23 @@ namespace {
 
 constexpr int kHighestNode = 1023;
 
+// One pool's cores and its estimate. The policy owns it. getCores() reads `cores` and sets
+// `usesSharedCore` from any thread; all else happens in the policy's other calls, one at a time.
 struct Partition {
   Partition(CoreControl& control, int numaNode) : node(numaNode), cores(control) {}
 
+  // The NUMA node that it is tied to, or -1.
   const int node;
   policies::MeteredCores cores;
   CoreEstimator estimator;
+  // The estimator's last answer.
   int wanted = 0;
   // Threads of its class have been on the shared core since the last tick.
   alignas(128) std::atomic<bool> usesSharedCore{false};
 };
 
+// Gives each thread class a pool of cores of its own, and asks for the sum of what the pools want.
+// The runtime owns and calls it, as any CorePolicy.
 class PartitionedPolicy final : public CorePolicy {
  public:
   explicit PartitionedPolicy(const std::vector<Pool>& pools) : pools_(pools) {}
@@ -39,7 +45,8 @@ class PartitionedPolicy final : public CorePolicy {
 
   const CoreList& getCores(ThreadClass threadClass) override {
     Partition& partition = partitions_[threadClass < std::ssize(partitions_) ? threadClass : 0];
-    // The runtime asks for each thread that it puts, or leaves, on the shared core.
+    // The runtime calls this for each thread that it puts or leaves on the shared core. So a call
+    // that finds the list empty shows that this pool has a thread there.
     if (partition.cores.size() == 0 && !partition.usesSharedCore.load(std::memory_order_relaxed)) {
       partition.usesSharedCore.store(true, std::memory_order_relaxed);
     }
@@ -49,7 +56,8 @@ class PartitionedPolicy final : public CorePolicy {
   void coreAvailable(CoreId core) override {
     spare_.push_back(core);
     rebalance();
-    // This is the only way for a core to become spare.
+    // If no pool accepts the core, let it sleep. A core that a pool has taken never becomes spare
+    // again, so no other place needs to do this.
     if (std::ranges::count(spare_, core) != 0) control_->idleCore(core);
   }
 
@@ -78,12 +86,14 @@ class PartitionedPolicy final : public CorePolicy {
   }
 
  private:
-  // The shared core's work is not counted by class, so each pool that was there answers for all of
-  // it. One that does not need the core that it gets soon gives it back.
+  // Updates what each pool wants. The shared core's work is not measured by class, so each pool
+  // that had threads there is charged with all of it. A pool that gets a core in error soon gives
+  // it back.
   void estimate(const Statistics& shared) {
     const bool anySeen = std::ranges::any_of(
         partitions_, [](const Partition& partition) { return partition.usesSharedCore.load(); });
-    // One thread that keeps the shared core is not asked about again.
+    // The runtime does not call getCores() while one thread keeps the shared core to itself. So if
+    // there was no call since the last tick, assume that the same pools are still there.
     if (anySeen) {
       onSharedCore_.clear();
       for (Partition& partition : partitions_) {
@@ -103,7 +113,8 @@ class PartitionedPolicy final : public CorePolicy {
     return node < 0 || node == partition.node;
   }
 
-  // Smallest first, and among equals those that can use fewer cores.
+  // The pools with the fewest cores first. Among equals, those that are tied to a node come first,
+  // because they have less choice.
   std::vector<Partition*> bySize() {
     std::vector<Partition*> order;
     order.reserve(partitions_.size());
@@ -135,14 +146,16 @@ class PartitionedPolicy final : public CorePolicy {
     return false;
   }
 
-  // Gets one more core for `taker`: a spare one, another's surplus, or the even share of it.
+  // Gets one more core for `taker`, and returns false if it cannot. It tries a spare core, then one
+  // that another pool does not want, and then one from a pool that has at least two more.
   bool supply(Partition& taker, const std::vector<Partition*>& order) {
     if (takeSpare(taker)) return true;
     for (Partition* giver : order) {
       if (giver->cores.size() > giver->wanted && move(*giver, taker)) return true;
     }
     for (auto giver = order.rbegin(); giver != order.rend(); ++giver) {
-      // A pool that is not tied can use the spare core that the taker cannot.
+      // If a spare core is on the wrong node for the taker, a pool that is not tied can take that
+      // one in exchange for one of its own.
       const bool canSwap = (*giver)->node < 0 && taker.node >= 0 && !spare_.empty();
       if (((*giver)->cores.size() > taker.cores.size() + 1 || canSwap) && move(**giver, taker)) {
         return !canSwap || takeSpare(**giver);
@@ -158,7 +171,7 @@ class PartitionedPolicy final : public CorePolicy {
         return taker->cores.size() < taker->wanted && supply(*taker, order);
       });
     }
-    // Cores beyond what is wanted, as under Config::minCores, may as well serve.
+    // Hand out the cores that no pool wants, too. Config::minCores can cause those.
     for (bool moved = !spare_.empty(); moved;) {
       moved = std::ranges::any_of(bySize(), [&](Partition* taker) { return takeSpare(*taker); });
     }
@@ -170,6 +183,7 @@ class PartitionedPolicy final : public CorePolicy {
   // Cores that are on no pool's node.
   std::vector<CoreId> spare_;
   Statistics lastShared_;
+  // For each pool, whether it is charged with the shared core's work.
   std::vector<bool> onSharedCore_;
 };
 

@@ -7,7 +7,8 @@
 
 namespace weft {
 
-// What the runtime did over one interval.
+// What the runtime did over one interval. It is a plain value, which a policy makes for
+// CoreEstimator::update().
 struct LoadSample {
   std::chrono::nanoseconds interval{};
   // Dedicated cores held at its end.
@@ -19,23 +20,27 @@ struct LoadSample {
   double loadFactor = 0;
 };
 
+// The settings of a CoreEstimator, which keeps a copy of them.
 struct EstimatorOptions {
-  // The load factor to hold: above 0 and below 56, the most that a core can show. A lower one buys
-  // latency with cores.
+  // The load factor to aim for: above 0, and below 56, which is the most that a core can have. A
+  // lower one uses more cores and gives lower latency.
   double loadFactor = 1.45;
   // A core goes back only if this share of the others would still be spare: from 0 to below 1.
   // A higher one makes changes rarer and holds more cores.
   double hysteresis = 0.01;
 };
 
-// Decides how many cores a load needs. Pure: samples in, decisions out.
+// Decides how many cores a load needs. A policy owns one for each pool of cores, and calls it from
+// tick(). It is not thread-safe. It reads no clock and calls nothing in the runtime, so its answers
+// depend only on the samples.
 //
-// From one core up it asks for the cores that would bring the load factor to its target, once the
-// samples differ from the present count by more than their noise. It never asks for more than four
-// times what is held, so a request that is not granted does not grow.
+// While cores are held, it asks for the number that would bring the load factor to its target. It
+// changes that number only when the samples call for that by more than their noise explains. It
+// never asks for more than four times what is held, so a request that is not granted does not grow.
 //
-// Between none and one there is no queue to go by, since the kernel, not other threads, delays
-// the shared core. So the first core follows utilisation: it comes quickly and goes slowly.
+// The load factor cannot tell whether the first core is needed, because on the shared core threads
+// wait for other processes rather than for each other. So the estimator goes by utilisation there.
+// It asks for the first core after two busy samples, and gives it back after 200 ms almost idle.
 class CoreEstimator {
  public:
   CoreEstimator() = default;
@@ -46,6 +51,7 @@ class CoreEstimator {
   WEFT_API int update(const LoadSample& sample);
 
  private:
+  // A moving average.
   struct Average {
     double value = 0;
     // How much history it stands for.
@@ -60,6 +66,7 @@ class CoreEstimator {
 
   EstimatorOptions options_;
 
+  // Whether there is enough work for at least one core.
   bool active_ = false;
   // One bit for each recent sample, newest lowest: whether it showed real work.
   unsigned recentWork_ = 0;
@@ -71,7 +78,7 @@ class CoreEstimator {
   std::array<Average, 5> needs_{};
   // The standard error that a second's average would have at a need of one core.
   Average noise_;
-  // The share of the need that is put off after a jump in load. It fades.
+  // The share by which the need is lowered after a jump in load. It fades to zero.
   double discount_ = 0;
 };
 

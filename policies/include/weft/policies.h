@@ -17,25 +17,28 @@ WEFT_API std::shared_ptr<CorePolicy> makeDefaultPolicy();
 // Asks for `cores`, whatever the load. Throws std::invalid_argument if that is negative.
 WEFT_API std::shared_ptr<CorePolicy> makeFixedPolicy(int cores);
 
+// The setting of makeLatencyPolicy(), which copies it.
 struct LatencyTarget {
-  // That many percent of the latencies, from 50 to 99.99, are to be no longer than `latency`.
+  // From 50 to 99.99. This percentile of the latencies should be no longer than `latency`.
   double percentile = 99;
   std::chrono::nanoseconds latency{};
   LatencySource source = LatencySource::kSchedulingDelay;
 };
 
-// Runs all classes on the fewest cores that hold the target. It adds none for a latency that does
-// not come from queueing. Throws std::invalid_argument for a target out of range.
+// Runs all classes on the fewest cores that meet the target. Beyond the first core, it adds none
+// for latency that does not come from threads queueing for a core. Throws std::invalid_argument for
+// a target out of range.
 WEFT_API std::shared_ptr<CorePolicy> makeLatencyPolicy(const LatencyTarget& target);
 
+// The setting of one pool of cores for makePartitionedPolicy(), which copies it.
 struct Pool {
   // The only NUMA node whose cores it takes, or -1 for any.
   int numaNode = -1;
 };
 
-// Gives class n the cores of `pools[n]`, and later classes those of the first. Each pool follows
-// its own load, from zero cores up; when cores are short, the pools that want them get even shares.
-// Throws std::invalid_argument unless there are 1 to kPolicyClasses pools.
+// Runs thread class n on the cores of `pools[n]`, and any further classes in the first pool. Each
+// pool follows its own load, from zero cores up; when cores are short, the pools that want them get
+// even shares. Throws std::invalid_argument unless there are 1 to kPolicyClasses pools.
 WEFT_API std::shared_ptr<CorePolicy> makePartitionedPolicy(const std::vector<Pool>& pools);
 
 // The policy that `name` stands for. Throws std::invalid_argument, listing the forms, if none.

@@ -12,7 +12,7 @@
 namespace weft {
 
 // Checks the policies that `make` returns against the contract in core_policy.h, first on simulated
-// machines of 0 to 64 cores and then in a real runtime, so none may be running. Returns one
+// machines of 0 to 64 cores and then in a real runtime, so no runtime may be running. Returns one
 // sentence for each kind of violation that it finds. It needs no privilege and takes about a
 // second.
 std::vector<std::string> checkPolicy(const std::function<std::shared_ptr<CorePolicy>()>& make);

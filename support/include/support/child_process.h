@@ -13,10 +13,15 @@
 
 namespace weft::support {
 
-// Owns a running program. The child leads a process group of its own, so that a terminal's Ctrl-C
-// reaches only the owner, and it gets SIGTERM if the thread that started it dies.
+// Starts a program, and stops it when destroyed. The fixture or test that needs the program owns
+// this object, and calls it from one thread at a time.
+//
+// The child leads a process group of its own, so that a terminal's Ctrl-C reaches only the parent.
+// The child gets SIGTERM if the thread that started it ends, so start it on a thread that outlives
+// it.
 class ChildProcess {
  public:
+  // How to start the program.
   struct Options {
     // "NAME=value" entries that add to, or replace, this process's environment.
     std::vector<std::string> environment;

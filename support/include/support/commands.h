@@ -10,17 +10,20 @@ namespace weft::support {
 
 using Arguments = std::vector<std::string>;
 
+// One subcommand, as part of a Program.
 struct Command {
   std::string name;
   std::string summary;
   // Names of the gflags that apply. Any other flag is an error.
   std::vector<std::string> flags;
-  // How help shows what follows the flags. If empty, nothing may follow; else something must.
+  // The name that --help gives to the arguments after the flags. If it is empty, the command takes
+  // no arguments; otherwise it needs at least one.
   std::string operands;
   // Returns the exit status. An exception becomes one line on standard error.
   std::function<int(const Arguments& operands)> run;
 };
 
+// A program and its subcommands. main() owns it, and passes it to dispatch() on the main thread.
 struct Program {
   std::string name;
   std::string summary;
@@ -29,14 +32,14 @@ struct Program {
   std::vector<Command> commands;
 };
 
-// An error with an exit status other than 1.
+// A command throws this to fail with an exit status other than 1. dispatch() catches it.
 struct Failure : std::runtime_error {
   Failure(int exitStatus, const std::string& message)
       : std::runtime_error(message), status(exitStatus) {}
   int status;
 };
 
-// A mistake on the command line.
+// A Failure for a mistake on the command line, with exit status 2.
 struct UsageError : Failure {
   explicit UsageError(const std::string& message) : Failure(2, message) {}
 };

@@ -4,7 +4,8 @@
 
 namespace weft::support {
 
-// Owns a file descriptor. A negative number means none.
+// Owns a file descriptor, and closes it when destroyed. A negative number means none. Like a
+// unique_ptr, it has one owner; several threads may call get() while none changes it.
 class FileDescriptor {
  public:
   FileDescriptor() = default;
@@ -21,8 +22,9 @@ class FileDescriptor {
   int release() noexcept { return std::exchange(fd_, -1); }
   void reset(int fd = -1) noexcept;
 
-  // Renumbers the descriptor to near the top of the process's range, close-on-exec, so that a
-  // library leaves its host the numbers that it expects. Keeps the number if there is no room.
+  // Renumbers the descriptor to near the process's limit, and makes it close-on-exec. Weft does
+  // this with its own descriptors, so that the program that it runs in gets the low numbers that it
+  // expects. The descriptor keeps its number if no high one is free.
   void moveOutOfTheWay() noexcept;
 
  private:

@@ -11,7 +11,8 @@ namespace weft::support {
 
 enum class Entries { kAll, kFolders };
 
-// The names in a folder, in the kernel's order; none if it cannot be read. A link is no folder.
+// The names in a folder, in the kernel's order; none if it cannot be read. A symbolic link does
+// not count as a folder.
 inline std::vector<std::string> listFolder(const std::string& path,
                                            Entries wanted = Entries::kAll) {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(path.c_str()), ::closedir);

@@ -8,13 +8,13 @@
 
 namespace weft::support {
 
-// The file that was bequeathed for this `variable` and `path`; else opens `path`, and creates it if
-// need be. It is not emptied. Throws std::runtime_error, naming `variable`, unless it is a regular
-// file that can be written.
+// For the program. Returns the descriptor that a launcher passed on for this `variable` and `path`.
+// If there is none, it opens `path`, creating it if need be. It never empties the file. Throws
+// std::runtime_error, naming `variable`, unless that is a regular file that can be written.
 FileDescriptor openOutputFile(const std::string& variable, const std::string& path);
 
-// Opens the file, leaves it open across exec, and says so in the environment, in `variable` +
-// "_FD".
+// For the launcher. Opens the file, leaves it open across exec, and describes the descriptor in the
+// environment variable named `variable` + "_FD".
 void bequeathOutputFile(const std::string& variable, const std::string& path);
 
 }  // namespace weft::support

@@ -9,8 +9,8 @@ namespace weft::support {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-// Runs `body` with SIGINT, SIGTERM, SIGHUP and SIGPIPE held back until its next call of a function
-// below. Once `body` has unwound, the process dies of that signal.
+// Runs `body`. If SIGINT, SIGTERM, SIGHUP or SIGPIPE arrives meanwhile, the next call of a function
+// below throws. Once `body` has unwound, the process ends by that same signal.
 void runInterruptibly(const std::function<void()>& body);
 
 void throwIfInterrupted();

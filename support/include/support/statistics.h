@@ -17,7 +17,7 @@ double percentile(Samples samples, double percent);
 
 double median(Samples samples);
 
-// Repeated measurements of one thing: their median, and their spread.
+// Repeated measurements of one thing: their median and their spread. It is a plain value.
 struct Figure {
   double median = kNoValue;
   // The ends of the middle half. With up to four samples they are the lowest and the highest.

@@ -8,6 +8,7 @@
 
 namespace weft::support {
 
+// How a Table names and formats one of its columns.
 struct Column {
   // The field's name in JSON: snake_case, ending in its unit.
   std::string key;
@@ -19,6 +20,8 @@ struct Column {
 // Whatever was measured more than once is a Figure.
 using Cell = std::variant<std::string, double, Figure>;
 
+// Results in rows and columns, to be shown as text or JSON. It is a plain value, which the code
+// that measures fills in and hands to the code that prints.
 struct Table {
   // The table's name in JSON.
   std::string key;

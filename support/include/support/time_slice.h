@@ -4,10 +4,13 @@
 
 namespace weft::support {
 
-// Asks for the shortest time slice for the calling thread, if its policy is the ordinary one. From
-// Linux 6.12 on it then preempts others when it wakes, and waits less behind them; its share of the
-// CPU stays the same. That takes no privilege, and earlier kernels ignore it. What the thread
-// starts inherits it. A lower `nice` does take privilege, and without it nothing changes.
+// Asks the kernel for the shortest time slice for the calling thread, if that is at SCHED_OTHER.
+// From Linux 6.12 on, the thread then preempts others when it wakes and waits less behind them,
+// while its share of the CPU stays the same. Earlier kernels ignore the request. Threads and
+// processes that the thread starts inherit the time slice.
+//
+// This needs no privilege, unless `nice` is given and is lower than the thread's nice value.
+// Without the privilege, such a call changes neither the nice value nor the time slice.
 void askForShortSlices(std::optional<int> nice = std::nullopt);
 
 }  // namespace weft::support
