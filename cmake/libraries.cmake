@@ -1,8 +1,8 @@
 # What applications link: the runtime, the stock policies and the arbiter's client, as a static and
 # a shared library of the same objects.
 
-# Raise it when a line of tests/install/abi.txt changes or goes, or inline code stops working with
-# an older library.
+# Raise it only for a change that breaks programs which were built against a release. The tests in
+# tests/compat find such changes.
 set(WEFT_SOVERSION 0)
 
 set(parts weft_runtime weft_policies weft_arbiter_client weft_support)

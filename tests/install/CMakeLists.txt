@@ -12,9 +12,6 @@ add_install_test(Manual check-manual)
 add_install_test(Packages check-packages)
 set_tests_properties(Install.Packages PROPERTIES FIXTURES_SETUP packages)
 
-add_executable(abi_layouts abi_layouts.cc)
-target_link_libraries(abi_layouts PRIVATE Weft::shared)
-
 # Never built here; it puts the files in the compile commands, for clang-tidy.
 add_library(install_consumer OBJECT EXCLUDE_FROM_ALL consumer/count.c consumer/cpp/check_policy.cc
                                                      consumer/load_late.c consumer/main.c)
