@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
-# What every experiment needs: shuffled rounds and a line that shows their progress.
-add_library(weft_bench_harness STATIC harness/progress.cc harness/rounds.cc)
+# What every experiment needs: shuffled rounds, a log of their steal, and a line of progress.
+add_library(weft_bench_harness STATIC harness/progress.cc harness/rounds.cc harness/steal_log.cc)
 target_include_directories(weft_bench_harness PUBLIC include)
 target_link_libraries(weft_bench_harness PUBLIC weft_testbed_machine)
 
@@ -16,11 +16,10 @@ set_source_files_properties(output/machine.cc PROPERTIES COMPILE_DEFINITIONS
 
 add_executable(weft-bench main.cc)
 target_include_directories(weft-bench PRIVATE .)
-target_sources(weft-bench PRIVATE colocation/colocation.cc colocation/core_cycle.cc
-                                  colocation/ramp.cc)
 target_link_libraries(weft-bench PRIVATE weft_bench_output weft_commands weft_fixtures)
 add_dependencies(weft-bench weft_cli)
 
+add_subdirectory(colocation)
 add_subdirectory(grant)
 add_subdirectory(estimator)
 add_subdirectory(memcached)

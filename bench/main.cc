@@ -34,8 +34,13 @@ std::vector<Experiment> experiments() {
       rpcExperiment(),         //
       memcachedExperiment(),   //
       colocationExperiment(),  //
-      realisticExperiment(),   //
       rampExperiment(),        //
+      lightExperiment(),       //
+      burstExperiment(),       //
+      capacityExperiment(),    //
+      idleExperiment(),        //
+      modesExperiment(),       //
+      realisticExperiment(),   //
       mixedExperiment(),       //
       skewExperiment(),        //
       soakExperiment(),        //
@@ -85,7 +90,7 @@ Result measure(const Experiment& experiment) {
   const auto start = Clock::now();
   result.report = experiment.run(effortFor(experiment));
   result.duration = Clock::now() - start;
-  result.stolenPercent = stolen.percent();
+  result.stolenPercent = stolen.read().percent();
   return result;
 }
 

@@ -14,12 +14,14 @@ target_link_libraries(weft_load PUBLIC weft_testbed_machine)
 
 # The processes that a run starts.
 add_library(weft_fixtures STATIC
-  fixtures/memcached.cc fixtures/programs.cc fixtures/redis.cc fixtures/scoped_arbiter.cc
-  fixtures/temporary_directory.cc fixtures/testbed.cc jobs/batch_job.cc)
+  fixtures/idle_cgroup.cc fixtures/memcached.cc fixtures/programs.cc fixtures/redis.cc
+  fixtures/rotation.cc fixtures/scoped_arbiter.cc fixtures/temporary_directory.cc
+  fixtures/testbed.cc jobs/batch_job.cc)
 target_include_directories(weft_fixtures PRIVATE .)
 target_link_libraries(weft_fixtures PUBLIC weft_load weft_program_location
                       PRIVATE weft_arbiter_control)
 
-add_executable(weft-batch-job jobs/batch_main.cc jobs/batch_work.cc)
+add_executable(weft-batch-job jobs/batch_main.cc jobs/batch_work.cc jobs/compile_work.cc
+                              jobs/kernel_work.cc jobs/memory_work.cc jobs/video_work.cc)
 target_include_directories(weft-batch-job PRIVATE . include)
 target_link_libraries(weft-batch-job PRIVATE weft_support)

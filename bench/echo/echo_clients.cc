@@ -37,7 +37,7 @@ EchoClients::EchoClients(int port, int count)
   }
 }
 
-// Resets, so that no port stays in TIME_WAIT.
+// Closing resets the connection, so that no port stays in TIME_WAIT.
 EchoClients::~EchoClients() {
   const linger abort{.l_onoff = 1, .l_linger = 0};
   for (Client& client : clients_) {
@@ -71,7 +71,7 @@ Samples EchoClients::run(Clock::duration duration) {
   std::array<epoll_event, 256> events;
   auto lastReply = Clock::now();
   for (std::size_t outstanding = clients_.size(); outstanding != 0; throwIfInterrupted()) {
-    // It polls, so that no server pays for waking it.
+    // The client polls, so that no server pays for waking it.
     const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
     if (Clock::now() - lastReply > kPatience && count <= 0) {
       throw std::runtime_error("the echo server stopped answering");

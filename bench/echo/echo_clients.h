@@ -8,8 +8,8 @@
 
 namespace weft::bench {
 
-// Clients of an echo server on loopback, all on the calling thread. Each sends 64 bytes, and sends
-// again as soon as they are back.
+// Clients of an echo server on loopback. Each sends 64 bytes, and sends again as soon as they are
+// back. One measurement of the echo experiment owns them, and they all run on its thread.
 class EchoClients {
  public:
   EchoClients(int port, int count);

@@ -25,7 +25,7 @@ std::vector<Ratio> ratiosOf(const Comparison& comparison) {
   const auto ratio = [&](double Outcome::*figure) {
     const Figure all = summarize(
         ratios(samplesOf(comparison.byDefault, figure), samplesOf(comparison.baseline, figure)));
-    // A step that was never met must not be outvoted by the other seeds.
+    // If one seed never got enough cores after the step, the median of the others must not hide it.
     return all.samples == comparison.byDefault.size() ? all : Figure();
   };
   const Trace& trace = comparison.scenario.trace;

@@ -26,7 +26,7 @@ Samples samplesOf(const std::vector<Outcome>& outcomes, double Outcome::*figure)
 struct Ratio {
   std::string key;
   std::string heading;
-  // The most that it may be.
+  // The highest value that meets the target.
   double target = 0;
   // False if the target is for another kind of trace.
   bool applies = true;

@@ -20,7 +20,8 @@ struct Outcome {
   double reactionMillis = std::numeric_limits<double>::quiet_NaN();
 };
 
-// Sums up a run, without its warm-up. Times count from the start of the trace. Not thread-safe.
+// Sums up a run, without its warm-up. Times count from the start of the trace. The simulation or
+// the real run owns it, and calls it from one thread.
 class Recorder {
  public:
   explicit Recorder(const Trace& trace);

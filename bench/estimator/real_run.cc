@@ -12,7 +12,9 @@
 namespace weft::bench {
 namespace {
 
-// Sizes one list of cores by a rule, and keeps a history of its size.
+// A core policy that sizes one list of cores by a rule, and keeps a history of that size. It lasts
+// for one real run. The runtime calls it while it runs, and the experiment reads the history
+// afterwards.
 class RulePolicy final : public CorePolicy {
  public:
   struct Change {
@@ -95,8 +97,8 @@ Outcome runForReal(const Scenario& scenario, Rule rule) {
   {
     const Runtime runtime(
         {.socket = "none", .minCores = 1, .maxCores = scenario.cores, .policy = policy});
-    // After the runtime, whose threads would inherit it.
-    const ScopedPlacement urgent({.realTimePriority = 1});
+    // The priority is raised only now, because the runtime's threads would have inherited it.
+    const ScopedPlacement urgent({.realTimePriority = kLoadPriority});
     start = Clock::now();
     for (Job& job : jobs) {
       throwIfInterrupted();

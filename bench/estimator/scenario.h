@@ -46,7 +46,8 @@ struct Request {
   Seconds service{};
 };
 
-// Poisson arrivals with exponential service times: the same ones for the same scenario.
+// Generates a scenario's requests: Poisson arrivals with exponential service times, and the same
+// ones every time. The simulation or the real run owns it, and calls it from one thread.
 class Requests {
  public:
   explicit Requests(const Scenario& scenario);

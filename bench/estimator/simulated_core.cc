@@ -70,7 +70,7 @@ void SimulatedCore::endPass() {
   turnsInPass_ = 0;
 }
 
-// Like the runtime, this takes a pass of n turns for n - 1 threads that waited all through it.
+// Like the runtime, this counts a pass of n turns as n - 1 threads waiting for all of its time.
 void SimulatedCore::publishPasses(Seconds now) {
   if (turns_ == 0) return;
   const auto time = std::min<Seconds>(now - publishedAt_, CorePolicy::kTickInterval);

@@ -9,6 +9,8 @@
 
 namespace weft::bench {
 
+// A model of one of the runtime's cores. The simulation owns one for each CPU, and calls them from
+// its only thread.
 class SimulatedCore {
  public:
   static constexpr int kSlots = 56;

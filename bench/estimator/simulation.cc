@@ -30,6 +30,8 @@ arbiter::Allocator allocatorOf(int cores) {
   return {topology, cpus};
 }
 
+// The state of one simulated run: its cores, its requests and the events to come. simulate() owns
+// it, and runs it on the caller's thread.
 class Simulation {
  public:
   Simulation(const Scenario& scenario, Rule rule)
@@ -42,7 +44,7 @@ class Simulation {
 
   Outcome run() {
     request(1);
-    // Ticks are not in step with the trace.
+    // The estimator's ticks are offset, so that they do not coincide with the trace's steps.
     events_.push({kInterval * std::uniform_real_distribution(1.0, 2.0)(random_), Event::kTick});
     while (const auto next = requests_.next()) {
       while (events_.top().time <= next->arrival) handleNextEvent();
@@ -62,7 +64,7 @@ class Simulation {
     Kind kind;
     int cpu = 0;
 
-    // The earliest is the greatest.
+    // The order is reversed, so that a priority queue yields the earliest event first.
     bool operator<(const Event& other) const { return time.count() > other.time.count(); }
   };
 

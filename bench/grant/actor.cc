@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Seldom enough that the parent's looking hardly touches a measurement.
+// The parent polls so seldom that it hardly disturbs a measurement.
 constexpr auto kParentsPoll = 20ms;
 
 void awaitFlag(const std::atomic<bool>& flag) {

@@ -11,7 +11,8 @@
 
 namespace weft::bench {
 
-// An application with one thread that asks for a core and one that runs on it.
+// An application, in a process of its own, with one thread that asks for a core and one that runs
+// on it. The grant experiment owns this handle to it, and calls it from its main thread.
 class Actor {
  public:
   using Connect = std::function<std::unique_ptr<arbiter::CoreSource>()>;
@@ -54,7 +55,8 @@ class Actor {
   Fork process_;
 };
 
-// An unmanaged process whose threads sleep, or else spin.
+// An unmanaged process whose threads sleep, or else spin. The grant experiment owns this handle to
+// it, and calls it from its main thread.
 class Bystander {
  public:
   // Calls `join` in a new process.

@@ -16,7 +16,7 @@ using support::formatCpuList;
 constexpr int kClients = 2;
 
 struct BareArbiter::State {
-  struct alignas(64) Seat {
+  struct alignas(64) Mailbox {
     std::atomic<bool> wanted = false;
     std::atomic<bool> waiting = false;
     std::atomic<bool> mustRelease = false;
@@ -24,13 +24,15 @@ struct BareArbiter::State {
   };
 
   Bell changed;
-  std::array<Seat, kClients> seats;
+  std::array<Mailbox, kClients> mailboxes;
 };
 
+// An application's side of the bare arbiter. An Actor's process owns it, and both of that process's
+// threads call it.
 class BareArbiter::Client final : public arbiter::CoreSource {
  public:
   Client(const BareArbiter& owner, int index)
-      : owner_(owner), seat_(owner.state_->seats.at(index)), group_(owner.appGroup(index)) {
+      : owner_(owner), mailbox_(owner.state_->mailboxes.at(index)), group_(owner.appGroup(index)) {
     if (!owner_.hierarchy_.moveProcess(::getpid(), group_ + "/rest")) {
       support::throwErrno("cannot join " + group_);
     }
@@ -39,25 +41,25 @@ class BareArbiter::Client final : public arbiter::CoreSource {
   int maxCores() const override { return 1; }
 
   void setRequestedCores(const arbiter::CoreRequest& request) override {
-    seat_.wanted = request != arbiter::CoreRequest{};
+    mailbox_.wanted = request != arbiter::CoreRequest{};
     owner_.state_->changed.ring();
   }
 
   std::optional<arbiter::Grant> blockUntilCoreAvailable() override {
     if (!registered_) registered_ = owner_.hierarchy_.moveThread(::gettid(), group_ + "/thread");
-    seat_.waiting = true;
+    mailbox_.waiting = true;
     owner_.state_->changed.ring();
-    seat_.granted.wait();
+    mailbox_.granted.wait();
     return arbiter::Grant{owner_.core_};
   }
 
-  bool mustReleaseCore() const noexcept override { return seat_.mustRelease; }
-  // Its process is killed instead.
+  bool mustReleaseCore() const noexcept override { return mailbox_.mustRelease; }
+  // Nothing stops a client in an orderly way; its process is killed.
   void shutdown() noexcept override {}
 
  private:
   const BareArbiter& owner_;
-  State::Seat& seat_;
+  State::Mailbox& mailbox_;
   const std::string group_;
   bool registered_ = false;
 };
@@ -102,7 +104,7 @@ BareArbiter::~BareArbiter() = default;
 
 void BareArbiter::serve() const {
   support::setAffinity(reserved_);
-  // As the daemon does.
+  // The daemon does the same, so the comparison stays fair.
   support::askForShortSlices(/*nice=*/-20);
   // A CpusFile makes one write if its value changes, and none otherwise.
   std::vector<arbiter::CpusFile> unmanaged;
@@ -113,24 +115,24 @@ void BareArbiter::serve() const {
     threads.emplace_back(hierarchy_, appGroup(client) + "/thread");
   }
 
-  auto& seats = state_->seats;
+  auto& mailboxes = state_->mailboxes;
   constexpr int kNobody = -1;
   for (int holder = kNobody;;) {
     state_->changed.wait();
-    if (holder != kNobody && seats[holder].waiting) {
+    if (holder != kNobody && mailboxes[holder].waiting) {
       threads[std::exchange(holder, kNobody)].set(reservedText_);
     }
-    const int next = seats[0].wanted ? 0 : seats[1].wanted ? 1 : kNobody;
+    const int next = mailboxes[0].wanted ? 0 : mailboxes[1].wanted ? 1 : kNobody;
     if (holder != kNobody) {
-      if (next != holder) seats[holder].mustRelease = true;
+      if (next != holder) mailboxes[holder].mustRelease = true;
       continue;
     }
     for (auto& file : unmanaged) file.set(next == kNobody ? allText_ : reservedText_);
-    if (next == kNobody || !seats[next].waiting) continue;
+    if (next == kNobody || !mailboxes[next].waiting) continue;
     holder = next;
     threads[holder].set(coreText_);
-    seats[holder].waiting = seats[holder].mustRelease = false;
-    seats[holder].granted.ring();
+    mailboxes[holder].waiting = mailboxes[holder].mustRelease = false;
+    mailboxes[holder].granted.ring();
   }
 }
 

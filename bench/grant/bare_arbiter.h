@@ -12,7 +12,9 @@
 
 namespace weft::bench {
 
-// Grants the last of `cpus` to one of two clients. Client 0 goes first.
+// A stand-in for the arbiter that grants the last of `cpus` to one of two clients, of which client
+// 0 has the better priority. The grant experiment owns it and calls it from its main thread; the
+// processes that it forks call their own copies.
 class BareArbiter {
  public:
   BareArbiter(const std::string& scope, const support::CpuList& cpus);

@@ -41,8 +41,9 @@ constexpr auto kBackToBack = 300us;
 constexpr int kQuietSamples = 3;
 constexpr int kBackToBackSamples = 100;
 
-// A weft-arbiter with one core to grant, which it gives back at once: so every grant of a free core
-// has to empty it.
+// A weft-arbiter with one core to grant. It returns a released core to the unmanaged ones at once,
+// so every grant of a free core has to empty it. The experiment owns it, and calls it from its main
+// thread.
 class Daemon {
  public:
   explicit Daemon(int core) : arbiter_("return_delay_ms = 0\n" + ScopedArbiter::granting({core})) {}

@@ -19,7 +19,8 @@ namespace weft::bench {
 
 inline double inMicros(std::chrono::duration<double, std::micro> time) { return time.count(); }
 
-// A T that later forks share.
+// A T in memory that processes forked later share with this one. The parent owns it, and the T must
+// be safe to use from all of them.
 template <typename T>
 class Shared {
  public:
@@ -40,7 +41,8 @@ class Shared {
   T* value_;
 };
 
-// A wake-up between processes: one futex call on each side.
+// Wakes a thread in another process, with one futex call on each side. It lives inside a Shared,
+// and any thread may call it.
 class Bell {
  public:
   Bell() { ::sem_init(&semaphore_, /*pshared=*/1, 0); }
@@ -51,7 +53,8 @@ class Bell {
   sem_t semaphore_{};
 };
 
-// A forked process that runs `body`, and ends with this object or its thread at the latest.
+// A forked process that runs `body`. It is killed when this object is destroyed, or when the thread
+// that made it ends. That thread owns it and is its only caller.
 class Fork {
  public:
   template <typename Body>

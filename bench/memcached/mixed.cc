@@ -21,7 +21,7 @@ struct Mix {
 constexpr std::array kMixes = {Mix{"two", 24, twoSizes, 1.0 / 3}, Mix{"Zipf", 192, zipfianSize, 0},
                                Mix{"two", 192, twoSizes, 1.0 / 3},
                                Mix{"two", 768, twoSizes, 1.0 / 3}};
-// Enough for each to have one of the largest 1%.
+// There are enough keys for each connection to have one of the largest 1% of values.
 constexpr std::uint32_t kKeysPerClient = 100;
 
 constexpr std::array kPercents = {50.0, 99.0, 99.9, 99.99};
@@ -38,7 +38,7 @@ struct Case {
   Samples clientBusyPercent;
 
   const char* store() const { return protocol == Protocol::kRedis ? "Redis" : "memcached"; }
-  const char* setup() const { return server == Server::kStock ? "stock" : "Weft"; }
+  const char* setup() const { return server == Server::kStock ? "stock" : "Weft dedicated"; }
 };
 
 void measure(Case& chosen, Clock::duration length) {
@@ -120,7 +120,7 @@ Report run(const Effort& effort) {
   for (const Protocol protocol : protocols) {
     for (std::size_t mix = 0; mix < mixes; ++mix) {
       cases.push_back({kMixes[mix], protocol, Server::kStock});
-      cases.push_back({kMixes[mix], protocol, Server::kWeft});
+      cases.push_back({kMixes[mix], protocol, Server::kWeftDedicated});
     }
   }
   runShuffledRounds(effort.rounds, cases.size(),

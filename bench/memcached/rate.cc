@@ -2,6 +2,8 @@
 
 #include <gflags/gflags.h>
 
+#include <algorithm>
+
 #include "support/commands.h"
 #include "testbed/cpu_split.h"
 
@@ -16,6 +18,15 @@ double chosenRate() {
 
 Workload plainGets() {
   return {.connections = 32 * static_cast<std::uint32_t>(splitCpus().server.size())};
+}
+
+Workload etcMix(bool quick) {
+  const auto cpus = static_cast<std::uint32_t>(splitCpus().server.size());
+  return {.connections = 64 * cpus,
+          .keys = quick ? 1000 * cpus : std::min(50'000 * cpus, 1'000'000U),
+          .setFraction = 0.03,
+          .sizeAt = etcSize,
+          .gaps = Gaps::kEtc};
 }
 
 }  // namespace weft::bench

@@ -12,4 +12,8 @@ double chosenRate();
 
 Workload plainGets();
 
+// Facebook's ETC mix of sizes and gaps, with 3% sets, sized for the server's CPUs. For a quick run
+// it has few keys.
+Workload etcMix(bool quick);
+
 }  // namespace weft::bench

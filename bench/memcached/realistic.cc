@@ -7,6 +7,7 @@
 
 #include "bench/experiment.h"
 #include "bench/rounds.h"
+#include "memcached/rate.h"
 #include "memcached/saturation.h"
 #include "testbed/cpu_time.h"
 
@@ -36,13 +37,13 @@ enum SetupIndex {
 };
 constexpr std::array kSetups = {
     Setup{kAlone, "stock", Server::kStock},
-    Setup{kAlone, "Weft", Server::kWeft},
+    Setup{kAlone, "Weft dedicated", Server::kWeftDedicated},
     Setup{kBesideBatch, "stock", Server::kStock, Batch::kNice10},
     Setup{kBesideBatch, "stock, x264 at SCHED_IDLE", Server::kStock, Batch::kSchedIdle},
-    Setup{kBesideBatch, "Weft", Server::kWeft, Batch::kNice10},
+    Setup{kBesideBatch, "Weft dedicated", Server::kWeftDedicated, Batch::kNice10},
     Setup{kBesideBatch, "Weft --lend", Server::kWeftLending, Batch::kNice10},
     Setup{kCrowded, "stock", Server::kStock},
-    Setup{kCrowded, "Weft", Server::kWeft},
+    Setup{kCrowded, "Weft dedicated", Server::kWeftDedicated},
 };
 
 struct Percentile {
@@ -91,13 +92,7 @@ struct Curve {
 using Curves = std::array<Curve, kSetups.size()>;
 
 Plan makePlan(const Effort& effort) {
-  const auto cpus = static_cast<std::uint32_t>(splitCpus().server.size());
-  Plan plan{.workload = {.connections = 64 * cpus,
-                         .keys = effort.quick ? 1000 * cpus : std::min(50'000 * cpus, 1'000'000U),
-                         .setFraction = 0.03,
-                         .sizeAt = etcSize,
-                         .gaps = Gaps::kEtc},
-            .length = effort.length};
+  Plan plan{.workload = etcMix(effort.quick), .length = effort.length};
   const double capacity = measureLoadCapacity(plan.workload, effort.length);
   for (const double share : kShares) plan.rates.push_back(share * capacity);
   if (effort.quick) plan.rates.resize(2);
@@ -117,7 +112,7 @@ void measure(const Setup& setup, const Plan& plan, Job job, Curve& curve) {
                    .workload = plan.workload,
                    .workers = workersOf(setup)});
   if (setup.batch == Batch::kNone) curve.peak.measure(testbed, {}, plan.length);
-  // Each rate must earn its cores, so they rise, and from idle.
+  // The rates rise from idle, so that none profits from cores that a higher one was granted.
   testbed.settle();
   const ScopedPlacement placed(testbed.observerPlacement());
   curve.points.resize(plan.rates.size());
@@ -246,7 +241,7 @@ std::vector<Target> targetsOf(const Plan& plan, const Curves& curves) {
 
 Report run(const Effort& effort) {
   requireTestbed();
-  // x264 takes seconds to get going.
+  // x264 is slow to start, so a quick run has matrices in its place.
   const Job job = effort.quick ? Job::kMatrices : Job::kX264;
   if (job == Job::kX264) requireProgram("x264");
   const Plan plan = makePlan(effort);

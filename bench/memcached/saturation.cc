@@ -48,7 +48,7 @@ void Saturation::measure(Testbed& testbed, const SaturatingLoad::Shape& shape,
 double measureLoadCapacity(const Workload& workload, Clock::duration length) {
   showProgress("sizing the load");
   double most = 1;
-  for (const Server server : {Server::kStock, Server::kWeft}) {
+  for (const Server server : {Server::kStock, Server::kWeftDedicated}) {
     Testbed testbed(
         {.server = server, .workload = workload, .holdsCores = true, .realTimeLoad = false});
     Samples rates;

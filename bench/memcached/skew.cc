@@ -20,7 +20,8 @@ struct Setup {
   Server server;
 };
 enum SetupIndex { kStock, kWeft };
-constexpr std::array kSetups = {Setup{"stock", Server::kStock}, Setup{"Weft", Server::kWeft}};
+constexpr std::array kSetups = {Setup{"stock", Server::kStock},
+                                Setup{"Weft dedicated", Server::kWeftDedicated}};
 
 struct Figures {
   Saturation even;

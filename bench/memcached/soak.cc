@@ -29,6 +29,8 @@ constexpr auto kPhase = 300ms;
 // Long enough for the cores to be given back.
 constexpr auto kPause = 1500ms;
 
+// The server, the arbiter and the clients of the soak experiment, and what it has counted. The
+// experiment owns it, and calls it from its main thread.
 class Soak {
  public:
   Soak() {
@@ -113,7 +115,7 @@ void Soak::sampleResources() {
         std::distance(std::filesystem::directory_iterator(process + folder), {}));
   };
   double pages = 0;
-  // The second number.
+  // The file's second number is the resident pages.
   std::ifstream(process + "/statm") >> pages >> pages;
   residentMb_.push_back(pages * static_cast<double>(::sysconf(_SC_PAGESIZE)) / 1e6);
   descriptors_.push_back(entriesIn("/fd"));

@@ -10,7 +10,8 @@
 namespace weft::bench {
 
 // A blocking memcached client with keys of its own, so that it knows the right reply to everything.
-// It keeps changing its connection, and with that the worker that serves it.
+// It keeps changing its connection, and with that the worker that serves it. The soak experiment
+// owns several, and one thread at a time calls each.
 class SoakClient {
  public:
   struct Counts {

@@ -20,9 +20,10 @@ struct Setup {
   bool crowded = false;
 };
 enum SetupIndex { kStock, kWeft };
-constexpr std::array kSetups = {Setup{"stock", Server::kStock}, Setup{"Weft", Server::kWeft},
+constexpr std::array kSetups = {Setup{"stock", Server::kStock},
+                                Setup{"Weft dedicated", Server::kWeftDedicated},
                                 Setup{"stock, crowded", Server::kStock, true},
-                                Setup{"Weft, crowded", Server::kWeft, true}};
+                                Setup{"Weft dedicated, crowded", Server::kWeftDedicated, true}};
 
 // More than Weft would choose, on any machine.
 int crowdOfWorkers() { return std::max(61, 4 * static_cast<int>(splitCpus().server.size())); }

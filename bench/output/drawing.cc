@@ -34,6 +34,7 @@ std::string literal(const std::string& text) {
   return result + "'";
 }
 
+// The gnuplot commands that draw one plot. draw() makes one and uses it on the caller's thread.
 class Script {
  public:
   explicit Script(const Plot& plot);

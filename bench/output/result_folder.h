@@ -7,7 +7,8 @@
 
 namespace weft::bench {
 
-// Holds results.json, results.txt, index.html and one SVG file per plot.
+// The folder that holds results.json, results.txt, index.html and one SVG file per plot.
+// weft-bench's main thread owns it and is its only caller.
 class ResultFolder {
  public:
   // Creates it. Throws if it cannot be written to, or has anything in it.

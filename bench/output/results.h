@@ -25,7 +25,7 @@ struct Result {
 
   std::string experiment;
   std::string summary;
-  // What repeats it alone.
+  // The command line that runs this experiment alone.
   std::string command;
   Status status = Status::kMeasured;
   // Why it was skipped, or how it failed.

@@ -7,7 +7,8 @@
 namespace weft::bench {
 namespace {
 
-// The batches of one placement.
+// The batches that were measured while the hypervisor had the two CPUs near each other, or those
+// while it had them far apart. The report makes one of each, on the main thread.
 class Placed {
  public:
   Placed(const std::vector<Batch>& all, const std::vector<std::string>& systems, bool near)

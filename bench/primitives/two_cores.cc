@@ -9,7 +9,9 @@
 namespace weft::bench {
 namespace {
 
-// Pins each core's kernel thread as it arrives. An arbiter would not grant both CPUs of two.
+// A core policy that pins each core's kernel thread as it arrives. An arbiter cannot do that here,
+// since it would not grant both CPUs of a machine with two. It lasts for one runOnTwoCores(), and
+// only the runtime calls it.
 class PinningPolicy final : public CorePolicy {
  public:
   PinningPolicy(int cpuA, int cpuB) : cpus_{cpuA, cpuB} {}

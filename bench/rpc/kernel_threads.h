@@ -26,7 +26,8 @@ struct KernelThreads {
     if (How == Waiting::kYield) ::sched_yield();
   }
 
-  // Only for a count of one. Not std::latch, which spins and yields before it blocks.
+  // Lets one thread wait until another has called done() once. The waiting thread owns it. It is
+  // not a std::latch, which spins and yields before it blocks.
   class WaitGroup {
    public:
     explicit WaitGroup(int /*count*/) {}
@@ -52,7 +53,8 @@ struct KernelThreads {
     std::atomic<int> state_{kPending};
   };
 
-  // A call that blocks is ended by the socket's own timeout, which saves it a poll().
+  // A socket for the store's connections, each of which owns one and calls it from the pool's
+  // threads. The socket's own timeout ends a call that blocks, which saves a poll().
   class Socket {
    public:
     explicit Socket(int fd) : fd_(fd) {}

@@ -25,6 +25,8 @@ namespace {
 using ClientSocket = KernelThreads<Waiting::kBlock>::Socket;
 using Client = store::Connection<ClientSocket>;
 
+// Serves clients' requests on one thread of the pool, and keeps the writes that wait for the
+// backups. That thread owns it and is its only caller.
 template <typename Primary>
 class Worker {
  public:

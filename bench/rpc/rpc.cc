@@ -84,7 +84,7 @@ std::vector<Case> bestOf(const std::vector<Case>& tryouts) {
   return cases;
 }
 
-// What names a row.
+// The cells that say which case a row is about.
 std::vector<Cell> cellsOf(const Case& own, const StoreLayout& layout) {
   const auto threads = own.size == 0 ? layout.clients : own.size * std::ssize(layout.primaryCpus);
   return {own.workload->name, own.design->name, static_cast<double>(threads)};

@@ -197,7 +197,7 @@ StoreClients::Tally StoreClients::run(Clock::time_point begin, Clock::time_point
       now = Clock::now();
       ++tally.allReplies;
       if (now >= begin) tally.latenciesUs.push_back(Seconds(now - client.sentAt).count() * 1e6);
-      // A stall across the whole window gives a low rate, but never none.
+      // Even if the store stalls for the whole window, the result is a low rate and not zero.
       if (now < end || tally.replies == 0) {
         tally.replies += now >= begin ? 1 : 0;
         send(client, now);

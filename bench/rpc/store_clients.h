@@ -24,7 +24,8 @@ std::string readPopularRecords(int port);
 // A counter from the example's INFO.
 double readStoreCounter(int port, const std::string& name);
 
-// One thread's connections. Each sends its next request as soon as the last is answered.
+// Connections to the store, each of which sends its next request as soon as the last is answered. A
+// trial owns one of these for each load thread, and only that thread runs it.
 class StoreClients {
  public:
   struct Tally {

@@ -13,6 +13,8 @@
 namespace weft::bench {
 namespace {
 
+// A running process of the store: the primary or a backup. A trial owns it, and calls it from its
+// main thread.
 class Node {
  public:
   Node(const CommandLine& command, const support::CpuList& cpus, const CommandLine& environment) {
@@ -119,7 +121,7 @@ void runStoreTrial(const StoreLayout& layout, const StorePrimary& primary, doubl
   const auto cpus = static_cast<double>(layout.primaryCpus.size());
   const double wholeUs = Seconds(Clock::now() - start).count() * 1e6;
   into.busyPercent.push_back(100 * (counter("busy_us") - busyBefore) / wholeUs / cpus);
-  // Each of the three questions since took two threads.
+  // Each of the three queries for a counter since then made two threads, which served no load.
   into.ownThreadPercent.push_back(100 * (counter("threads_created") - threadsBefore - 6) /
                                   all.allReplies);
   cluster.checkBackups();

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <numeric>
 
 #include "jobs/batch_page.h"
@@ -23,8 +24,21 @@ BatchJob::BatchJob(const CommandLine& launcher, int workers, Job job)
   page_->workers = workers;
   const auto path = "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(file_.get());
   process_.emplace(launcher + CommandLine{besideThisProgram("weft-batch-job"), path});
-  awaitStart(*process_, kName, [&] { return page_->workersStarted == workers; });
+  awaitStart(
+      *process_, kName, [&] { return page_->workersStarted == workers; },
+      "if it has a low priority, stop whatever else keeps the CPUs busy");
 }
+
+BatchJob::~BatchJob() { process_->stop(SIGKILL); }
+
+void BatchJob::pause() {
+  // A job that had died would otherwise pass for one that got no CPU time.
+  requireNoFailure(*process_, kName);
+  // The job leads a process group, which holds whatever it has started.
+  ::kill(-process_->pid(), SIGSTOP);
+}
+
+void BatchJob::resume() { ::kill(-process_->pid(), SIGCONT); }
 
 std::uint64_t BatchJob::products() const {
   static const long cpus = ::sysconf(_SC_NPROCESSORS_CONF);

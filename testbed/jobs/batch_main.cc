@@ -2,7 +2,6 @@
 // its progress while it runs, and on which CPUs it made it.
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@
 namespace weft::testbed {
 namespace {
 
-// A backstop; the owner ends the job long before.
+// The job ends by itself after this long, in case its owner has failed to end it.
 constexpr unsigned kLifetimeSeconds = 3600;
 
 // One product takes tens of microseconds, so even a short stay on a CPU is recorded.
@@ -36,7 +35,7 @@ void multiply(const Matrix& left, const Matrix& right, Matrix& product) {
   }
 }
 
-[[noreturn]] void work(BatchPage& page, const support::CpuList& allCpus) {
+[[noreturn]] void multiplyMatrices(BatchPage& page, const support::CpuList& allCpus) {
   Matrix factor;
   Matrix product;
   for (auto& row : factor) row.fill(0.5F);
@@ -55,12 +54,21 @@ void multiply(const Matrix& left, const Matrix& right, Matrix& product) {
     multiply(factor, factor, product);
     // Keeps the compiler from hoisting or dropping the work.
     asm volatile("" : : "r"(&factor), "r"(&product) : "memory");
-    ++page.products[::sched_getcpu()];
+    countProduct(page);
   }
 }
 
-// Forks until no process has more than two of `workers`, and returns the caller's. In one process
-// page faults would queue for one lock, and one x264 cannot keep many CPUs busy with a small clip.
+[[noreturn]] void work(BatchPage& page, const support::CpuList& allCpus) {
+  if (page.job == Job::kPageFaults) faultPages(page);
+  if (page.job == Job::kStream) streamMemory(page);
+  if (page.job == Job::kKernel) forkAndWriteFiles(page);
+  if (page.job == Job::kCompile) compileFiles(page);
+  multiplyMatrices(page, allCpus);
+}
+
+// Forks until no process has more than two of `workers`, and returns the caller's number. In one
+// process page faults would queue for one lock, and one x264 cannot keep many CPUs busy with a
+// small clip.
 int splitIntoProcesses(int workers) {
   constexpr int kMost = 2;
   for (; workers > kMost; workers -= kMost) {
@@ -86,8 +94,8 @@ int main(int argc, char** argv) {
     return 2;
   }
   auto& page = *testbed::mapBatchPage(file);
-  // Its own may lack a granted core just now, but the experiment that started it is outside the
-  // scope.
+  // This process's own affinity may lack a core that is granted just now. Its parent is outside the
+  // arbiter's scope, and so has every CPU.
   const support::CpuList allCpus = support::getAffinity(::getppid());
 
   int count = page.workers;
@@ -97,9 +105,6 @@ int main(int argc, char** argv) {
   // This thread only waits, so its affinity shows what the job as a whole is allowed.
   std::vector<std::jthread> workers(count);
   for (auto& worker : workers) {
-    worker = std::jthread([&] {
-      if (page.job == testbed::Job::kPageFaults) testbed::faultPages(page);
-      testbed::work(page, allCpus);
-    });
+    worker = std::jthread([&] { testbed::work(page, allCpus); });
   }
 }

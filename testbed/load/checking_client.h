@@ -13,7 +13,8 @@
 
 namespace weft::testbed {
 
-// A client that never blocks on a send, and that checks and times every reply.
+// A client that never blocks on a send, and that checks and times every reply. A LoadThread owns
+// it, and calls it from one thread at a time.
 //
 // A key always travels on the same connection, and the server keeps a connection's requests in
 // order, so the right reply is known when the request is sent. Keys and connections are numbered

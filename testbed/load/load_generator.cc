@@ -35,7 +35,8 @@ LoadGenerator::~LoadGenerator() = default;
 
 void LoadGenerator::startAll(const std::function<void(LoadThread&)>& prepare) {
   for (const auto& thread : threads_) prepare(*thread);
-  // The first shares its CPU with a caller that watches, and would keep it from releasing the rest.
+  // The first thread goes last. It shares the caller's CPU at a higher priority, and would keep the
+  // caller from releasing the rest.
   for (auto thread = threads_.rbegin(); thread != threads_.rend(); ++thread) (*thread)->release();
 }
 

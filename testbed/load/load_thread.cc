@@ -24,7 +24,7 @@ constexpr std::size_t kPreloadWindow = 256;
 // Replies per second that one thread is unlikely to exceed.
 constexpr double kMostRate = 250'000;
 
-// Keeps the memory.
+// Empties `result`, but keeps the memory of its latencies.
 void clear(LoadResult& result) {
   result.latenciesUs.clear();
   result = {.latenciesUs = std::move(result.latenciesUs)};
@@ -41,7 +41,7 @@ LoadThread::LoadThread(int port, const Workload& workload, Shard shard, const Pl
 
 LoadThread::~LoadThread() {
   abandoned_ = true;
-  // A broken promise frees a thread that was never released.
+  // Destroying the promise makes a thread that still waits for release() throw and end.
   released_ = {};
 }
 

@@ -10,8 +10,9 @@
 
 namespace weft::testbed {
 
-// One of a LoadGenerator's threads, with its shard of the keys and connections. Its calls are the
-// generator's.
+// One of a LoadGenerator's threads, with its shard of the keys and connections. The generator owns
+// it. The generator's caller makes the public calls, and the private ones that send load run on the
+// thread itself.
 class LoadThread {
  public:
   LoadThread(int port, const Workload& workload, Shard shard, const Placement& placement);

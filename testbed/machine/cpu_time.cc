@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 #include <fstream>
 #include <stdexcept>
@@ -12,15 +13,20 @@
 namespace weft::testbed {
 namespace {
 
-// Summed over the CPUs.
-Seconds stolenTime() {
-  constexpr int kStealColumn = 8;
+// Columns of the first line of /proc/stat, which sums over the CPUs.
+enum class StatColumn { kIdle = 4, kIoWait = 5, kSteal = 8 };
+
+Seconds statTick() { return Seconds(1 / static_cast<double>(::sysconf(_SC_CLK_TCK))); }
+
+double cpuCount() { return static_cast<double>(::sysconf(_SC_NPROCESSORS_ONLN)); }
+
+Seconds timeIn(StatColumn wanted) {
   std::ifstream counters("/proc/stat");
   std::string label;
   counters >> label;
   double ticks = 0;
-  for (int column = 1; column <= kStealColumn; ++column) counters >> ticks;
-  return Seconds(counters ? ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)) : kNoValue);
+  for (int column = 1; column <= static_cast<int>(wanted); ++column) counters >> ticks;
+  return (counters ? ticks : kNoValue) * statTick();
 }
 
 }  // namespace
@@ -36,11 +42,22 @@ Seconds CpuMeter::total() const {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-StealMeter::StealMeter() : stolenBefore_(stolenTime()) {}
+StealMeter::StealMeter() : stolenBefore_(timeIn(StatColumn::kSteal)) {}
 
-double StealMeter::percent() const {
-  return 100 * ((stolenTime() - stolenBefore_) / (Clock::now() - start_)) /
-         static_cast<double>(::sysconf(_SC_NPROCESSORS_ONLN));
+Steal StealMeter::read() const {
+  return {.stolen = timeIn(StatColumn::kSteal) - stolenBefore_,
+          .available = (Clock::now() - start_) * cpuCount(),
+          .tick = statTick()};
+}
+
+double measureBusyCpus(Clock::duration duration) {
+  const auto unused = [] {
+    return timeIn(StatColumn::kIdle) + timeIn(StatColumn::kIoWait) + timeIn(StatColumn::kSteal);
+  };
+  const auto start = Clock::now();
+  const Seconds before = unused();
+  sleepFor(duration);
+  return std::max(0.0, cpuCount() - (unused() - before) / (Clock::now() - start));
 }
 
 }  // namespace weft::testbed

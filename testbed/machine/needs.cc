@@ -24,9 +24,10 @@ bool isInstalled(const std::string& program) {
   });
 }
 
-void requireProgram(const std::string& program) {
+void requireProgram(const std::string& program, const std::string& package) {
   if (isInstalled(program)) return;
-  throw Unavailable(program + " is not on the path; install it (apt-get install " + program + ")");
+  throw Unavailable(program + " is not on the path; install it (apt-get install " +
+                    (package.empty() ? program : package) + ")");
 }
 
 void requireDescriptors(int count) {

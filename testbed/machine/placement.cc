@@ -17,6 +17,6 @@ ScopedPlacement::~ScopedPlacement() {
   if (realTime_) ::sched_setscheduler(0, previousPolicy_, &previousParameters_);
 }
 
-bool mayUseRealTime() { return ScopedPlacement({.realTimePriority = 1}).isRealTime(); }
+bool mayUseRealTime() { return ScopedPlacement({.realTimePriority = kLoadPriority}).isRealTime(); }
 
 }  // namespace weft::testbed

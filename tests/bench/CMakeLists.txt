@@ -1,5 +1,6 @@
-weft_add_test(bench_test SOURCES harness_test.cc load_generator_test.cc output_test.cc
-              LIBRARIES weft_bench_output weft_load)
+weft_add_test(bench_test
+              SOURCES comparison_test.cc harness_test.cc load_generator_test.cc output_test.cc
+              LIBRARIES weft_bench_output weft_job_comparison weft_load)
 
 if(TARGET weft-peer-cpp)
   target_sources(bench_test PRIVATE peers_test.cc)

@@ -56,13 +56,22 @@ TEST_F(AllExperiments, MeasureAndDraw) {
     EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
     EXPECT_GE(row.at("p99_us").at("median"), row.at("p50_us").at("median")) << row;
   }
-  for (const auto* experiment : {"realistic", "mixed"}) {
+  for (const auto* experiment : {"colocation", "ramp", "light", "burst", "capacity", "modes"}) {
+    const auto& result = results.at(experiment);
+    EXPECT_FALSE(result.at("tables").at("steal").empty()) << experiment;
+    for (const auto& target : result.at("targets")) {
+      if (target.at("figure") != "wrong or missing replies") continue;
+      EXPECT_EQ(target.at("met"), "yes") << experiment;
+    }
+  }
+  for (const auto* experiment : {"realistic", "mixed", "light", "burst", "capacity", "modes"}) {
     for (const auto& row : results.at(experiment).at("tables").at("latency")) {
       EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
       EXPECT_GE(row.at("p999_us").at("median"), row.at("p50_us").at("median")) << row;
     }
   }
-  for (const auto* experiment : {"echo", "memcached", "realistic", "ramp", "rpc"}) {
+  for (const auto* experiment :
+       {"echo", "memcached", "realistic", "ramp", "rpc", "light", "burst", "capacity", "idle"}) {
     EXPECT_FALSE(results.at(experiment).at("targets").empty()) << experiment;
     for (const auto& target : results.at(experiment).at("targets")) {
       EXPECT_NE(target.at("met"), "unknown") << target;
@@ -73,6 +82,13 @@ TEST_F(AllExperiments, MeasureAndDraw) {
        {"echo-cost", "colocation-steady", "realistic-latency", "ramp-time", "mixed-latency"}) {
     EXPECT_PRED_FORMAT2(IsSubstring, "</svg>", contentsOf(plot + std::string(".svg"))) << plot;
   }
+}
+
+TEST(JobFlag, RefusesAnUnknownNameAndListsTheJobs) {
+  support::ChildProcess process({WEFT_BIN_DIR "/weft-bench", "light", "--job=stream,chess"});
+  EXPECT_EQ(process.wait(std::chrono::minutes(1)), 2);
+  EXPECT_PRED_FORMAT2(IsSubstring, "there is no job 'chess'; give --job=matrices",
+                      process.errors());
 }
 
 TEST_F(AllExperiments, OnOneCpuSayWhatTheyLack) {

@@ -1,11 +1,15 @@
 // The demo and the benchmark, and the errors that take root or an arbiter to provoke.
 
+#include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <iterator>
 #include <sstream>
 
 #include "cli/run_program.h"
 #include "testbed/batch_job.h"
+#include "testbed/needs.h"
+#include "testbed/rotation.h"
 #include "testbed/temporary_directory.h"
 #include "with_arbiter.h"
 
@@ -24,6 +28,13 @@ std::vector<double> row(const std::string& text, const std::string& label) {
   std::erase_if(line, [](unsigned char c) { return c == ',' || std::isalpha(c) != 0; });
   std::istringstream cells(line);
   return {std::istream_iterator<double>(cells), {}};
+}
+
+// Whether the job finishes no product in a tenth of a second.
+bool standsStill(const testbed::BatchJob& job) {
+  const auto before = job.products();
+  support::sleepFor(std::chrono::milliseconds(100));
+  return job.products() == before;
 }
 
 class Tools : public WithCpusets {
@@ -54,12 +65,12 @@ class Tools : public WithCpusets {
     ASSERT_EQ(demo.status, 0) << demo.output << demo.errors;
     EXPECT_EQ(demo.errors, "");
     EXPECT_FALSE(contains(demo.output, "\033"));
-    EXPECT_EQ(row(demo.output, "Wrong or missing"), (std::vector{0.0, 0.0})) << demo.output;
+    EXPECT_EQ(row(demo.output, "Wrong or missing"), (std::vector{0.0, 0.0, 0.0})) << demo.output;
     for (const auto* label : {"Correct replies", "p99 latency, µs", "Batch/s when idle"}) {
       const auto cells = row(demo.output, label);
-      EXPECT_TRUE(cells.size() == 2 && cells[0] > 0 && cells[1] > 0) << label << demo.output;
+      EXPECT_TRUE(cells.size() == 3 && std::ranges::min(cells) > 0) << label << demo.output;
     }
-    EXPECT_GE(row(demo.output, "Most cores held").at(0), 1) << demo.output;
+    EXPECT_GE(row(demo.output, "Most cores held").at(2), 1) << demo.output;
     EXPECT_EQ(traces(demo.pid), kNone);
   }
 
@@ -67,7 +78,7 @@ class Tools : public WithCpusets {
   const testbed::TemporaryDirectory scratch;
 };
 
-TEST_F(Tools, DemoComparesBothServersAndLeavesNothingBehind) {
+TEST_F(Tools, DemoComparesThreeSetupsAndLeavesNothingBehind) {
   const auto demo = runProgram({kWeft, "demo", "--quick"}, {marker()});
   expectFullDemo(demo);
   EXPECT_TRUE(contains(demo.output, "exclusive cores from an arbiter"));
@@ -91,15 +102,18 @@ TEST_F(Tools, DemoWithoutRootSaysThatTheCoresAreNotExclusive) {
 }
 
 TEST_F(Tools, DemoCleansUpWhenInterruptedAtAnyStage) {
-  const std::pair<const char*, int> stages[] = {
-      {"Ctrl-C", SIGINT}, {"1/2", SIGHUP}, {" 3s ", SIGINT}, {"2/2", SIGTERM}};
+  const char* const kSecondStep = "\n   2 ";
+  const std::pair<const char*, int> stages[] = {{"Ctrl-C", SIGINT},
+                                                {"from an arbiter", SIGHUP},
+                                                {kSecondStep, SIGINT},
+                                                {"Requests/s", SIGTERM}};
   for (const auto& stage : stages) {
     SCOPED_TRACE(stage.first);
     support::ChildProcess demo(
         {kWeft, "demo", "--quick"},
         {.environment = {marker()}, .beforeExec = [] { std::signal(SIGHUP, SIG_DFL); }});
     ASSERT_TRUE(eventually([&] { return contains(demo.output(), stage.first); }, kHangTimeout));
-    if (stage.first == std::string(" 3s ")) {
+    if (stage.first == kSecondStep) {
       // The search can see what it is going to miss.
       const auto running = testing::PrintToString(traces(demo.pid()));
       EXPECT_TRUE(contains(running, "\"weft-") && contains(running, "/proc/")) << running;
@@ -124,15 +138,64 @@ TEST_F(Tools, BenchmarkKeepsItsResultsAndCleansUpWhenInterrupted) {
   EXPECT_EQ(traces(bench.pid()), kNone);
 }
 
-TEST_F(Tools, EveryKindOfBatchJobMakesProgressAndEnds) {
-  WEFT_REQUIRE(runProgram({"sh", "-c", "command -v x264"}).status == 0, "x264 is not installed");
-  for (const auto kind : {testbed::Job::kPageFaults, testbed::Job::kX264}) {
+TEST_F(Tools, EveryKindOfBatchJobMakesProgressAcrossAPauseAndEnds) {
+  using testbed::Job;
+  WEFT_REQUIRE(testbed::isInstalled("x264"), "x264 is not installed");
+  WEFT_REQUIRE(testbed::isInstalled("cc"), "cc is not installed");
+  for (const auto kind :
+       {Job::kPageFaults, Job::kX264, Job::kStream, Job::kKernel, Job::kCompile}) {
+    SCOPED_TRACE(static_cast<int>(kind));
     std::optional<testbed::BatchJob> job(std::in_place, CommandLine{"env", marker()}, 3, kind);
+    job->pause();
+    EXPECT_TRUE(eventually([&] { return standsStill(*job); }));
+    job->resume();
     const auto before = job->productsOn(job->allowedCpus());
     EXPECT_TRUE(eventually([&] { return job->productsOn(job->allowedCpus()) > before + 10; }));
+    job->pause();
     job.reset();
     EXPECT_TRUE(eventually([&] { return traces(::getpid()).empty(); }));
   }
+}
+
+TEST_F(Tools, AnIdleCgroupHoldsItsJobAndIsRemoved) {
+  std::optional<testbed::IdleCgroup> cgroup;
+  try {
+    cgroup.emplace();
+  } catch (const testbed::Unavailable& error) {
+    WEFT_REQUIRE(false, error.what());
+  }
+  const std::string path = cgroup->path();
+  {
+    const testbed::BatchJob job(cgroup->launcher(), 2, testbed::Job::kKernel);
+    EXPECT_EQ(support::readFile(path + "/cpu.idle"), "1\n");
+    EXPECT_NE(support::readFile(path + "/cgroup.procs").value(), "");
+  }
+  cgroup.reset();
+  EXPECT_FALSE(fs::exists(path));
+}
+
+TEST_F(Tools, ARotationGivesTheMachineToOneSetupAtATime) {
+  using testbed::Batch;
+  using testbed::Server;
+  testbed::Rotation rotation({{"governed", Server::kWeft, Batch::kNice0},
+                              {"alone", Server::kWeft, Batch::kNone},
+                              {"stock", Server::kStock, Batch::kNice0}},
+                             {.workload = {.keys = 100}});
+  rotation.startJobs(testbed::Job::kMatrices);
+
+  testbed::Testbed& weft = rotation.enter(0);
+  weft.load().start({{20'000, std::chrono::minutes(1)}});
+  ASSERT_TRUE(eventually([&] { return weft.coresHeld() > 0; }));
+  weft.load().stop().requireCorrect();
+  EXPECT_GT(rotation.batchProducts(), 0);
+
+  EXPECT_EQ(&rotation.enter(1), &weft);
+  EXPECT_TRUE(std::isnan(rotation.batchProducts()));
+
+  EXPECT_NE(&rotation.enter(2), &weft);
+  EXPECT_EQ(weft.coresHeld(), 0);
+  const double before = rotation.batchProducts();
+  EXPECT_TRUE(eventually([&] { return rotation.batchProducts() > before; }));
 }
 
 TEST_F(Tools, WithoutTheSystemsArbiterCommandsRunAndSaySo) {

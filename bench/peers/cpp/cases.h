@@ -61,7 +61,8 @@ class alignas(128) Stamp {
   std::atomic<Clock::time_point> time_;
 };
 
-// Counts finished threads, without a cache line that both cores write.
+// Counts finished threads, without a cache line that both cores write. A case owns it. The threads
+// on both cores add to it while their creator reads it.
 class Completions {
  public:
   explicit Completions(const Run& run) : cpuA_(run.cpuA) {}
@@ -80,6 +81,8 @@ class Completions {
   Counter perCore_[2];
 };
 
+// The two sides of the case that times a condition variable. It lives as long as the process. One
+// thread waits in it for ever, and a thread on the other core notifies that one.
 template <typename Mutex, typename ConditionVariable>
 class NotifyCase {
  public:

@@ -18,8 +18,9 @@ namespace fibers = boost::fibers;
 
 constexpr int kBacklog = 128;
 
-// Boost's own pooled allocator is not thread-safe. This one has a cache per kernel thread, and
-// moves stacks between the caches in bundles.
+// Allocates fibers' stacks, since Boost's own pooled allocator is not thread-safe. It has a cache
+// for each kernel thread, and moves stacks between the caches in bundles. Each fiber holds a copy,
+// and both kernel threads call it.
 class PooledStacks {
  public:
   boost::context::stack_context allocate() {
@@ -57,8 +58,10 @@ class PooledStacks {
   static inline Stacks shared;
 };
 
-// Boost steals only from the head of a queue, and gives up if that is a kernel thread's own main or
-// dispatcher fiber. So nothing could be stolen from a busy creator; this keeps those two aside.
+// Boost's work-stealing scheduler, changed so that it can steal from a busy creator. Boost steals
+// only from the head of a queue, and gives up if that is a kernel thread's own main or dispatcher
+// fiber, so this class keeps those two out of the queue. Boost owns one for each kernel thread, and
+// the other thread steals from it.
 class WorkStealing : public fibers::algo::work_stealing {
  public:
   WorkStealing() : work_stealing(2) {}

@@ -29,7 +29,8 @@ enum class Gaps {
 // The inverse of the generalised Pareto distribution with location 0 and scale 1.
 double paretoAt(double quantile, double shape);
 
-// Random arrivals that follow a profile.
+// Generates random arrival times that follow a profile. The thread that sends a load owns it and is
+// its only caller.
 class Arrivals {
  public:
   Arrivals(LoadProfile profile, std::uint64_t seed, Gaps gaps = Gaps::kExponential)

@@ -14,11 +14,18 @@ namespace weft::testbed {
 
 struct BatchPage;
 
-// A process whose workers never pause, and count their products per CPU.
+// A running weft-batch-job, whose workers want all the CPU time that they can get, and count their
+// products by CPU. A Testbed, a Rotation or a test owns it, and calls it from one thread.
 class BatchJob {
  public:
   // `launcher`, such as `weft batch --`, must exec its command. Returns once all workers run.
   BatchJob(const CommandLine& launcher, int workers, Job job = Job::kMatrices);
+  // Kills the job, also while it is paused.
+  ~BatchJob();
+
+  // Stop and continue all of the job's processes. pause() throws if the job has failed.
+  void pause();
+  void resume();
 
   std::uint64_t products() const;
   std::uint64_t productsOn(const support::CpuList& cpus) const;

@@ -2,11 +2,14 @@
 
 namespace weft::testbed {
 
-// What a batch job does, and what it counts as one product.
+// What a batch job does. Each job counts its progress in units of its own, called products.
 enum class Job {
-  kMatrices,    // A product of two matrices.
-  kPageFaults,  // A mebibyte mapped, touched and unmapped.
-  kX264,        // A frame encoded by the x264 on PATH.
+  kMatrices,    // A product is one multiplication of two matrices.
+  kPageFaults,  // A product is a mebibyte mapped, touched and unmapped.
+  kX264,        // A product is a frame encoded by the x264 on PATH.
+  kStream,      // A product is a mebibyte read and rewritten, in a buffer that outsizes the caches.
+  kKernel,      // A product is a forked process that has written a file and read it back.
+  kCompile,     // A product is a kibibyte of assembly written by the cc on PATH.
 };
 
 }  // namespace weft::testbed

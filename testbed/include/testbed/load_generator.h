@@ -36,6 +36,8 @@ struct LoadResult {
   const LoadResult& requireCorrect() const;
 };
 
+// Sends load to one server from threads of its own, and gathers the outcomes. A Testbed or a test
+// owns it, and calls it from one thread.
 class LoadGenerator {
  public:
   // Connects. The load will come from one thread on each of `cpus`, or else from one thread

@@ -11,7 +11,8 @@
 
 namespace weft::testbed {
 
-// The memcached on PATH, running on a free loopback port.
+// The memcached on PATH, running on a free loopback port. A Testbed, an experiment or a test owns
+// it, and calls it from one thread.
 class Memcached {
  public:
   struct Options {

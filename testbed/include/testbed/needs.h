@@ -19,8 +19,9 @@ support::CpuList requireCpus(int count);
 // Whether `program` is on the path.
 bool isInstalled(const std::string& program);
 
-// Throws Unavailable, naming Debian's package of the same name, unless it is.
-void requireProgram(const std::string& program);
+// Throws Unavailable, naming the Debian package to install, unless it is. The package is by
+// default called as the program is.
+void requireProgram(const std::string& program, const std::string& package = "");
 
 // Raises the limit on descriptors as far as it goes. Throws Unavailable if that is under `count`.
 void requireDescriptors(int count);

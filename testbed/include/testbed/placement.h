@@ -6,6 +6,11 @@
 
 namespace weft::testbed {
 
+// SCHED_FIFO priorities. The arbiter gives out 1 to 3, and a server must not delay those who
+// measure it. A thread that watches must not delay the load either.
+inline constexpr int kObserverPriority = 4;
+inline constexpr int kLoadPriority = 5;
+
 // Where a measuring thread runs, and how urgently.
 struct Placement {
   // -1 leaves the thread's affinity alone.
@@ -15,7 +20,8 @@ struct Placement {
 };
 
 // Applies a placement to the calling thread for its own lifetime, as far as the kernel permits.
-// Threads and processes that are started meanwhile inherit it.
+// Threads and processes that are started meanwhile inherit it. It lives on the stack of the
+// thread that it places.
 class ScopedPlacement {
  public:
   explicit ScopedPlacement(const Placement& placement);
@@ -32,7 +38,7 @@ class ScopedPlacement {
   bool realTime_ = false;
 };
 
-// Whether this process may use real-time priorities.
+// Whether this process may use the real-time priorities above.
 bool mayUseRealTime();
 
 }  // namespace weft::testbed

@@ -6,7 +6,8 @@
 
 namespace weft::testbed {
 
-// The redis-server on PATH, running on a free loopback port and saving nothing.
+// The redis-server on PATH, running on a free loopback port and saving nothing. A Testbed owns it,
+// and calls it from one thread.
 class Redis {
  public:
   // `launcher` must exec its command. Returns once it listens, and throws if it cannot start.

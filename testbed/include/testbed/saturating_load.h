@@ -11,6 +11,8 @@
 
 namespace weft::testbed {
 
+// One thread's share of a load that keeps a server saturated. An experiment or a test owns one for
+// each such thread, and only that thread runs it.
 class SaturatingLoad {
  public:
   struct Shape {

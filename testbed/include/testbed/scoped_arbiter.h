@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "support/child_process.h"
 #include "support/cpu_list.h"
@@ -10,7 +11,8 @@
 
 namespace weft::testbed {
 
-// A running weft-arbiter with a scope and a socket of its own.
+// A running weft-arbiter with a scope and a socket of its own. A Testbed, an experiment or a test
+// owns it, and calls it from one thread.
 class ScopedArbiter {
  public:
   // `config` is the text of its file. Returns once it answers; throws its complaint if it cannot.
@@ -23,6 +25,8 @@ class ScopedArbiter {
   const std::string& scope() const { return scope_; }
   const std::string& socket() const { return socket_; }
   support::ChildProcess& process() { return *process_; }
+  // Its own process, and its children, such as the guard.
+  std::vector<pid_t> processIds() const;
 
   // Stops it if it still runs, and starts another with the same scope and socket.
   void restart();

@@ -4,7 +4,8 @@
 
 namespace weft::testbed {
 
-// A new folder in $TMPDIR, private to its owner, that is removed with its contents.
+// A new folder in $TMPDIR, closed to other users, that is removed with its contents. Whoever needs
+// the files owns it, and any thread may ask for its paths.
 class TemporaryDirectory {
  public:
   TemporaryDirectory();

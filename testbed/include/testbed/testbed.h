@@ -1,14 +1,11 @@
-// A server, a batch job and a load generator, arranged on this machine's CPUs.
-//
-// The generator has the clients' CPUs, which the arbiter never grants, at real-time priority where
-// that is allowed: it stands in for clients on other machines, which no batch job delays. A server
-// with no arbiter is pinned to the other CPUs. The batch job has one worker per CPU.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "testbed/batch_job.h"
 #include "testbed/cpu_split.h"
+#include "testbed/idle_cgroup.h"
 #include "testbed/load_generator.h"
 #include "testbed/memcached.h"
 #include "testbed/placement.h"
@@ -17,10 +14,34 @@
 
 namespace weft::testbed {
 
-enum class Server { kStock, kWeft, kWeftLending, kWeftWithoutArbiter };
-// kPinnedAway is at nice 0, on the generator's CPUs only.
-enum class Batch { kNone, kNice0, kNice10, kSchedIdle, kPinnedAway };
+// How the server is started.
+enum class Server {
+  kStock,
+  kWeft,                // By `weft run`, in its default mode.
+  kWeftDedicated,       // With --mode=dedicated: its cores poll, and nothing else runs on them.
+  kWeftLending,         // With --lend.
+  kWeftWithoutArbiter,  // In the default mode, on cores that are not exclusive.
+};
 
+// How the batch job is started. Beside an arbiter it goes through `weft batch`, unless it says
+// otherwise.
+enum class Batch {
+  kNone,
+  kNice0,
+  kNice10,
+  kSchedIdle,
+  kCpuIdle,       // In a cgroup with cpu.idle set. Only for a server with no arbiter.
+  kPinnedAway,    // At nice 0, on the generator's CPUs only.
+  kOutsideScope,  // At nice 0 and not through `weft batch`, so the arbiter does not govern it.
+};
+
+// A server, a batch job and a load generator, arranged on this machine's CPUs.
+//
+// The generator has the clients' CPUs, which the arbiter never grants, at real-time priority where
+// that is allowed: it stands in for clients on other machines, which no batch job delays. A server
+// with no arbiter is pinned to the other CPUs. The batch job has one worker per CPU.
+//
+// An experiment or a Rotation owns it, and calls it from one thread.
 class Testbed {
  public:
   struct Options {
@@ -29,8 +50,8 @@ class Testbed {
     Job job = Job::kMatrices;
     // Its protocol decides between memcached and Redis.
     Workload workload;
-    // memcached's. With 0, stock has one per CPU of its own and at least its default of 4, and Weft
-    // chooses.
+    // The number of memcached's worker threads. With 0, Weft chooses, and stock has one for each of
+    // its CPUs but at least its default of 4.
     int workers = 0;
     // Weft holds all the cores that the server can use from the start, whatever the load.
     bool holdsCores = false;
@@ -43,33 +64,38 @@ class Testbed {
   // Starts everything and stores the keys. Throws Unavailable if the machine lacks something.
   explicit Testbed(Options options);
 
+  Server server() const { return options_.server; }
   const CpuSplit& cpus() const { return options_.cpus; }
   const Workload& workload() const { return options_.workload; }
   // For a thread that watches: ahead of the batch job, behind the generator.
-  Placement observerPlacement() const { return {.cpu = cpus().clients[0], .realTimePriority = 1}; }
+  Placement observerPlacement() const {
+    return {.cpu = cpus().clients[0], .realTimePriority = kObserverPriority};
+  }
 
   int port() const { return memcached_ ? memcached_->port() : redis_->port(); }
   pid_t serverPid() const { return memcached_ ? memcached_->pid() : redis_->pid(); }
   LoadGenerator& load() { return *load_; }
-  // These three throw if there is none.
+  // Each of these three is only for a testbed that has one.
   Memcached& memcached() { return memcached_.value(); }
   ScopedArbiter& arbiter() { return arbiter_.value(); }
-  BatchJob& batchJob() { return batchJob_.value(); }
+  BatchJob& batchJob() { return *batchJob_; }
 
-  // What the batch job has produced so far; kNoValue without one.
-  double batchProducts() const;
+  // Starts another batch job beside this server. The job must end before the testbed does.
+  std::unique_ptr<BatchJob> startJob(Batch batch, Job job);
+
   // The cores that the arbiter has granted to the server.
   support::CpuList grantedCores() { return arbiter().coresOf(serverPid()); }
   // How many cores the server holds, whoever gave them.
   int coresHeld();
-  // Waits until it holds none, and a little longer: a cpuset is slowest to change after a quiet
-  // spell.
+  // Waits until it holds none, or gives up after some seconds.
+  void awaitNoCores();
+  // Waits a little longer than that, so that the next grant is the slowest kind: one that changes a
+  // cpuset after a quiet spell.
   void settle();
 
  private:
   CommandLine serverLauncher();
   void startServer();
-  void startBatchJob();
   int usableCores() const;
 
   const Options options_;
@@ -77,7 +103,8 @@ class Testbed {
   std::optional<Memcached> memcached_;
   std::optional<Redis> redis_;
   std::optional<LoadGenerator> load_;
-  std::optional<BatchJob> batchJob_;
+  std::optional<IdleCgroup> idleCgroup_;
+  std::unique_ptr<BatchJob> batchJob_;
 };
 
 // Throws Unavailable unless memcached is installed and an arbiter can start, so that an experiment

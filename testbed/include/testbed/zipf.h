@@ -8,7 +8,8 @@
 
 namespace weft::testbed {
 
-// Ranks from 0 to `count` - 1, where rank r is as likely as (r + 1) to the power of -`exponent`.
+// Draws ranks from 0 to `count` - 1, where rank r is as likely as (r + 1) to the power of
+// -`exponent`. Whoever makes a load owns it. It never changes, so any thread may call it.
 class Zipf {
  public:
   Zipf(std::uint32_t count, double exponent) : cumulative_(count) {
