@@ -16,7 +16,7 @@ namespace {
 
 // A file takes seconds to compile, and a round is far shorter, so progress is counted in the
 // assembly that the compiler writes as it finishes each function.
-constexpr int kFunctions = 200;
+constexpr int kFunctions = 150;
 constexpr long kBytesPerProduct = 1024;
 
 // C that needs no header. It is short and grows only when its loops are unrolled, so the compiler
@@ -26,7 +26,7 @@ std::string generateSource() {
   for (int number = 1; number <= kFunctions; ++number) {
     const std::string n = std::to_string(number);
     source.append("unsigned mix").append(n).append("(unsigned* data, unsigned sum) {\n");
-    source.append("#pragma GCC unroll 16\n  for (int i = 0; i < 16; ++i) {\n");
+    source.append("#pragma GCC unroll 3\n  for (int i = 0; i < 3; ++i) {\n");
     source.append("    if (data[i] % 7 > 2) data[sum % 64] += sum / 3;\n");
     source.append("    sum = sum * 31 + data[i] + ").append(n).append(";\n");
     source.append("  }\n  return sum;\n}\n");
@@ -36,8 +36,10 @@ std::string generateSource() {
 
 pid_t startCompiler(const support::FileDescriptor& source, const support::FileDescriptor& output) {
   const std::string path = "/proc/self/fd/" + std::to_string(source.get());
-  const std::array<const char*, 9> command = {"cc", "-O2", "-S",         "-o",   "-",
-                                              "-x", "c",   path.c_str(), nullptr};
+  // With comments in it, each function's assembly overflows the compiler's buffer, and so comes out
+  // at once.
+  const std::array<const char*, 10> command = {"cc", "-O2", "-fverbose-asm", "-S",   "-o", "-",
+                                               "-x", "c",   path.c_str(),    nullptr};
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
@@ -70,6 +72,8 @@ void compileFiles(BatchPage& page) {
       for (uncounted += bytes; uncounted >= kBytesPerProduct; uncounted -= kBytesPerProduct) {
         countProduct(page);
       }
+      // The compiler writes in small pieces, and being woken for each would be work of its own.
+      ::usleep(1000);
     }
     awaitSuccess(compiler, "cc");
   }
