@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # The scripts that source this use the variables.
 # What the scripts in this folder share. Each takes the build folder as $1, and keeps what it makes
 # in $compat: a folder for each release, and one named "today".
 set -euo pipefail
