@@ -36,23 +36,24 @@ endfunction()
 
 add_daemon_layer(decide
   allocation/counting.cc allocation/node_preferences.cc allocation/placing.cc
-  allocation/worksheet.cc allocator.cc broker.cc shortfall.cc topology.cc)
+  allocation/worksheet.cc allocator.cc broker.cc busy_rules.cc shortfall.cc topology.cc)
 target_link_libraries(weft_arbiter_decide PUBLIC weft_arbiter_control)
 
 add_daemon_layer(os
-  busy_meter.cc cpus_file.cc hierarchy.cc hotplug_events.cc load_topology.cc log.cc process.cc
-  signals.cc transient_scope.cc)
+  cpus_file.cc hierarchy.cc hotplug_events.cc load_topology.cc log.cc process.cc
+  signals.cc thread_priority.cc transient_scope.cc usage_meter.cc)
 target_link_libraries(weft_arbiter_os PUBLIC weft_arbiter_decide
                       PRIVATE PkgConfig::hwloc PkgConfig::libcgroup PkgConfig::libsystemd)
 
 add_daemon_layer(isolate
-  affinities.cc choose_isolation.cc cpusets.cc enable_cpusets.cc fences.cc interrupts.cc journal.cc
-  own_groups.cc real_time_grants.cc restore.cc root_group.cc scope_isolation.cc
-  systemd_isolation.cc top_group.cc v1_isolation.cc v2_isolation.cc)
+  affinities.cc choose_isolation.cc cpusets.cc enable_cpusets.cc fences.cc guard.cc interrupts.cc
+  journal.cc own_groups.cc protection_table.cc protector.cc restore.cc root_group.cc
+  scope_isolation.cc systemd_isolation.cc top_group.cc v1_isolation.cc v2_isolation.cc)
 target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohmann_json::nlohmann_json)
 
 add_daemon_layer(serve
-  application.cc config.cc grant_page.cc listener.cc load_page.cc server.cc socket_io.cc)
+  app_protection.cc application.cc config.cc core_thread.cc grant_page.cc listener.cc load_page.cc
+  server.cc socket_io.cc)
 target_link_libraries(weft_arbiter_serve PUBLIC weft_arbiter_isolate
                       PRIVATE PkgConfig::libacl tomlplusplus::tomlplusplus)
 

@@ -17,6 +17,13 @@ support::CpuList cpusOf(std::istream& line) {
   return support::parseCpuList(restOf(line)).value_or(support::CpuList{});
 }
 
+// The value of an enum whose `names` are in order. Nothing for a name of a later release.
+template <typename Enum, typename Names>
+std::optional<Enum> valueNamed(const Names& names, const std::string& name) {
+  const auto found = std::ranges::find(names, name);
+  return found != names.end() ? std::optional(Enum(found - names.begin())) : std::nullopt;
+}
+
 void encodeApp(const AppStatus& app, std::ostream& text) {
   text << "\napp " << app.pid << ' ' << app.uid << ' ' << app.requestedCores;
   text << "\nname " << app.name << "\ncpus " << support::formatCpuList(app.cpus);
@@ -24,6 +31,9 @@ void encodeApp(const AppStatus& app, std::ostream& text) {
   text << "\ndemand " << app.demandCores << ' ' << nameOf(app.shortfall);
   text << "\ntally " << app.grants << ' ' << app.forcedReleases;
   if (app.priority) text << "\npriority " << *app.priority;
+  if (app.mode) text << "\nmode " << nameOf(*app.mode);
+  if (app.protection) text << "\nprotection " << nameOf(*app.protection);
+  if (!app.protectionReason.empty()) text << "\nreason " << app.protectionReason;
   if (!app.load) return;
   text << "\nload " << app.load->utilization << ' ' << app.load->loadFactor << ' '
        << app.load->busyNanoseconds << ' ' << app.load->coresBeyondRequest;
@@ -35,11 +45,13 @@ void decodeAppLine(const std::string& key, std::istream& line, AppStatus& app) {
   if (key == "lent") app.lentCpus = cpusOf(line);
   if (key == "demand") {
     line >> app.demandCores;
-    const auto name = std::ranges::find(kShortfallNames, restOf(line));
-    if (name != kShortfallNames.end()) app.shortfall = Shortfall(name - kShortfallNames.begin());
+    app.shortfall = valueNamed<Shortfall>(kShortfallNames, restOf(line)).value_or(Shortfall::kNone);
   }
   if (key == "tally") line >> app.grants >> app.forcedReleases;
   if (key == "priority") line >> app.priority.emplace();
+  if (key == "mode") app.mode = valueNamed<Mode>(kModeNames, restOf(line));
+  if (key == "protection") app.protection = valueNamed<Protection>(kProtectionNames, restOf(line));
+  if (key == "reason") app.protectionReason = restOf(line);
   if (key == "load") {
     AppLoad& load = app.load.emplace();
     line >> load.utilization >> load.loadFactor >> load.busyNanoseconds >> load.coresBeyondRequest;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "daemon/isolate/choose_isolation.h"
+#include "daemon/isolate/guard.h"
 #include "daemon/isolate/interrupts.h"
 #include "daemon/isolate/restore.h"
 #include "daemon/os/hotplug_events.h"
@@ -25,8 +26,12 @@ namespace {
 using namespace std::chrono_literals;
 using support::formatCpuList;
 
-// How often the daemon audits while any core is granted. With none granted, it does not audit.
+// How often the daemon audits while any core is emptied. With no core granted, it does not audit.
 constexpr Duration kAuditPeriod = 100ms;
+// The same while cores are only lent. None has to be kept empty then, and the audit's time comes
+// out of the batch work. These wake-ups also show the guard that the daemon is running.
+constexpr Duration kLentAuditPeriod = 400ms;
+static_assert(2 * kLentAuditPeriod < kGuardPatience);
 // Lets a burst of changes by others, such as a daemon-reload, be dealt with at once.
 constexpr Duration kAuditDelay = 2ms;
 // Before Linux 6.10 the cpusets catch up with a hot-plug event a little after it.
@@ -35,7 +40,7 @@ constexpr Duration kHotplugSettling = 500ms;
 constexpr Duration kHandOverSpin = 100us;
 constexpr std::size_t kMostWarnings = 16;
 
-enum Token : std::uint64_t { kSignals, kHotplug, kCgroupChanges };
+enum Token : std::uint64_t { kSignals, kHotplug, kCgroupChanges, kGuard };
 
 void tuneOwnProcess() {
   // Each registered thread costs a descriptor.
@@ -69,7 +74,8 @@ class Service {
         signals_(signals),
         isolation_(chooseIsolation(hierarchy, journal, options.scope, sd_booted() > 0)),
         broker_([this](const CpuList& unmanaged) { isolation_->setUnmanaged(unmanaged); }),
-        server_(listener, poller_, broker_, *isolation_, journal, [this] { return describe(); }) {
+        server_(listener, poller_, broker_, *isolation_, protector_, journal,
+                [this] { return describe(); }) {
     poller_.add(signals_.fd(), kSignals);
     if (hotplug_.fd() >= 0) poller_.add(hotplug_.fd(), kHotplug);
     if (isolation_->changes() >= 0) poller_.add(isolation_->changes(), kCgroupChanges);
@@ -110,6 +116,8 @@ class Service {
       poller_.pause(isolation_->changes(), kCgroupChanges);
       changesPaused_ = true;
       auditAt_ = std::min(auditAt_, now + kAuditDelay);
+    } else if (token == kGuard) {
+      if (protector_.handleEvent()) auditAt_ = now;
     } else if (hotplug_.takeCpuEvent()) {
       auditAt_ = now;
       unsettledUntil_ = now + kHotplugSettling;
@@ -125,11 +133,13 @@ class Service {
     if (now >= auditAt_) audit(now < unsettledUntil_);
     const TimePoint serverDue = server_.catchUp(now);
     const TimePoint brokerDue = broker_.settle(Clock::now());
-    if (auditAt_ == kNever &&
-        (broker_.managesAnyCore() || isolation_->hasLeftovers() || now < unsettledUntil_)) {
-      auditAt_ = Clock::now() + kAuditPeriod;
+    const TimePoint protectorDue = protector_.catchUp(Clock::now());
+    if (broker_.emptiesAnyCore() || isolation_->hasLeftovers() || now < unsettledUntil_) {
+      auditAt_ = std::min(auditAt_, Clock::now() + kAuditPeriod);
+    } else if (broker_.managesAnyCore()) {
+      auditAt_ = std::min(auditAt_, Clock::now() + kLentAuditPeriod);
     }
-    return std::min({serverDue, brokerDue, auditAt_, watchdogAt_});
+    return std::min({serverDue, brokerDue, protectorDue, auditAt_, watchdogAt_});
   }
 
   void adopt(Config config) {
@@ -173,6 +183,7 @@ class Service {
     isolation_->cpusets().setMachine(usable_, reserved_);
     broker_.setMachine(topology, usable_, reserved_);
     support::setAffinity(reserved_);
+    protector_.setReserved(reserved_);
   }
 
   void audit(bool thorough) {
@@ -231,6 +242,7 @@ class Service {
   HotplugEvents hotplug_;
   Poller poller_;
   std::unique_ptr<Isolation> isolation_;
+  Protector protector_{poller_, kGuard};
   Broker broker_;
   Server server_;
 

@@ -144,11 +144,12 @@ void checkQuota(const Machine& machine, Topic topic) {
     char amount[32];
     std::snprintf(amount, sizeof amount, "%.0f%%", 100 * *quota);
     topic.warn(printable(mount.path + group) + " has a quota of " + amount +
-                   " of a CPU; a polling core uses it up and is throttled",
+                   " of a CPU; a polling core ignores it while it is real-time, and is throttled "
+                   "otherwise",
                "remove CPUQuota=, or the container's CPU limit, and use --max_cores instead");
   }
   if (machine.read(mount.path + mount.ownGroup + "/cpu.rt_runtime_us") == "0") {
-    topic.warn("this cgroup has no real-time budget, so --lend gives dedicated cores",
+    topic.warn("this cgroup has no real-time budget, so threads get nice -20 and no core is lent",
                "set " + printable(mount.path + mount.ownGroup) + "/cpu.rt_runtime_us above 0");
   }
   topic.otherwise("none here or in weft.slice");

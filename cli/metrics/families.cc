@@ -97,6 +97,16 @@ void addApps(Families& families, const std::vector<AppStatus>& apps) {
   each("weft_app_forced_preemptions_total", "Cores that had to be taken from it.",
        &AppStatus::forcedReleases);
 
+  families.begin("weft_app_protection",
+                 "1, with its mode and the way in which its threads are protected.");
+  for (const AppStatus& app : apps) {
+    if (!app.mode || !app.protection) continue;
+    Labels labels = labelsOf(app);
+    labels.push_back({"mode", nameOf(*app.mode)});
+    labels.push_back({"protection", nameOf(*app.protection)});
+    families.add(1, std::move(labels));
+  }
+
   families.begin("weft_app_unmet_cores",
                  "Its demand less the cores that it holds, with the reason.");
   for (const AppStatus& app : apps) {

@@ -24,6 +24,9 @@ Json describeApp(const arbiter::AppStatus& app) {
   json["load_factor"] = app.load ? Json(app.load->loadFactor) : Json();
   json["grants"] = app.grants;
   json["forced_preemptions"] = app.forcedReleases;
+  json["mode"] = app.mode ? Json(nameOf(*app.mode)) : Json();
+  json["protection"] = app.protection ? Json(nameOf(*app.protection)) : Json();
+  json["protection_reason"] = app.protectionReason.empty() ? Json() : Json(app.protectionReason);
   return json;
 }
 

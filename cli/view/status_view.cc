@@ -130,6 +130,32 @@ void addShortfalls(Lines& lines, const std::vector<AppStatus>& apps, std::size_t
   }
 }
 
+// The table has no room for these on a terminal of 80 columns. Applications that have the same mode
+// and protection share a line.
+void addProtections(Lines& lines, const std::vector<AppStatus>& apps, std::size_t width) {
+  struct Group {
+    std::string keys;
+    Line line;
+  };
+  std::vector<Group> groups;
+  for (std::size_t index = 0; index < apps.size(); ++index) {
+    const AppStatus& app = apps[index];
+    if (!app.mode || !app.protection) continue;
+    Line line{"mode " + nameOf(*app.mode) + ", protection " + nameOf(*app.protection)};
+    if (!app.protectionReason.empty())
+      line = {line.text + ": " + app.protectionReason, Line::Tone::kAlert};
+    const auto same =
+        std::ranges::find(groups, line.text, [](const Group& group) { return group.line.text; });
+    if (same == groups.end()) {
+      groups.push_back({keyOf(index, apps.size()), line});
+    } else {
+      same->keys += ", " + keyOf(index, apps.size());
+    }
+  }
+  for (const auto& [keys, line] : groups)
+    addWrapped(lines, {keys + ": " + line.text, line.tone}, width);
+}
+
 }  // namespace
 
 Lines viewStatus(const Status& status, std::size_t width) {
@@ -140,6 +166,7 @@ Lines viewStatus(const Status& status, std::size_t width) {
     lines.push_back({"No applications."});
   } else {
     addTable(lines, status.apps, width);
+    addProtections(lines, status.apps, width);
     addShortfalls(lines, status.apps, width);
   }
   lines.emplace_back();

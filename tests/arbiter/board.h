@@ -44,6 +44,8 @@ struct Board {
     uid_t laterUser = 0;
     // Try until an arbiter accepts, where otherwise it would exit with the refusal.
     bool insists = false;
+    // Start a thread that asks to be protected without a core.
+    bool hasSharedThread = false;
   } setup;
 
   // From the test. `request` is read after `requests` has changed, and cannot carry coresByNode.
@@ -52,12 +54,18 @@ struct Board {
   std::atomic<bool> ignoresRelease = false;
   // While this is set a batch job sleeps, and a thread on a core naps between its turns.
   std::atomic<bool> rests = false;
+  // A thread on a core that does not rest still sleeps for a moment, every 20 ms.
+  std::atomic<bool> pausesBriefly = false;
+  // For how many of every 20 ms the shared thread spins. At 20 it never sleeps.
+  static constexpr int kAlwaysBusy = 20;
+  std::atomic<int> sharedBusyMs = 0;
   // The next thread to see this forks a child that sleeps, and clears it.
   std::atomic<bool> forks = false;
 
   // From the probe. `pid` is set once it is under way.
   std::atomic<pid_t> pid = 0;
   std::atomic<pid_t> child = 0;
+  std::atomic<pid_t> sharedTid = 0;
   std::array<Thread, kMostThreads> threads;
   // Where a batch job has run.
   std::array<std::atomic<bool>, kMostCpus> visited{};

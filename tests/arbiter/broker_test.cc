@@ -35,17 +35,19 @@ class World {
       }
       world.checkGrant(*this, granted, lent);
       cpu = granted;
-      isRealTime = lent;
+      isProtected = true;
+      onLoan = lent;
       asleep = askedToRelease = false;
       return Outcome::kGranted;
     }
-    bool setRealTime(bool given) override {
-      isRealTime = given;
-      return true;
+    void setEmptied(bool now) override {
+      world.require(onLoan, "a dedicated core was opened to the application's other threads");
+      emptied = now;
     }
+    void endGrant() override { isProtected = onLoan = emptied = false; }
     void askToRelease() override { askedToRelease = true; }
     void moveToReserved() override {
-      world.require(!isRealTime, "real-time priority outlasted a grant");
+      world.require(!isProtected, "protection outlasted a grant");
       cpu = -1;
     }
     void preempt() override {
@@ -61,7 +63,9 @@ class World {
     bool askedToRelease = false;
     bool refusesGrants = false;
     bool refusesRealTime = false;
-    bool isRealTime = false;
+    bool isProtected = false;
+    bool onLoan = false;
+    bool emptied = false;
   };
 
   struct App : Broker::App {
@@ -159,9 +163,8 @@ class World {
     require(contains(cpus, cpus_.begin()->first), "the reserved core became managed");
     for (const App& app : apps) {
       for (const Thread& thread : app.threads) {
-        require(
-            changingMachine_ || thread.asleep || thread.isRealTime || !contains(cpus, thread.cpu),
-            "a held core became unmanaged");
+        require(changingMachine_ || thread.asleep || thread.onLoan || !contains(cpus, thread.cpu),
+                "a held core became unmanaged");
       }
     }
   }
@@ -340,7 +343,9 @@ TEST_F(BrokerTest, LendsACoreWithoutEmptyingItUnlessItIsBusy) {
     world.broker.setBusy(thread, busy);
     world.pass(1s);
     EXPECT_EQ(thread.cpu, 1);
-    EXPECT_EQ(thread.isRealTime, !busy);
+    EXPECT_TRUE(thread.isProtected);
+    EXPECT_EQ(thread.emptied, busy);
+    EXPECT_EQ(world.broker.emptiesAnyCore(), busy);
     EXPECT_EQ(contains(world.unmanaged, 1), !busy);
     EXPECT_TRUE(world.broker.managesAnyCore());
   }
@@ -352,9 +357,18 @@ TEST_F(BrokerTest, GrantsAgainWhenTheTermsChange) {
     world.ask(app, lend ? lent(cores(1)) : cores(1));
     world.cooperate();
     EXPECT_EQ(app.cpus(), CpuList{1});
-    EXPECT_EQ(app.threads.front().isRealTime, lend);
+    EXPECT_EQ(app.threads.front().onLoan, lend);
     EXPECT_EQ(contains(world.unmanaged, 1), lend);
   }
+}
+
+TEST_F(BrokerTest, DedicatesALentCoreOnceLendingIsStopped) {
+  auto& app = world.addApp(1, lent(cores(1)));
+  world.broker.stopLending(app);
+  world.ask(app, app.request);
+  world.cooperate();
+  EXPECT_EQ(app.cpus(), CpuList{1});
+  EXPECT_EQ(world.unmanaged, CpuList{0});
 }
 
 TEST_F(BrokerTest, TakesAKeptCoreLastUntilItsGrantEnds) {
@@ -417,8 +431,10 @@ RC_GTEST_PROP(BrokerProperty, BreaksNoRuleOnTheWayAndComesToRest, ()) {
   CpuList unused = world.unmanaged;
   for (const World::App& app : world.apps) unused = without(unused, app.cpus());
   for (const World::App& app : world.apps) {
-    for (const auto& thread : app.threads)
-      RC_ASSERT(thread.isRealTime == contains(world.unmanaged, thread.cpu));
+    for (const auto& thread : app.threads) {
+      RC_ASSERT(thread.isProtected == (thread.cpu >= 0));
+      RC_ASSERT((thread.onLoan && !thread.emptied) == contains(world.unmanaged, thread.cpu));
+    }
     const auto& asked = app.request.coresByPriority;
     const auto usable =
         std::min(std::accumulate(asked.begin(), asked.end(), std::size_t{0}), app.threads.size());

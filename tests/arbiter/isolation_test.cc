@@ -115,6 +115,18 @@ TEST_P(EveryIsolation, GivesAThreadItsCoreAndKeepsTheRestOffIt) {
   EXPECT_EQ(machine.tree.cpusOf(machine.other), (CpuList{0, 1, 2}));
 }
 
+TEST_P(EveryIsolation, LetsAnApplicationAloneKeepAnEmptiedCpu) {
+  Cpusets& cpusets = machine.isolation->cpusets();
+  Cpuset& rest = cpusets.find(machine.addApp() + "/rest");
+  machine.isolation->addUnmanaged(machine.other);
+  cpusets.setExtraCpu(rest, 1, true);
+  machine.isolation->setUnmanaged({0});
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), (CpuList{0, 1}));
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), CpuList{0});
+  cpusets.setExtraCpu(rest, 1, false);
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), CpuList{0});
+}
+
 TEST_P(EveryIsolation, SendsAnApplicationBackWhenItLeaves) {
   const std::string group = machine.addApp();
   machine.isolation->removeApp(group);

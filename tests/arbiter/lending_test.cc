@@ -1,38 +1,14 @@
 // Lent cores, on real cpusets and the real scheduler.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "rig.h"
-#include "support/files.h"
 
 namespace weft::arbiter {
 namespace {
 
-// As RestrictRealtime= does. Real-time group scheduling refuses with the same error.
-void refuseRealTime() {
-  sock_filter rules[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setscheduler, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  };
-  const sock_fprog filter{std::size(rules), rules};
-  ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
-}
-
-class Lending : public ScopeTest {
+class Lending : public RealTimeTest {
  protected:
-  void SetUp() override {
-    ScopeTest::SetUp();
-    if (IsSkipped() || HasFatalFailure()) return;
-    WEFT_REQUIRE(ChildProcess({"chrt", "--fifo", "2", "true"}).wait(20s) == 0,
-                 "lending takes real-time scheduling");
-  }
-
   // Has `app`, which then mostly sleeps, get the core on loan.
   bool borrows(Child& app) const {
     app->rests = true;
@@ -44,16 +20,6 @@ class Lending : public ScopeTest {
     const Status now = status();
     return app->threads[0].lent && isRealTime(app->threads[0].tid) && now.unmanagedCpus == all &&
            std::ranges::find(now.apps, app->pid.load(), &AppStatus::pid)->lentCpus == core;
-  }
-
-  static bool becomesOrdinary(pid_t tid) {
-    return eventually([&] { return ::sched_getscheduler(tid) == SCHED_OTHER; });
-  }
-
-  pid_t guard() const {
-    const std::string pid = std::to_string(arbiter->pid());
-    const auto children = support::readFile("/proc/" + pid + "/task/" + pid + "/children");
-    return children.value_or("").empty() ? 0 : std::stoi(*children);
   }
 };
 
@@ -79,8 +45,9 @@ TEST_F(Lending, EmptiesTheCoreOfAThreadThatNeverSleepsUntilItDoes) {
   Child app(*this);
   ASSERT_TRUE(borrows(app));
   app->rests = false;
-  EXPECT_TRUE(becomesOrdinary(app->threads[0].tid));
   EXPECT_TRUE(eventually([&] { return status().unmanagedCpus == reserved; }));
+  EXPECT_TRUE(getsWindows(app->threads[0].tid));
+  EXPECT_EQ(getAffinity(app->pid), all) << "its other threads keep the core";
   EXPECT_EQ(status().apps.at(0).cpus, core);
   EXPECT_EQ(status().apps.at(0).lentCpus, CpuList{});
   EXPECT_EQ(batch.watchBatchJob(), reserved);
@@ -88,6 +55,19 @@ TEST_F(Lending, EmptiesTheCoreOfAThreadThatNeverSleepsUntilItDoes) {
   app->rests = true;
   EXPECT_TRUE(eventually([&] { return isLent(app); }));
   EXPECT_EQ(status().grants, 1u);
+}
+
+TEST_F(Lending, ClosesABusyCoreToItsApplicationWhenAnotherGetsIt) {
+  Child low(*this);
+  Child high(*this);
+  ASSERT_TRUE(borrows(low));
+  low->rests = false;
+  ASSERT_TRUE(eventually([&] { return status().unmanagedCpus == reserved; }));
+  EXPECT_EQ(getAffinity(high->pid), reserved);
+  high.ask(1, 0);
+  ASSERT_TRUE(high.getsOnly(core));
+  EXPECT_EQ(getAffinity(low->pid), reserved);
+  EXPECT_EQ(getAffinity(high->pid), reserved);
 }
 
 TEST_F(Lending, EndsWhenTheCoreIsTakenByForce) {
@@ -144,15 +124,15 @@ TEST_F(Lending, PausesWhileTheArbiterHangsThoughItsFirstGuardWasKilled) {
 }
 
 TEST_F(Lending, FallsBackToADedicatedCoreWhereTheKernelRefuses) {
-  stop();
-  start({.beforeExec = refuseRealTime});
+  restartWithoutRealTime();
   Child app(*this);
   app.ask(kOneLentCore);
   ASSERT_TRUE(app.getsOnly(core));
   EXPECT_FALSE(app->threads[0].lent);
-  EXPECT_EQ(::sched_getscheduler(app->threads[0].tid), SCHED_OTHER);
+  EXPECT_EQ(::sched_getscheduler(app->threads[0].tid) & ~SCHED_RESET_ON_FORK, SCHED_OTHER);
   EXPECT_EQ(status().unmanagedCpus, reserved);
-  EXPECT_TRUE(mentions(arbiter->errors(), "so its cores are dedicated; allow real-time"));
+  EXPECT_TRUE(mentions(arbiter->errors(), "only dedicated cores, because the kernel refuses"));
+  EXPECT_TRUE(mentions(arbiter->errors(), "; allow real-time"));
 }
 
 }  // namespace

@@ -128,7 +128,10 @@ Status statusOf(int apps, int cpus) {
                            1ull << 40,
                            1ull << 33,
                            Shortfall(app % kShortfallNames.size()),
-                           AppLoad{0.125, 12.345, ~0ull, 4}});
+                           AppLoad{0.125, 12.345, ~0ull, 4},
+                           Mode(app % kModeNames.size()),
+                           Protection(app % kProtectionNames.size()),
+                           app % 3 == 0 ? "" : "a reason"});
   }
   status.apps.push_back({.pid = 1, .name = "app 2"});
   for (int cpu = 0; cpu < cpus / 2; ++cpu)

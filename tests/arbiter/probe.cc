@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "arbiter/protected_thread.h"
 #include "board.h"
 #include "support/cpu_list.h"
 #include "weft/arbiter/client.h"
@@ -13,6 +14,7 @@ namespace weft::arbiter {
 namespace {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 // Whatever becomes of the test.
 constexpr unsigned kLifetimeSeconds = 600;
@@ -41,7 +43,7 @@ void useCores(Board& board, Board::Thread& self, CoreSource& cores) {
   while (const auto grant = cores.blockUntilCoreAvailable()) {
     self.lent = grant->lent && !grant->exclusive;
     self.granted = grant->cpu;
-    for (;;) {
+    for (auto pauseAt = Clock::now();;) {
       const int cpu = takeTurn(self);
       if (!cores.mustReleaseCore()) {
         self.misplaced += cpu != grant->cpu ? 1 : 0;
@@ -49,9 +51,23 @@ void useCores(Board& board, Board::Thread& self, CoreSource& cores) {
         break;
       }
       if (board.rests) std::this_thread::sleep_for(50ms);
+      if (board.pausesBriefly && Clock::now() >= pauseAt) {
+        std::this_thread::sleep_for(10us);
+        pauseAt = Clock::now() + 20ms;
+      }
       if (board.forks && board.forks.exchange(false)) forkSleeper(board);
     }
     self.granted = -1;
+  }
+}
+
+void runShared(Board& board, CoreSource& cores) {
+  protectCallingThread(cores);
+  board.sharedTid = ::gettid();
+  for (Board::Thread self;;) {
+    const int busyMs = board.sharedBusyMs;
+    for (const auto until = Clock::now() + busyMs * 1ms; Clock::now() < until;) takeTurn(self);
+    std::this_thread::sleep_for(busyMs == 0 ? 50ms : (Board::kAlwaysBusy - busyMs) * 1ms);
   }
 }
 
@@ -62,10 +78,10 @@ void hog(Board& board, Board::Thread& self) {
     while (board.rests) std::this_thread::sleep_for(100ms);
     for (int cpu = 0; cpu < cpus; ++cpu) {
       support::setAffinity({cpu});
-      const auto until = std::chrono::steady_clock::now() + 2ms;
+      const auto until = Clock::now() + 2ms;
       do {
         board.visited.at(takeTurn(self)) = true;
-      } while (std::chrono::steady_clock::now() < until);
+      } while (Clock::now() < until);
     }
   }
 }
@@ -96,6 +112,10 @@ std::unique_ptr<CoreSource> connectAsTold(const Board::Setup& setup, const char*
   for (int index = 0; index < board.setup.threads; ++index) {
     Board::Thread& self = board.threads.at(index);
     std::thread([&] { cores ? useCores(board, self, *cores) : hog(board, self); }).detach();
+  }
+  if (board.setup.hasSharedThread) {
+    std::thread([&] { runShared(board, *cores); }).detach();
+    while (board.sharedTid == 0) std::this_thread::sleep_for(1ms);
   }
   board.pid = ::getpid();
   while (!cores) ::pause();

@@ -1,12 +1,16 @@
 #include "rig.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <fstream>
+#include <utility>
 
 #include "support/files.h"
 #include "support/program_location.h"
@@ -16,6 +20,18 @@ namespace weft::arbiter {
 namespace {
 
 bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+// As RestrictRealtime= does. Real-time group scheduling refuses with the same error.
+void refuseRealTime() {
+  sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setscheduler, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  const sock_fprog filter{std::size(rules), rules};
+  ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
 
 }  // namespace
 
@@ -38,8 +54,24 @@ std::string cpusetOf(pid_t tid) {
   return start == std::string::npos ? "" : text.substr(start, text.find('\n', start) - start);
 }
 
-bool isRealTime(pid_t tid) {
-  return ::sched_getscheduler(tid) == (SCHED_FIFO | SCHED_RESET_ON_FORK);
+int realTimePriorityOf(pid_t tid) {
+  sched_param now{};
+  const bool raised = ::sched_getscheduler(tid) == (SCHED_FIFO | SCHED_RESET_ON_FORK);
+  return raised && ::sched_getparam(tid, &now) == 0 ? now.sched_priority : 0;
+}
+
+bool getsWindows(pid_t tid) {
+  // More than a holder gets before the guard has measured it.
+  constexpr int kWindows = 20;
+  int seen = 0;
+  bool wasRealTime = false;
+  return eventually(
+      [&] {
+        const bool now = isRealTime(tid);
+        seen += std::exchange(wasRealTime, now) && !now ? 1 : 0;
+        return seen >= kWindows && now;
+      },
+      60s);
 }
 
 std::optional<Status> statusAt(const std::string& socket) {
@@ -226,6 +258,28 @@ void ScopeTest::expectService() const {
   Child app(*this);
   app.ask(1, 0);
   EXPECT_TRUE(app.getsOnly(core)) << app.process.errors();
+}
+
+pid_t ScopeTest::guard() const {
+  const std::string pid = std::to_string(arbiter->pid());
+  const auto children = support::readFile("/proc/" + pid + "/task/" + pid + "/children");
+  return children.value_or("").empty() ? 0 : std::stoi(*children);
+}
+
+void RealTimeTest::SetUp() {
+  ScopeTest::SetUp();
+  if (IsSkipped() || HasFatalFailure()) return;
+  WEFT_REQUIRE(ChildProcess({"chrt", "--fifo", "3", "true"}).wait(20s) == 0,
+               "it takes real-time scheduling");
+}
+
+void RealTimeTest::restartWithoutRealTime() {
+  stop();
+  start({.beforeExec = refuseRealTime});
+}
+
+bool RealTimeTest::becomesOrdinary(pid_t tid) {
+  return eventually([&] { return ::sched_getscheduler(tid) == SCHED_OTHER; });
 }
 
 }  // namespace weft::arbiter

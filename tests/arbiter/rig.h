@@ -29,8 +29,11 @@ void writeText(const std::string& path, const std::string& text);
 testing::AssertionResult mentions(const std::string& text, const std::string& part);
 // The cpuset that a thread is in.
 std::string cpusetOf(pid_t tid);
-// Whether the kernel schedules a thread as one on a lent core.
-bool isRealTime(pid_t tid);
+// The SCHED_FIFO priority of a thread that the arbiter has raised; else 0.
+int realTimePriorityOf(pid_t tid);
+inline bool isRealTime(pid_t tid) { return realTimePriorityOf(tid) > 0; }
+// True once the thread has been real-time, then ordinary, and so on several times over.
+bool getsWindows(pid_t tid);
 // Nothing while no arbiter answers.
 std::optional<Status> statusAt(const std::string& socket);
 
@@ -107,6 +110,8 @@ class ScopeTest : public testing::Test {
   // Stops the arbiter, and expects it to leave nothing behind.
   void stop();
   Status status() const { return queryStatus(socket); }
+  // The arbiter's guard process, or 0.
+  pid_t guard() const;
   // Expects a new application to get the core.
   void expectService() const;
 
@@ -117,6 +122,16 @@ class ScopeTest : public testing::Test {
   std::string scopeFolder;
   CpuList all, reserved, core;
   std::optional<ChildProcess> arbiter;
+};
+
+// A ScopeTest that needs real-time scheduling.
+class RealTimeTest : public ScopeTest {
+ protected:
+  void SetUp() override;
+
+  // Starts the arbiter again, with the kernel refusing it real-time priority.
+  void restartWithoutRealTime();
+  static bool becomesOrdinary(pid_t tid);
 };
 
 }  // namespace weft::arbiter

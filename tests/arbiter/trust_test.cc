@@ -137,6 +137,15 @@ TEST_F(Trust, GarbageAndHalfAMessageAreRefusedWithTheCause) {
   expectService();
 }
 
+TEST_F(Trust, AnApplicationCannotHaveAnothersThreadProtected) {
+  Child other(*this);
+  const FileDescriptor connection = enrol();
+  sendMessage(connection.get(), {.header = {.type = MessageType::kProtect}, .tid = other->pid});
+  EXPECT_TRUE(eventually(
+      [&] { return status().apps.back().protectionReason == "it has no shared thread"; }));
+  EXPECT_FALSE(isRealTime(other->pid));
+}
+
 TEST_F(Trust, MessagesOutOfTurnEndOnlyTheirSender) {
   const pid_t self = ::gettid();
   const std::pair<std::vector<Message>, const char*> cases[] = {

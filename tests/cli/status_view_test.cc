@@ -46,7 +46,10 @@ Status busyMachine() {
                   .grants = 9,
                   .forcedReleases = 1,
                   .shortfall = Shortfall::kUserLimit,
-                  .load = arbiter::AppLoad{0.82, 1.5}},
+                  .load = arbiter::AppLoad{0.82, 1.5},
+                  .mode = arbiter::Mode::kDedicated,
+                  .protection = arbiter::Protection::kNice,
+                  .protectionReason = "it is refused"},
                  {.pid = 815,
                   .name = "redis",
                   .cpus = {3},
@@ -73,6 +76,7 @@ Unmanaged CPUs: 0,3-4,7
 KEY  PID   NAME       PRIO  DEMAND  WANTS  HOLDS  UTIL%  LOAD  FORCED  CPUS
 A    4711  memcached     4       6      4      3     82  1.50       1  1-2,5
 B    815   redis         2       1      1      1      -     -       0  3
+A: mode dedicated, protection nice: it is refused
 A (memcached) holds 3 of 6 cores: its user is at the max_cores of the arbiter's configuration
 
 Socket 0, node 0
@@ -83,6 +87,16 @@ Socket 1, node 1
   6-7  - .
   # reserved  . unmanaged  - kept empty  A dedicated to A  b lent to B
 )");
+}
+
+TEST(StatusView, ListsApplicationsWithTheSameProtectionTogether) {
+  Status status = busyMachine();
+  for (auto& app : status.apps) {
+    app.mode = arbiter::Mode::kAuto;
+    app.protection = arbiter::Protection::kRealTime;
+    app.protectionReason.clear();
+  }
+  EXPECT_TRUE(contains(join(viewStatus(status, 80)), "\nA, B: mode auto, protection real-time\n"));
 }
 
 TEST(StatusView, Draws256CpusInAThirdOfAScreenPerSocket) {
@@ -129,9 +143,11 @@ TEST(StatusView, JsonHasNullForWhatIsUnknown) {
   EXPECT_TRUE(json.starts_with(
       R"({"unmanaged_cpus":[0,3,4,7],"apps":[{"pid":4711,"name":"memcached","cpus":[1,2,5],)"
       R"("lent_cpus":[],"requested_cores":4,"demand_cores":6,"unmet":"user_limit","uid":0,)"
-      R"("priority":4,"utilization":0.82,"load_factor":1.5,"grants":9,"forced_preemptions":1},)"))
+      R"("priority":4,"utilization":0.82,"load_factor":1.5,"grants":9,"forced_preemptions":1,)"
+      R"("mode":"dedicated","protection":"nice","protection_reason":"it is refused"},)"))
       << json;
   EXPECT_TRUE(contains(json, R"("unmet":null,"uid":7,"priority":2,"utilization":null,)"));
+  EXPECT_TRUE(contains(json, R"("mode":null,"protection":null,"protection_reason":null})"));
   EXPECT_TRUE(contains(json, R"("warnings":[],"scope":null,"grants":12,"forced_preemptions":1,)"));
   EXPECT_TRUE(contains(json, R"({"cpu":3,"socket":1,"node":1,"core":3,"state":"lent","pid":815})"));
   EXPECT_TRUE(

@@ -268,6 +268,8 @@ TEST_F(Watching, MetricsPassPromtoolWithAHostileNameAndWithoutAnArbiter) {
     EXPECT_TRUE(serves("\nweft_app_granted_cores" + labels + "} 1\n"));
     EXPECT_TRUE(mentions(metrics, "\nweft_app_demand_cores" + labels + "} 3\n"));
     EXPECT_TRUE(mentions(metrics, "\nweft_app_unmet_cores" + labels + ",reason=\"no_cores\"} 2\n"));
+    EXPECT_TRUE(
+        mentions(metrics, "\nweft_app_protection" + labels + ",mode=\"dedicated\",protection=\""));
     EXPECT_TRUE(mentions(metrics, "\nweft_cpus{state=\"dedicated\"} 1\n"));
     EXPECT_FALSE(mentions(metrics, "weft_app_load_factor")) << "it reports no load";
 

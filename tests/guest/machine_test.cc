@@ -3,6 +3,7 @@
 #include "machine.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <filesystem>
@@ -224,7 +225,7 @@ TEST_F(Machine, ASandboxedServiceBorrowsACoreAndCannotStarveTheMachine) {
   writeText(throttle, "-1");
   borrower->rests = false;
   EXPECT_TRUE(eventually([&] { return status().unmanagedCpus == without(kAll, {thread.runsOn}); }));
-  EXPECT_FALSE(isRealTime(thread.tid));
+  EXPECT_TRUE(getsWindows(thread.tid));
   borrower->rests = borrower->ignoresRelease = true;
   EXPECT_TRUE(eventually(isLent));
   writeText(throttle, usual);
@@ -234,6 +235,67 @@ TEST_F(Machine, ASandboxedServiceBorrowsACoreAndCannotStarveTheMachine) {
   EXPECT_TRUE(eventually([&] { return ::sched_getscheduler(thread.tid) == SCHED_OTHER; }));
   shell("systemctl stop borrower");
   EXPECT_TRUE(settleAt({0, 0, 0}));
+}
+
+// Each of these waits for one of the kernel's threads on every CPU, or on the one that it concerns.
+void expectTheKernelToGetItsWorkDone(int cpuToUnplug) {
+  const auto began = std::chrono::steady_clock::now();
+  std::vector<char> memory(1 << 20);
+  EXPECT_EQ(::mlock(memory.data(), memory.size()), 0);
+  EXPECT_EQ(::munlock(memory.data(), memory.size()), 0);
+  ::sync();
+  // Only slab objects, because reading the programs from the disk again would be slow.
+  writeText("/proc/sys/vm/drop_caches", "2");
+  writeText("/proc/sys/vm/stat_refresh", "1");
+  writeText("/proc/sys/vm/compact_memory", "1");
+  const std::string group =
+      onCgroupV2() ? "/sys/fs/cgroup/passing" : "/sys/fs/cgroup/memory/passing";
+  EXPECT_TRUE(std::filesystem::create_directory(group) && std::filesystem::remove(group));
+  const std::string online =
+      "/sys/devices/system/cpu/cpu" + std::to_string(cpuToUnplug) + "/online";
+  writeText(online, "0");
+  writeText(online, "1");
+  // Without the guard's windows this would never end. The bound allows for a very slow emulator.
+  EXPECT_LT(std::chrono::steady_clock::now() - began, 120s);
+}
+
+TEST_F(Machine, ThreadsThatNeverRestOnEveryCoreDoNotHangTheKernel) {
+  Unit hog("hog", {.threads = 7, .hasSharedThread = true}, kInWeftSlice);
+  ASSERT_TRUE(hog.starts());
+  // The kernel's own throttling must not be what saves it.
+  const std::string throttle = "/proc/sys/kernel/sched_rt_runtime_us";
+  const std::string usual = support::readFile(throttle).value_or("");
+  writeText(throttle, "-1");
+  const auto holdsAll = [&](bool lent) {
+    const auto isProtected = [&](auto& thread) {
+      return thread.lent == lent && isRealTime(thread.tid);
+    };
+    return comesTrue([&] {
+      return hog.cores().size() == 7 && status().unmanagedCpus == CpuList{0} &&
+             std::ranges::count_if(hog->threads, isProtected) == 7;
+    });
+  };
+
+  // A saturated server on lent cores.
+  hog->pausesBriefly = true;
+  hog.ask({.coresByPriority = {7}, .lend = true});
+  EXPECT_TRUE(holdsAll(/*lent=*/true));
+  expectTheKernelToGetItsWorkDone(7);
+
+  // Runaways on dedicated cores, and one more on the reserved CPU.
+  hog->pausesBriefly = false;
+  hog.ask({.coresByPriority = {7}});
+  EXPECT_TRUE(holdsAll(/*lent=*/false));
+  EXPECT_TRUE(comesTrue([&] { return isRealTime(hog->sharedTid); }));
+  hog->ignoresRelease = true;
+  hog->sharedBusyMs = Board::kAlwaysBusy;
+  expectTheKernelToGetItsWorkDone(6);
+  EXPECT_TRUE(comesTrue([&] { return !isRealTime(hog->sharedTid); }));
+
+  ::kill(hog->pid, SIGKILL);
+  writeText(throttle, usual);
+  EXPECT_TRUE(settleAt({0, 0, 0}));
+  EXPECT_TRUE(comesTrue([] { return status().unmanagedCpus == kAll; }));
 }
 
 // A runtime_probe, which is loaded until it holds `cores` and then idle until it holds none.

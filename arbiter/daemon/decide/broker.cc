@@ -131,7 +131,7 @@ void Broker::detach(Thread& thread, TimePoint now) {
 
 void Broker::vacate(Core& core, TimePoint now) {
   Thread& thread = *std::exchange(core.holder, nullptr);
-  if (core.lent) thread.setRealTime(false);
+  thread.endGrant();
   core.lent = core.kept = false;
   thread.cpu_ = -1;
   --thread.app_->holding_;
@@ -150,10 +150,13 @@ void Broker::setBusy(Thread& thread, bool busy) {
   Core& core = cores_[thread.cpu_];
   // A core that is wanted back is not worth lending again.
   if (!core.lent || core.managed == busy || (!busy && core.deadline != kNever)) return;
-  if (!thread.setRealTime(!busy)) return;
   core.managed = busy;
+  if (busy) thread.setEmptied(true);
   publishUnmanaged();
+  if (!busy) thread.setEmptied(false);
 }
+
+void Broker::stopLending(App& app) { stale_ |= !std::exchange(app.realTimeRefused_, true); }
 
 // Lending would share the physical core with the unmanaged work.
 bool Broker::lends(const App& app) {

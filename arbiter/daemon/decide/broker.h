@@ -33,11 +33,13 @@ class Broker {
     // Wakes a prepared thread before its grant is published, to bring its CPU out of idle.
     virtual void wakeEarly() = 0;
     enum class Outcome { kGranted, kNotConfined, kRealTimeRefused };
-    // Confines the thread to `cpu`, gives it real-time priority there if `lent`, and wakes it. If
-    // that fails, the thread is asleep on the reserved CPUs.
+    // Confines the thread to `cpu`, protects it there and wakes it. A `lent` core is granted only
+    // with real-time priority. After a failure the thread is asleep on the reserved CPUs.
     virtual Outcome grant(int cpu, bool lent) = 0;
-    // For a thread on a lent core. Only giving it can fail.
-    virtual bool setRealTime(bool given) = 0;
+    // Says that the thread's lent core is about to be emptied, or has been lent again.
+    virtual void setEmptied(bool emptied) = 0;
+    // Takes away the protection that came with the grant.
+    virtual void endGrant() = 0;
     virtual void askToRelease() = 0;
     // Moves the thread, which has gone to sleep, from its core to the reserved CPUs.
     virtual void moveToReserved() = 0;
@@ -89,6 +91,8 @@ class Broker {
   void addApp(App& app);
   void removeApp(App& app);
   void demandsChanged() { stale_ = true; }
+  // From now on the application gets only dedicated cores, and those on loan are granted anew.
+  void stopLending(App& app);
 
   // The thread, new or not, gives up any core and waits for one.
   void threadBlocked(App& app, Thread& thread, TimePoint now);
@@ -96,7 +100,7 @@ class Broker {
 
   // These two do nothing for a thread without a core, and their effect ends with the grant.
   void keepCore(Thread& thread, bool keep);
-  // A lent core is emptied, and its thread has no real-time priority, for as long as it is busy.
+  // A lent core is emptied for as long as it is busy. Its holder stays protected.
   void setBusy(Thread& thread, bool busy);
 
   // Does all that is due. Call it after any of the above, and at the time that it returns.
@@ -109,6 +113,8 @@ class Broker {
   const CpuList& unmanaged() const { return unmanaged_; }
   // True while any core is emptied or lent.
   bool managesAnyCore() const;
+  // True while any core is emptied.
+  bool emptiesAnyCore() const { return unmanaged_.size() < usable_.size(); }
   int grantableCores() const { return grantable_; }
   CpuList coresOf(const App& app) const;
   // Fills in the fields that the broker knows. The broker must have settled.
@@ -124,8 +130,7 @@ class Broker {
     Thread* nextHolder = nullptr;
     // The core has been emptied: it is not among the unmanaged CPUs.
     bool managed = false;
-    // Of the present grant. The holder of a lent core has real-time priority unless the core is
-    // managed.
+    // These two describe the present grant. A lent core is `managed` while it is busy.
     bool lent = false;
     bool kept = false;
     // If there is a holder, this is when it will be preempted. If there is none, it is when the

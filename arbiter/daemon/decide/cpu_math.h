@@ -16,6 +16,12 @@ inline CpuList common(const CpuList& a, const CpuList& b) {
   return result;
 }
 
+inline CpuList together(const CpuList& a, const CpuList& b) {
+  CpuList result;
+  std::set_union(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(result));
+  return result;
+}
+
 inline CpuList without(const CpuList& a, const CpuList& b) {
   CpuList result;
   std::set_difference(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(result));

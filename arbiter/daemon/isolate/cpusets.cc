@@ -36,7 +36,28 @@ void Cpusets::setMachine(const CpuList& usable, const CpuList& reserved) {
 void Cpusets::setUnmanaged(const CpuList& unmanaged) {
   unmanaged_ = unmanaged;
   unmanagedText_ = support::formatCpuList(unmanaged);
-  for (Cpuset* follower : followers_) follower->file.set(unmanagedText_);
+  for (Cpuset* follower : followers_) follow(*follower);
+}
+
+void Cpusets::follow(Cpuset& follower) const {
+  if (follower.extraCpus.empty()) {
+    follower.file.set(unmanagedText_);
+  } else {
+    follower.file.set(support::formatCpuList(together(unmanaged_, follower.extraCpus)));
+  }
+}
+
+void Cpusets::setExtraCpu(Cpuset& cpuset, int cpu, bool extra) {
+  if (contains(cpuset.extraCpus, cpu) == extra) return;
+  cpuset.extraCpus = extra ? together(cpuset.extraCpus, {cpu}) : without(cpuset.extraCpus, {cpu});
+  follow(cpuset);
+}
+
+Cpuset& Cpusets::find(const std::string& group) {
+  const auto found =
+      std::ranges::find(cpusets_, group, [](const Cpuset& cpuset) { return cpuset.file.group(); });
+  WEFT_CHECK(found != cpusets_.end(), "the daemon has no such cpuset");
+  return *found;
 }
 
 void Cpusets::assign(Cpuset& cpuset, Role role) {

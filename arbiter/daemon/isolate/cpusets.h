@@ -22,6 +22,8 @@ struct Cpuset {
   Role role;
   // For a container: the group that takes any task found in the container itself.
   std::string defaultChild;
+  // For the role kUnmanaged: CPUs that it has besides the unmanaged ones.
+  CpuList extraCpus;
 };
 
 // Keeps the CPUs of the daemon's own cpusets in step with their roles. It does not decide where in
@@ -55,6 +57,10 @@ class Cpusets {
   // For any role but kGranted.
   void assign(Cpuset& cpuset, Cpuset::Role role);
   void dedicate(Cpuset& cpuset, int cpu);
+  // Lets a cpuset of the role kUnmanaged keep `cpu` even while that is not unmanaged, or ends that.
+  void setExtraCpu(Cpuset& cpuset, int cpu, bool extra);
+  // The cpuset must exist.
+  Cpuset& find(const std::string& group);
 
   // Puts right what other writers have changed. The cpusets on the reserved CPUs are many, and
   // their threads are asleep, so it looks at those only if `thorough`.
@@ -62,6 +68,7 @@ class Cpusets {
 
  private:
   const std::string& cpusFor(Cpuset::Role role) const;
+  void follow(Cpuset& follower) const;
 
   const Hierarchy& hierarchy_;
   // Parents come before their children, which is the order in which v1 lets them grow.

@@ -5,8 +5,8 @@
 #include "daemon/decide/clock.h"
 #include "daemon/isolate/affinities.h"
 #include "daemon/isolate/interrupts.h"
-#include "daemon/isolate/real_time_grants.h"
 #include "daemon/os/log.h"
+#include "daemon/os/thread_priority.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -22,11 +22,21 @@ std::vector<std::string> subtree(const Hierarchy& hierarchy, const std::string& 
   return groups;
 }
 
-// Whether it is app-PID/tN.
-bool isThreadGroup(const std::string& group) {
-  const std::string parent = parentOf(group);
-  return group.substr(parent.size()).starts_with("/t") &&
-         parent.substr(parentOf(parent).size()).starts_with("/app-");
+// Lowers the threads that were left raised because the guard was killed along with the daemon.
+// Their earlier policies are lost, so they become ordinary, with the nice value of their process.
+void lowerThreadsOf(const Hierarchy& hierarchy, const std::string& app) {
+  if (!app.substr(parentOf(app).size()).starts_with("/app-")) return;
+  for (const std::string& group : hierarchy.children(app)) {
+    for (const pid_t tid : hierarchy.threads(group)) {
+      // The first release gave holders the priority that shared threads have now.
+      lowerThread(tid, kSharedThreadPriority, {});
+      if (!group.ends_with("/rest")) lowerThread(tid, kHolderPriority, {});
+      if (!isRaised(tid, kBestNice)) continue;
+      const pid_t pid = processOf(tid);
+      const auto main = isRaised(pid, kBestNice) ? std::nullopt : ordinaryPolicyOf(pid);
+      lowerThread(tid, kBestNice, {.nice = main ? main->nice : 0});
+    }
+  }
 }
 
 // A client that has dropped its privileges can register with the next daemon only if the journal
@@ -57,10 +67,6 @@ void disableCpusets(const Hierarchy& hierarchy, Journal& journal) {
 bool dissolve(const Hierarchy& hierarchy, const OwnGroup& own) {
   if (own.splitsOrigin) hierarchy.giveChildrenCpusets(own.origin, false);
   const auto groups = subtree(hierarchy, own.group);
-  // In case the guard was killed along with the daemon. First, because v2 moves whole processes.
-  for (const std::string& group : groups) {
-    if (isThreadGroup(group)) std::ranges::for_each(hierarchy.threads(group), revokeRealTime);
-  }
   for (const std::string& group : groups) {
     // If the origin has gone, stay within the same systemd unit where there is one.
     for (const std::string& refuge : {own.origin, parentOf(own.group) + "/others", std::string()}) {
@@ -83,6 +89,8 @@ void unfence(const Hierarchy& hierarchy, const std::string& group, const SavedFe
 
 bool restore(const Hierarchy& hierarchy, Journal& journal) {
   SavedState& state = journal.state();
+  // This comes first, because such a thread could starve whatever CPU it is sent to.
+  for (const OwnGroup& own : state.groups) lowerThreadsOf(hierarchy, own.group);
   for (const auto& [group, fence] : state.fences) unfence(hierarchy, group, fence);
   state.fences.clear();
   restoreInterrupts(state);

@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <sstream>
 #include <stdexcept>
 
 #include "support/error.h"
 #include "support/files.h"
 #include "support/folder.h"
 #include "support/text.h"
+#include "support/words.h"
 
 namespace weft::arbiter {
 namespace {
@@ -26,10 +26,22 @@ std::vector<Number> statusNumbers(const std::string& task, const std::string& ke
   auto start = status.find("\n" + key + ":");
   if (start == std::string::npos) return {};
   start += key.size() + 2;
-  std::istringstream line(status.substr(start, status.find('\n', start) - start));
   std::vector<Number> numbers;
-  for (Number number{}; line >> number;) numbers.push_back(number);
+  for (const std::string& word :
+       support::split(status.substr(start, status.find('\n', start) - start))) {
+    if (const auto number = support::parseNumber<Number>(word)) numbers.push_back(*number);
+  }
   return numbers;
+}
+
+// The fields of a task's stat file, each at the index that proc(5) gives it. Those before the third
+// are blank, and there are no others if the task is gone.
+std::vector<std::string> statFields(const std::string& task) {
+  const std::string stat = support::readFile(task + "/stat").value_or("");
+  // Field 2, the name, may hold anything, but nothing after it holds a parenthesis.
+  auto fields = support::split(std::string_view(stat).substr(stat.rfind(')') + 1));
+  fields.insert(fields.begin(), 3, "");
+  return fields;
 }
 
 }  // namespace
@@ -38,17 +50,14 @@ std::optional<TaskId> identifyTask(pid_t id) {
   constexpr int kFlagsField = 9;
   constexpr int kStartTimeField = 22;
   constexpr std::uint64_t kKernelThreadFlag = 0x00200000;
-  const auto stat = support::readFile(procPath(id) + "/stat");
-  if (!stat) return std::nullopt;
-  // Field 2, the name, may hold anything, but nothing after it holds a parenthesis.
-  std::istringstream fields(stat->substr(stat->rfind(')') + 1));
-  std::string text;
-  for (int field = 3; fields >> text; ++field) {
-    const auto number = support::parseNumber<std::uint64_t>(text).value_or(0);
-    if (field == kFlagsField && (number & kKernelThreadFlag) != 0) break;
-    if (field == kStartTimeField) return TaskId{id, number};
+  const auto fields = statFields(procPath(id));
+  const auto number = [&](int field) {
+    return support::parseNumber<std::uint64_t>(fields[field]).value_or(0);
+  };
+  if (fields.size() <= kStartTimeField || (number(kFlagsField) & kKernelThreadFlag) != 0) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return TaskId{id, number(kStartTimeField)};
 }
 
 std::vector<uid_t> userIdsOf(pid_t pid) {
@@ -57,9 +66,31 @@ std::vector<uid_t> userIdsOf(pid_t pid) {
   return ids;
 }
 
-std::uint64_t countSleeps(const std::string& task) {
-  const auto counts = statusNumbers<std::uint64_t>(task, "voluntary_ctxt_switches");
-  return counts.empty() ? 0 : counts[0];
+ThreadState readThreadState(const std::string& task) {
+  constexpr int kStateField = 3;
+  constexpr int kProcessorField = 39;
+  const auto fields = statFields(task);
+  const auto sleeps = statusNumbers<std::uint64_t>(task, "voluntary_ctxt_switches");
+  if (fields.size() <= kProcessorField || sleeps.empty()) return {};
+  return {.runnable = fields[kStateField] == "R",
+          .cpu = support::parseNumber<int>(fields[kProcessorField]).value_or(-1),
+          .sleeps = sleeps[0]};
+}
+
+pid_t processOf(pid_t tid) {
+  const auto ids = statusNumbers<pid_t>(procPath(tid), "Tgid");
+  return ids.empty() ? 0 : ids[0];
+}
+
+// prlimit() would need CAP_SYS_RESOURCE for another user's process.
+bool limitsRealTime(pid_t pid) {
+  constexpr std::string_view kLabel = "Max realtime timeout";
+  const std::string limits = support::readFile(procPath(pid) + "/limits").value_or("");
+  const auto line = limits.find(kLabel);
+  // The soft limit comes first, and is never above the hard one.
+  return line != std::string::npos &&
+         !support::trim(std::string_view(limits).substr(line + kLabel.size()))
+              .starts_with("unlimited");
 }
 
 std::vector<int> numberedEntries(const std::string& directory) {

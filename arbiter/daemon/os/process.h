@@ -27,8 +27,25 @@ std::optional<TaskId> identifyTask(pid_t id);
 // The real, effective and saved user ids; empty if the process is gone.
 std::vector<uid_t> userIdsOf(pid_t pid);
 
-// How often the thread with this folder in /proc has gone to sleep; 0 if it is gone.
-std::uint64_t countSleeps(const std::string& task);
+// What the scheduler is doing with a thread.
+struct ThreadState {
+  // Running, or waiting to run.
+  bool runnable = false;
+  // Where it last ran.
+  int cpu = -1;
+  // How often it has gone to sleep.
+  std::uint64_t sleeps = 0;
+};
+
+// For the thread with this folder in /proc. The defaults if it is gone.
+ThreadState readThreadState(const std::string& task);
+
+// The process that a thread belongs to; 0 if it is gone.
+pid_t processOf(pid_t tid);
+
+// True if the process has a finite RLIMIT_RTTIME. The kernel kills such a process when one of its
+// real-time threads runs for that long without sleeping.
+bool limitsRealTime(pid_t pid);
 
 // The entries of a directory that are numbers, in the kernel's order.
 std::vector<int> numberedEntries(const std::string& directory);

@@ -6,27 +6,27 @@
 #include "arbiter/control.h"
 #include "daemon/decide/broker.h"
 #include "daemon/isolate/isolation.h"
-#include "daemon/isolate/real_time_grants.h"
-#include "daemon/os/process.h"
+#include "daemon/serve/core_thread.h"
 #include "daemon/serve/grant_page.h"
 #include "daemon/serve/load_page.h"
-#include "protocol/messages.h"
 
 namespace weft::arbiter {
 
-// A registered process: its shared pages, its cpusets and its place with the broker.
+// A registered process, with its shared pages, its cpusets, its threads and its record with the
+// broker. It acts on the process's messages. Its connection owns it, and only the main thread calls
+// it.
 class Application {
  public:
   // Moves the process to its own cpusets. Throws std::runtime_error.
   Application(Process process, const std::string& origin, uid_t user, const Rights& rights,
-              Broker& broker, Isolation& isolation, RealTimeGrants& realTime);
+              Broker& broker, Isolation& isolation, Protector& protector);
   Application(const Application&) = delete;
   Application& operator=(const Application&) = delete;
   // Hands its cores on, then sends what is left of the process back where it came from.
   ~Application();
 
   const Process& process() const { return process_; }
-  // Answers its hello, once.
+  // Answers its hello. Call it once.
   void welcome(int connection);
 
   void setRights(const Rights& rights);
@@ -34,29 +34,34 @@ class Application {
   // Throws std::runtime_error if the client has broken the rules or cannot be served.
   void handle(const Message& message, TimePoint now);
 
-  // Moves out of the threads' cpusets the tasks that were born there: of those that have given up
-  // a core since the last call.
+  // A task that a holder starts is born in the holder's cpuset. This moves such tasks out, for the
+  // threads that have given up a core since the last call.
   void sweepReleased();
-  // The same for those that hold a core, and checks that they are still on it, and how busy
-  // they keep a lent one.
+  // Does the same for the threads that hold a core, checks that they are still on it, and acts on
+  // what the guard has found out.
   void audit(Findings& findings);
 
   AppStatus status(TimePoint now);
 
  private:
-  class Thread;
-
+  void block(const Message& message, TimePoint now);
+  CoreThread& addThread(const Message& message);
   void removeThread(std::uint32_t entry, TimePoint now);
+  bool takesCores(pid_t tid) const;
+  void setSharedThread(pid_t ownTid);
 
   Process process_;
   Broker& broker_;
   Isolation& isolation_;
-  RealTimeGrants& realTime_;
+  AppProtection protection_;
   GrantPage grantPage_;
   LoadPage loadPage_;
+  // The name of its app-PID.
   std::string group_;
   Broker::App account_;
-  std::map<std::uint32_t, std::unique_ptr<Thread>> threads_;  // By entry.
+  // By their entries in the grant page.
+  std::map<std::uint32_t, std::unique_ptr<CoreThread>> threads_;
+  // The entries that sweepReleased() has yet to sweep.
   std::vector<std::uint32_t> released_;
 };
 

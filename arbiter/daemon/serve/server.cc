@@ -18,6 +18,7 @@ constexpr Duration kCostOfAMessage = 200us;
 constexpr Duration kMessageBurst = 10'000 * kCostOfAMessage;
 constexpr int kMostSilentPerUser = 64;
 constexpr int kMostApps = 256;
+static_assert(kMostApps < ProtectionTable::kMostSharedThreads);
 constexpr int kMostAppsPerUser = 64;
 constexpr std::size_t kMostConnections = 2048;
 // A move or a resize can take milliseconds, so a user gets one part in so many of the daemon's
@@ -53,11 +54,12 @@ struct Server::Connection {
 };
 
 Server::Server(Listener& listener, Poller& poller, Broker& broker, Isolation& isolation,
-               Journal& journal, std::function<Status()> describe)
+               Protector& protector, Journal& journal, std::function<Status()> describe)
     : listener_(listener),
       poller_(poller),
       broker_(broker),
       isolation_(isolation),
+      protector_(protector),
       journal_(journal),
       describe_(std::move(describe)),
       nextToken_(kListenerToken + 2) {
@@ -263,7 +265,7 @@ void Server::enrol(Connection& connection) {
 
   connection.app =
       std::make_unique<Application>(std::move(*connection.process), connection.origin,
-                                    connection.user(), *rights, broker_, isolation_, realTime_);
+                                    connection.user(), *rights, broker_, isolation_, protector_);
   connection.process.reset();
   connection.app->welcome(connection.socket.get());
   logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", user " +
@@ -329,7 +331,6 @@ TimePoint Server::catchUp(TimePoint now) {
 }
 
 void Server::audit(Findings& findings) {
-  realTime_.reassure();
   for (const auto& [token, connection] : connections_) {
     if (connection->app) connection->app->audit(findings);
   }

@@ -24,8 +24,8 @@ class Server {
   static constexpr std::uint64_t kFirstToken = 16;
 
   // `describe` gives the status of everything but the applications.
-  Server(Listener& listener, Poller& poller, Broker& broker, Isolation& isolation, Journal& journal,
-         std::function<Status()> describe);
+  Server(Listener& listener, Poller& poller, Broker& broker, Isolation& isolation,
+         Protector& protector, Journal& journal, std::function<Status()> describe);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
@@ -76,10 +76,10 @@ class Server {
   Poller& poller_;
   Broker& broker_;
   Isolation& isolation_;
+  Protector& protector_;
   Journal& journal_;
   std::function<Status()> describe_;
   Config config_;
-  RealTimeGrants realTime_;
 
   // By token, so the oldest comes first. A token is never used twice.
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;

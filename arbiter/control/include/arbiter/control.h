@@ -40,6 +40,22 @@ inline std::string nameOf(Shortfall shortfall) {
   return std::string(kShortfallNames.at(static_cast<std::size_t>(shortfall)));
 }
 
+// How an application has asked to be served. It is kAuto once it has named a shared thread.
+enum class Mode { kDedicated, kLending, kAuto };
+// What keeps ordinary processes from delaying its threads.
+enum class Protection { kRealTime, kNice, kNone };
+
+// In the order of the enums. These names are a promise too.
+inline constexpr std::array<std::string_view, 3> kModeNames = {"dedicated", "lend", "auto"};
+inline constexpr std::array<std::string_view, 3> kProtectionNames = {"real-time", "nice", "none"};
+
+inline std::string nameOf(Mode mode) {
+  return std::string(kModeNames.at(static_cast<std::size_t>(mode)));
+}
+inline std::string nameOf(Protection protection) {
+  return std::string(kProtectionNames.at(static_cast<std::size_t>(protection)));
+}
+
 // What an application says of itself: within bounds, but not otherwise to be trusted.
 struct AppLoad {
   // Recent averages per core, counting one core while it holds none. The first is from 0 to 1.
@@ -62,7 +78,8 @@ struct AppStatus {
   int requestedCores = 0;
   // The user whose rights the application has.
   uid_t uid = 0;
-  // Those of `cpus` on which it has real-time priority. They are among the unmanaged ones too.
+  // Those of `cpus` that are lent, and not emptied at present. They are among the unmanaged ones
+  // too.
   support::CpuList lentCpus;
   // The cores that it would use: those requested, and those that it reports beyond them.
   int demandCores = 0;
@@ -74,6 +91,11 @@ struct AppStatus {
   Shortfall shortfall = Shortfall::kNone;
   // Nothing if it does not report, or its report is stale or impossible.
   std::optional<AppLoad> load;
+  // These two are nothing if the arbiter is too old to say.
+  std::optional<Mode> mode;
+  std::optional<Protection> protection;
+  // Why the protection is not real-time, as one printable line. Otherwise empty.
+  std::string protectionReason;
 
   bool operator==(const AppStatus&) const = default;
 };

@@ -22,8 +22,8 @@ struct CoreRequest {
   bool noSharedCores = false;
   // Keep all granted cores on one NUMA node.
   bool singleNUMAOnly = false;
-  // Ask for real-time priority on each core instead of having it emptied. Other processes then run
-  // there whenever the thread sleeps. It has no effect together with noSharedCores.
+  // Ask that each core be lent instead of emptied. Other processes then run there whenever the
+  // thread sleeps. It has no effect together with noSharedCores.
   bool lend = false;
   // At index n, how many of the cores should be on NUMA node n, as far as it has any to give.
   // It covers nodes 0 to 63, and has no effect together with noSharedCores or singleNUMAOnly.
