@@ -36,11 +36,12 @@ std::string stealNote(const std::vector<JobComparison>& comparisons) {
     repeated += comparison.steal.repeated;
     marked += comparison.steal.marked();
   }
-  auto note = "Of " + formatNumber(rounds) + " rounds, steal above " +
-              formatNumber(Steal::kTolerablePercent, 1) + "% had " + formatNumber(repeated) +
-              " repeated, and spoiled " + formatNumber(marked) +
-              " more, which are in the figures and marked with a star.";
-  if (4 * marked > rounds) note += " That is too many to trust the p99 and the p99.9.";
+  auto note =
+      "Of " + formatNumber(rounds) + " rounds, " + formatNumber(marked) + " kept a steal above " +
+      formatNumber(Steal::kTolerablePercent, 1) +
+      "%, and are in the figures and marked with a star. Rounds measured again because of steal: " +
+      formatNumber(repeated) + ".";
+  if (4 * marked > rounds) note += " Too many rounds are spoiled to trust the p99 and the p99.9.";
   return note;
 }
 
