@@ -49,6 +49,8 @@ IoBackend& CoreIo::backendForArming(BackendFactory makeOwn) {
 
 bool CoreIo::isTimeToPoll() const {
   if (core_.meter().isIdle()) return true;
+  // The core is about to be idle. If it then sleeps, the sleep itself brings any events.
+  if (core_.slotsTaken() == 0) return false;
   const bool hasFew = core_.slotsTaken() - std::popcount(core_.slots().waiting()) <= kFewThreads;
   return core_.now() - lastPoll_ >= (hasFew ? kBusyPollInterval : kCrowdedPollInterval);
 }
