@@ -24,6 +24,7 @@ foreach(release ${releases})
   add_compat_test(${version}.Abi check-abi ${version})
   add_compat_test(${version}.ProgramsRunOnTodaysLibrary run-released-programs ${version})
   add_compat_test(${version}.ConfigMeansTheSame check-config ${version})
+  add_compat_test(${version}.FastPathsAreNoLonger count-instructions ${version})
 endforeach()
 add_compat_test(PlantedAbiChanges plant-abi-changes)
 
@@ -39,5 +40,6 @@ target_compile_definitions(compat_test PRIVATE
 add_dependencies(compat_test weft_cli)
 
 # Never built here; it puts the files in the compile commands, for clang-tidy.
-add_library(compat_programs OBJECT EXCLUDE_FROM_ALL programs/program.c programs/program.cc)
+add_library(compat_programs OBJECT EXCLUDE_FROM_ALL fast_paths.cc programs/program.c
+                                                    programs/program.cc)
 target_link_libraries(compat_programs PRIVATE Weft::shared)
