@@ -41,6 +41,8 @@ TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
       {{kWeft, "run", "--min_cores=-1", "--", "true"}, "out of range"},
       {{kWeft, "run", "--priority=8", "--", "true"}, "give 0 to 7"},
       {{kWeft, "run", "--min_cores=2", "--max_cores=1", "--", "true"}, "above --max_cores"},
+      {{kWeft, "run", "--mode=fast", "--", "true"}, "give --mode=auto, dedicated or lend"},
+      {{kWeft, "run", "--mode=auto", "--lend", "--", "true"}, "disagree"},
       {{kWeft, "status", "now"}, "unexpected argument 'now'"},
       {{kWeft, "status"}, "only an arbiter has a status"},
       {{kWeft, "top"}, "only an arbiter has a status"},
@@ -105,6 +107,18 @@ TEST(Run, PassesOnTheFlagsThatAreGivenAndKeepsOtherSettings) {
     EXPECT_TRUE(contains(run.output, setting));
   }
   EXPECT_FALSE(contains(run.output, "WEFT_CONNECTION_FD"));
+}
+
+TEST(Run, AFlagForTheModeOverridesTheEnvironment) {
+  for (const auto& [flag, mode] : {std::pair{"--mode=Auto", "auto\n"},
+                                   {"--mode=dedicated", "dedicated\n"},
+                                   {"--lend", "lend\n"},
+                                   {"--lend=false", "dedicated\n"},
+                                   {"--priority=1", "lend\n"}}) {
+    const auto run = runProgram(
+        {kWeft, "run", "--socket=none", flag, "--", "printenv", "WEFT_MODE"}, {"WEFT_MODE=lend"});
+    EXPECT_EQ(run.output, mode) << flag;
+  }
 }
 
 TEST(Run, RefusesToRunAServerThatItCannotHost) {

@@ -1,4 +1,4 @@
-weft_add_test(e2e_test SOURCES cores_test.cc memcached_test.cc tools_test.cc LABEL system
+weft_add_test(e2e_test SOURCES cores_test.cc memcached_test.cc modes_test.cc tools_test.cc LABEL system
               LIBRARIES weft_fixtures)
 target_include_directories(e2e_test PRIVATE ..)
 add_dependencies(e2e_test weft_cli weft-bench)

@@ -50,7 +50,8 @@ class MemcachedService : public testing::Test {
     return bytes;
   }
 
-  // So the maintenance threads, and workers that have gone home, are on the unmanaged cores.
+  // So the maintenance threads, and workers on their own kernel threads, are on the unmanaged
+  // cores.
   static bool onlyCoreThreadsMayUse(const CpuList& cpus) {
     return std::ranges::all_of(
         std::filesystem::directory_iterator(folder() + "/task"), [&](const auto& task) {

@@ -6,5 +6,7 @@ weft_add_test(memcached_locks_test SOURCES memcached_locks_test.cc LIBRARIES wef
 set_target_properties(memcached_locks_test PROPERTIES OUTPUT_NAME memcached
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+weft_add_test(priority_loan_test SOURCES priority_loan_test.cc LIBRARIES weft_host LABEL system)
+
 weft_add_test(memcached_command_line_test SOURCES memcached_command_line_test.cc
               LIBRARIES weft_host_profiles)

@@ -62,6 +62,8 @@ std::jthread startWorker(Function function) {
 class Host : public testing::TestWithParam<const char*> {
   void SetUp() override {
     ::setenv("WEFT_SOCKET", "none", 1);
+    // So both ways of idling are tested: the shared core sleeps, and a granted one polls.
+    ::setenv("WEFT_MODE", "dedicated", 1);
     ::setenv("WEFT_MIN_CORES", GetParam(), 1);
     ::setenv("WEFT_MAX_CORES", GetParam(), 1);
   }

@@ -293,9 +293,12 @@ TEST(Partitions, KeepTheirClassesApart) {
   EXPECT_EQ(async(currentCore, 1).get(), second.core);
 }
 
-TEST(Lending, IdleCoresSleepYetServeEveryKindOfWakeUp) {
+using Lending = testing::TestWithParam<Mode>;
+INSTANTIATE_TEST_SUITE_P(Modes, Lending, testing::Values(Mode::kLend, Mode::kAuto));
+
+TEST_P(Lending, IdleCoresSleepYetServeEveryKindOfWakeUp) {
   Config config = withCores(2, "fixed:2");
-  config.lend = true;
+  config.mode = GetParam();
   const Runtime runtime(config);
   await([] { return heldCores().size() == 2; });
   onThreads(6, 1, [](int index) {

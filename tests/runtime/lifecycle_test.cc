@@ -84,6 +84,7 @@ TEST(Settings, BadOnesNameTheirVariable) {
                                     {"WEFT_MAX_CORES", "-1"},
                                     {"WEFT_PRIORITY", "8"},
                                     {"WEFT_LEND", "2"},
+                                    {"WEFT_MODE", "fast"},
                                     {"WEFT_POLICY", "fastest"},
                                     {"WEFT_STACK_SIZE", "1"},
                                     {"WEFT_STALL_THRESHOLD_MS", "99999999999999999999"},
@@ -93,6 +94,21 @@ TEST(Settings, BadOnesNameTheirVariable) {
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "/nonexistent/arbiter.sock",
                       startWith("WEFT_SOCKET", "/nonexistent/arbiter.sock"));
   EXPECT_EQ(startWith("WEFT_SOCKET", "none"), "no error");
+}
+
+TEST(Settings, ALinkedProgramHasDedicatedCoresUnlessItChooses) {
+  EXPECT_EQ(Config::fromEnvironment().mode, Mode::kDedicated);
+  ::setenv("WEFT_LEND", "1", 1);
+  EXPECT_TRUE(Config::fromEnvironment().lend);
+  for (const auto& [text, mode] : {std::pair{"auto", Mode::kAuto},
+                                   {" Lend\r", Mode::kLend},
+                                   {"DEDICATED", Mode::kDedicated}}) {
+    ::setenv("WEFT_MODE", text, 1);
+    EXPECT_EQ(Config::fromEnvironment().mode, mode) << text;
+    EXPECT_FALSE(Config::fromEnvironment().lend) << text;
+  }
+  ::unsetenv("WEFT_MODE");
+  ::unsetenv("WEFT_LEND");
 }
 
 TEST(EmbeddedAllocator, GivesNoMoreCoresThanTheProcessMayUse) {

@@ -185,15 +185,17 @@ class Workload {
   std::atomic<long> received_ = 0;
 };
 
-// The most cores, and whether they sleep when idle.
-using Stress = testing::TestWithParam<std::tuple<int, bool>>;
+// The most cores, and what they do when idle.
+using Stress = testing::TestWithParam<std::tuple<int, Mode>>;
 INSTANTIATE_TEST_SUITE_P(Cores, Stress,
-                         testing::Combine(testing::Values(1, 2, kMostCores), testing::Bool()));
+                         testing::Combine(testing::Values(1, 2, kMostCores),
+                                          testing::Values(Mode::kDedicated, Mode::kLend)));
+INSTANTIATE_TEST_SUITE_P(Auto, Stress, testing::Values(std::tuple(2, Mode::kAuto)));
 
 TEST_P(Stress, EveryThreadThatIsCreatedCompletes) {
   const auto seed = static_cast<unsigned>(setting("WEFT_STRESS_SEED", 1)) * 1000;
   const int cores = std::get<int>(GetParam());
-  TestRuntime runtime(cores, {.lend = std::get<bool>(GetParam())});
+  TestRuntime runtime(cores, {.mode = std::get<Mode>(GetParam())});
   const Deadline end = 1ms * setting("WEFT_STRESS_MS", 1000);
   Workload workload(end);
   constexpr int kRoots = 12;

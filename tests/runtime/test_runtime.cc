@@ -95,7 +95,7 @@ class ClassPerCore final : public CorePolicy {
 }  // namespace
 
 TestRuntime::TestRuntime(int cores, Config config)
-    : cores_(std::make_shared<TestCores>(config.lend)) {
+    : cores_(std::make_shared<TestCores>(config.lend || config.mode != Mode::kDedicated)) {
   config.coreSource = cores_;
   config.policy = std::make_shared<ClassPerCore>();
   runtime_.emplace(config);

@@ -1,0 +1,65 @@
+// A worker on a real-time core lends its priority to the holder of a mutex that it waits for.
+
+#include <sched.h>
+
+#include <atomic>
+#include <mutex>
+#include <sstream>
+
+#include "event_loop.h"
+#include "helpers/conditions.h"
+#include "support/files.h"
+
+namespace weft::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+using PriorityLoan = Host;
+INSTANTIATE_TEST_SUITE_P(Cores, PriorityLoan, testing::Values("0"));
+
+// Whether the kernel runs the calling thread at a real-time priority just now, its own or not.
+bool runsAtRealTimePriority() {
+  constexpr int kPriorityField = 18;
+  const std::string stat = support::readFile("/proc/thread-self/stat").value();
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string field;
+  for (int number = 3; number <= kPriorityField; ++number) fields >> field;
+  return std::stoi(field) < 0;
+}
+
+TEST_P(PriorityLoan, TheHolderOfAMutexRunsAtTheWaitersPriorityUntilItUnlocks) {
+  WEFT_REQUIRE(::geteuid() == 0, "needs root for real-time priority");
+  std::mutex mutex;
+  Loop loop;
+  std::atomic<bool> done = false;
+  std::atomic<int> turns = 0;
+  auto worker = startWorker([&] {
+    loop.turn();
+    // This is the core's kernel thread. It sleeps whenever it is idle, and ends with the test.
+    const sched_param priority{1};
+    EXPECT_EQ(::sched_setscheduler(0, SCHED_FIFO, &priority), 0);
+    for (++turns; !done; ++turns) {
+      loop.await();
+      const std::lock_guard lock(mutex);
+    }
+  });
+  ASSERT_TRUE(eventually([&] { return turns > 0; }));
+  EXPECT_FALSE(runsAtRealTimePriority());
+
+  EXPECT_TRUE(eventually([&] {
+    const std::lock_guard lock(mutex);
+    loop.ring();
+    for (int look = 0; look < 200; ++look) {
+      if (runsAtRealTimePriority()) return true;
+    }
+    return false;
+  }));
+  done = true;
+  loop.ring();
+  worker.join();
+  EXPECT_FALSE(runsAtRealTimePriority());
+}
+
+}  // namespace
+}  // namespace weft::test
