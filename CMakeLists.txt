@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Weft VERSION 0.1.0 LANGUAGES C CXX)
+project(Weft VERSION 0.2.0 LANGUAGES C CXX)
 
 option(WEFT_BUILD_TOOLS "Build the arbiter, the weft command and the benchmarks"
        ${PROJECT_IS_TOP_LEVEL})
