@@ -48,17 +48,17 @@ TEST_P(PriorityLoan, TheHolderOfAMutexRunsAtTheWaitersPriorityUntilItUnlocks) {
   EXPECT_FALSE(runsAtRealTimePriority());
 
   EXPECT_TRUE(eventually([&] {
-    const std::lock_guard lock(mutex);
-    loop.ring();
-    for (int look = 0; look < 200; ++look) {
-      if (runsAtRealTimePriority()) return true;
+    bool raised = false;
+    {
+      const std::lock_guard lock(mutex);
+      loop.ring();
+      for (int look = 0; look < 200 && !raised; ++look) raised = runsAtRealTimePriority();
     }
-    return false;
+    EXPECT_FALSE(runsAtRealTimePriority());
+    return raised;
   }));
   done = true;
   loop.ring();
-  worker.join();
-  EXPECT_FALSE(runsAtRealTimePriority());
 }
 
 }  // namespace

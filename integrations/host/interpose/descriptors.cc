@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "host/interpose/wrapping.h"
@@ -32,6 +33,10 @@ int epoll_create1(int flags) noexcept {
 
 int eventfd(unsigned count, int flags) noexcept {
   return renumber(WEFT_NEXT(eventfd)(count, flags));
+}
+
+int timerfd_create(clockid_t clock, int flags) noexcept {
+  return renumber(WEFT_NEXT(timerfd_create)(clock, flags));
 }
 
 int pipe2(int fds[2], int flags) noexcept {

@@ -1,6 +1,7 @@
 // Taking a lock, which a worker first tries to do without leaving its core.
 
 #include <pthread.h>
+#include <threads.h>
 
 #include <cerrno>
 
@@ -24,6 +25,10 @@ int lockAsWorker(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*),
   return waitForLock(lock);
 }
 
+// This is looked up as the library loads, and is null before that. An allocator may unlock a mutex
+// earlier, while it is not ready for the allocation that a lookup can make.
+const auto unlockMutex = WEFT_NEXT(pthread_mutex_unlock);
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -32,6 +37,18 @@ extern "C" {
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   return lockAsWorker(mutex, pthread_mutex_trylock, WEFT_NEXT(pthread_mutex_lock),
                       {mutex, __builtin_return_address(0)});
+}
+int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
+  if (unlockMutex == nullptr) [[unlikely]] {
+    // In glibc, this is the same function with other error numbers.
+    return ::mtx_unlock(reinterpret_cast<mtx_t*>(mutex)) == thrd_success ? 0 : EPERM;
+  }
+  const int result = unlockMutex(mutex);
+  weft::host::PriorityBorrower::endLoan();
+  return result;
+}
+int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {
+  return lockAsWorker(lock, pthread_spin_trylock, WEFT_NEXT(pthread_spin_lock));
 }
 int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
   return lockAsWorker(lock, pthread_rwlock_tryrdlock, WEFT_NEXT(pthread_rwlock_rdlock));

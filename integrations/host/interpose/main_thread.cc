@@ -37,6 +37,7 @@ bool hasHadChildren() {
 
 int runMain(Main main, int argc, char** argv, char** environment) {
   const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)});
+  const PriorityBorrower borrower;
   std::optional<Worker> worker;
   if (server.adoptsMainThread) worker.emplace(Worker::Signals::kEndWaits);
   const int status =

@@ -25,6 +25,7 @@ struct StartRoutine {
 
 void* runWorker(void* start) {
   const StartRoutine routine = *std::unique_ptr<StartRoutine>(static_cast<StartRoutine*>(start));
+  const weft::host::PriorityBorrower borrower;
   Worker worker;
   return routine.function(routine.argument);
 }
@@ -44,6 +45,15 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
   const int result = start != nullptr ? create(thread, attributes, runWorker, start) : EAGAIN;
   if (result != 0) delete start;
   return result;
+}
+
+// A thread that yields is waiting for another. At real-time priority it would not let that one have
+// this CPU.
+int sched_yield() noexcept {
+  if (const Worker* worker = Worker::onCore(); worker != nullptr && !worker->hasCpuToItself()) {
+    returnToKernelThread();
+  }
+  return WEFT_NEXT(sched_yield)();
 }
 
 void pthread_exit(void* result) {

@@ -31,11 +31,6 @@ constexpr nanoseconds kLongestLoan = 50us;
 // once. So after this long it joins the mutex's own queue.
 constexpr nanoseconds kSleepsBeforeReturn = 100ms;
 
-// The thread id that glibc records in a mutex, or 0.
-pid_t holderOf(const pthread_mutex_t* mutex) {
-  return mutex != nullptr ? __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED) : 0;
-}
-
 }  // namespace
 
 int awaitLock(Worker& worker, const MutexRequest& request, const std::function<int()>& tryLock) {
@@ -43,15 +38,15 @@ int awaitLock(Worker& worker, const MutexRequest& request, const std::function<i
   const nanoseconds spin = worker.hasCpuToItself() ? kSpinBeforeLoan : kSpinOnSharedCpu;
   const nanoseconds patience = sleeps ? kSleepsBeforeReturn : kWaitBeforeReturn;
   const auto start = Clock::now();
-  // A loan holds up the whole core, and the holder may be a worker that needs this core. So loans
-  // alternate with sleeps, in which the other workers run.
+  // A loan holds up the whole core, and does not help a holder that is blocked. So loans alternate
+  // with sleeps, in which the other workers run.
   bool hasLent = false;
   for (nanoseconds waited{}; waited < patience; waited = Clock::now() - start) {
     const nanoseconds step = std::clamp(waited / 4, kShortestStep, kLongestStep);
     if (waited < spin) {
       support::relax();
-    } else if (!(hasLent && sleeps) &&
-               lendPriority(holderOf(request.mutex), std::min(step, kLongestLoan))) {
+    } else if (!(hasLent && sleeps) && request.mutex != nullptr &&
+               lendPriority(*request.mutex, std::min(step, kLongestLoan))) {
       hasLent = true;
     } else if (sleeps) {
       worker.sleep(step);

@@ -80,6 +80,7 @@ std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, De
     return std::nullopt;
   }
   if (!adopted_->isOnCore()) {
+    PriorityBorrower::setOnCore(true);
     adopted_->moveToCore();
   } else if (keptCore_) {
     // A worker that always has events would otherwise never let another run.

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <optional>
 
+#include "host/worker/priority_loan.h"
 #include "hosting/hosting.h"
 
 namespace weft::host {
@@ -37,7 +38,9 @@ class Worker {
   static void forgetDescriptor(int fd);
 
   void returnToKernelThread() {
-    if (adopted_) adopted_->returnToKernelThread();
+    if (!adopted_) return;
+    adopted_->returnToKernelThread();
+    PriorityBorrower::setOnCore(false);
   }
 
   // These two need the thread to be on a core. A sleep leaves the core to the other workers.

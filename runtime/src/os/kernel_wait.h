@@ -46,7 +46,8 @@ class Backoff {
  private:
   // A few microseconds, which is many cache misses.
   static constexpr std::uint64_t kSpins = 200;
-  static constexpr std::uint64_t kYields = 200;
+  // Few, because they are wasted if the caller has real-time priority.
+  static constexpr std::uint64_t kYields = 8;
 
   std::uint64_t rounds_ = 0;
 };

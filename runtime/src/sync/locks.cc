@@ -16,13 +16,23 @@ namespace {
 // to wait and be woken.
 constexpr int kSpins = 40;
 
+// The holder of a SpinLock may be a kernel thread that the waiter's core has preempted. A yield
+// does not let that thread run, so after this many the waiter sleeps instead.
+constexpr int kYields = 64;
+constexpr std::chrono::microseconds kPause(50);
+
 }  // namespace
 
 void SpinLock::lockContended() noexcept {
-  for (;; yield()) {
+  for (int round = 0;; ++round) {
     for (int spin = 0; spin < kSpins; ++spin) {
       if (!locked_.load(std::memory_order_relaxed) && try_lock()) return;
       detail::relax();
+    }
+    if (round < kYields) {
+      yield();
+    } else {
+      sleep(kPause);
     }
   }
 }
