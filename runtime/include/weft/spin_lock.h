@@ -8,7 +8,8 @@
 namespace weft {
 
 // A lock for a few instructions' work. A waiter spins, and yields now and then so that a holder
-// on its own core can finish. It is not recursive and not fair.
+// on its own core can finish. If the wait goes on, it sleeps between tries. It is not recursive and
+// not fair.
 class SpinLock {
  public:
   void lock() noexcept {
