@@ -35,10 +35,21 @@ class World {
       }
       world.checkGrant(*this, granted, lent);
       cpu = granted;
-      isProtected = true;
+      world.require(!isProtected, "a thread got a core before its last grant had ended");
       onLoan = lent;
+      if (lent) completeGrant();
       asleep = askedToRelease = false;
       return Outcome::kGranted;
+    }
+    void completeGrant() override {
+      for (const App& other : world.apps) {
+        for (const Thread& thread : other.threads) {
+          world.require(&thread == this || !thread.isProtected || thread.protectedOn != cpu,
+                        "two threads were protected on one core");
+        }
+      }
+      isProtected = true;
+      protectedOn = cpu;
     }
     void setEmptied(bool now) override {
       world.require(onLoan, "a dedicated core was opened to the application's other threads");
@@ -64,6 +75,7 @@ class World {
     bool refusesGrants = false;
     bool refusesRealTime = false;
     bool isProtected = false;
+    int protectedOn = -1;
     bool onLoan = false;
     bool emptied = false;
   };

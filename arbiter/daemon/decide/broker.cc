@@ -71,6 +71,7 @@ void Broker::setMachine(const Topology& topology, const CpuList& usable, const C
     }
     if (contains(usable, cpu) && !core.managed) unmanaged_.push_back(cpu);
   }
+  endGrants();
   setUnmanaged_(unmanaged_);
   for (Thread* thread : displaced) {
     thread->askToRelease();
@@ -112,6 +113,7 @@ void Broker::threadBlocked(App& app, Thread& thread, TimePoint now) {
 
 void Broker::removeThread(Thread& thread, TimePoint now) {
   detach(thread, now);
+  endGrants();
   thread.moveToReserved();
   stale_ = true;
 }
@@ -131,12 +133,20 @@ void Broker::detach(Thread& thread, TimePoint now) {
 
 void Broker::vacate(Core& core, TimePoint now) {
   Thread& thread = *std::exchange(core.holder, nullptr);
-  thread.endGrant();
+  // Changing a thread's priority is slow, so it waits until the next holder has been woken, unless
+  // the core is lent: the application's other threads must leave that one first.
+  toEnd_.push_back(&thread);
+  if (core.lent) endGrants();
   core.lent = core.kept = false;
   thread.cpu_ = -1;
   --thread.app_->holding_;
   if (core.deadline != kNever) --thread.app_->releasing_;
   core.deadline = core.managed ? now + timeouts_.giveBack : kNever;
+}
+
+void Broker::endGrants() {
+  for (Thread* thread : toEnd_) thread->endGrant();
+  toEnd_.clear();
 }
 
 void Broker::keepCore(Thread& thread, bool keep) {
@@ -177,10 +187,15 @@ TimePoint Broker::settle(TimePoint now) {
     updateUnmanaged(now);
     handOut(now);
   } while (stale_);
+  endGrants();
   for (Thread* thread : toMoveToReserved_) {
     if (thread->cpu_ < 0) thread->moveToReserved();
   }
   toMoveToReserved_.clear();
+  for (Thread* thread : toComplete_) {
+    if (thread->cpu_ >= 0) thread->completeGrant();
+  }
+  toComplete_.clear();
   if (handOverBegan_ != TimePoint{}) prepareNextHolders();
 
   TimePoint next = retryAt_;
@@ -225,6 +240,7 @@ void Broker::reclaim(TimePoint now) {
     if (now >= core.deadline) {
       // The thread gets no other core until it blocks, so it never holds one without knowing.
       vacate(core, now);
+      endGrants();
       thread.preempt();
       ++forcedReleases_;
       ++thread.app_->forcedReleases_;
@@ -325,9 +341,12 @@ void Broker::handOut(TimePoint now) {
     Thread& thread =
         core.nextHolder != nullptr ? *std::exchange(core.nextHolder, nullptr) : takeWaiting(app);
     const bool lent = lends(app);
+    // A lent core needs its protection at once, and a thread has one grant at a time.
+    if (lent || std::ranges::count(toEnd_, &thread) > 0) endGrants();
     const auto outcome = thread.grant(cpu, lent);
     if (outcome == Thread::Outcome::kGranted) {
       core.holder = &thread;
+      toComplete_.push_back(&thread);
       thread.cpu_ = cpu;
       ++app.holding_;
       ++grants_;

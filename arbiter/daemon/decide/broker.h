@@ -33,9 +33,11 @@ class Broker {
     // Wakes a prepared thread before its grant is published, to bring its CPU out of idle.
     virtual void wakeEarly() = 0;
     enum class Outcome { kGranted, kNotConfined, kRealTimeRefused };
-    // Confines the thread to `cpu`, protects it there and wakes it. A `lent` core is granted only
-    // with real-time priority. After a failure the thread is asleep on the reserved CPUs.
+    // Confines the thread to `cpu` and wakes it. A `lent` core is granted only with real-time
+    // priority. After a failure the thread is asleep on the reserved CPUs.
     virtual Outcome grant(int cpu, bool lent) = 0;
+    // Does the part of a grant that the thread need not wait for: it protects a dedicated core.
+    virtual void completeGrant() = 0;
     // Says that the thread's lent core is about to be emptied, or has been lent again.
     virtual void setEmptied(bool emptied) = 0;
     // Takes away the protection that came with the grant.
@@ -141,6 +143,7 @@ class Broker {
 
   void detach(Thread& thread, TimePoint now);
   void vacate(Core& core, TimePoint now);
+  void endGrants();
   void reallocate();
   void reclaim(TimePoint now);
   void updateUnmanaged(TimePoint now);
@@ -169,6 +172,10 @@ class Broker {
 
   // These threads are asleep but still on their cores. The broker wakes the next holders first.
   std::vector<Thread*> toMoveToReserved_;
+  // Threads that have lost their cores, and whose Thread::endGrant() is still to be called.
+  std::vector<Thread*> toEnd_;
+  // Threads that have been granted cores, and whose Thread::completeGrant() is still to be called.
+  std::vector<Thread*> toComplete_;
   // Threads that could not be put on a core. They wait again from retryAt_.
   std::vector<Thread*> failed_;
   TimePoint retryAt_ = kNever;

@@ -44,7 +44,7 @@ CoreThread::Outcome CoreThread::grant(int cpu, bool lent) {
     return Outcome::kNotConfined;
   }
   // On a lent core the thread needs its priority in order to run at once. A dedicated core is
-  // empty, so there the thread is woken first and protected afterwards.
+  // empty, so there it can wait for completeGrant().
   lent_ = lent;
   if (lent) {
     protect();
@@ -59,9 +59,12 @@ CoreThread::Outcome CoreThread::grant(int cpu, bool lent) {
   entry_.cpu.store(cpu, std::memory_order_relaxed);
   publish(0);
   futexWakeOne(entry_.state);
+  return Outcome::kGranted;
+}
+
+void CoreThread::completeGrant() {
   app_.protection.checkLimit(Clock::now());
   protect();
-  return Outcome::kGranted;
 }
 
 // The holder is real-time, so its application's other threads cannot disturb it. They keep the core
@@ -84,9 +87,7 @@ void CoreThread::audit(Findings& findings) {
     }
     findings.repairs.push_back("another writer moved a thread of " + app_.process.name());
   }
-  if (!holds_) return;
-  app_.protection.checkLimit(Clock::now());
-  protect();
+  if (holds_) completeGrant();
 }
 
 // Does nothing if the thread is protected in the right way already.

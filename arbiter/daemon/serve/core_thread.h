@@ -49,6 +49,7 @@ class CoreThread final : public Broker::Thread {
   void prepare(int cpu) override;
   void wakeEarly() override;
   Outcome grant(int cpu, bool lent) override;
+  void completeGrant() override;
   void setEmptied(bool emptied) override;
   void endGrant() override;
   void askToRelease() override { publish(kReleaseWanted); }
