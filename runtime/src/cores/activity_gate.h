@@ -14,7 +14,11 @@ class ActivityGate {
   explicit ActivityGate(const CoreTable& cores) : cores_(cores) {}
 
   // Sleeps while no core is held, the shared and the background core sleep, and `stop` is zero.
+  //
+  // It does not sleep if there has been activity since the last call. Under a light load the
+  // Monitor then goes on ticking, and a request does not have to pay for waking it.
   void await(const std::atomic<std::uint32_t>& stop) {
+    if (wasActive_.exchange(false, std::memory_order_relaxed)) return;
     waiting_.store(1);
     if (stop.load() == 0 && heldCores_.load() == 0 && isAsleep(kSharedCore) &&
         isAsleep(kBackgroundCore)) {
@@ -25,7 +29,11 @@ class ActivityGate {
 
   // Call this after ending any of those conditions.
   void noteActivity() {
-    if (waiting_.load() != 0 && waiting_.exchange(0) != 0) futexWake(&waiting_);
+    if (waiting_.load() != 0) {
+      if (waiting_.exchange(0) != 0) futexWake(&waiting_);
+    } else if (!wasActive_.load(std::memory_order_relaxed)) {
+      wasActive_.store(true, std::memory_order_relaxed);
+    }
   }
 
   void addHeldCores(int change) {
@@ -44,6 +52,8 @@ class ActivityGate {
   std::atomic<int> heldCores_{0};
   // A futex.
   std::atomic<std::uint32_t> waiting_{0};
+  // Only a hint, so it orders nothing.
+  std::atomic<bool> wasActive_{false};
 };
 
 }  // namespace weft::detail
