@@ -255,8 +255,8 @@ void expectTheKernelToGetItsWorkDone(int cpuToUnplug) {
       "/sys/devices/system/cpu/cpu" + std::to_string(cpuToUnplug) + "/online";
   writeText(online, "0");
   writeText(online, "1");
-  // Without the guard's windows this would never end. The bound allows for a very slow emulator.
-  EXPECT_LT(std::chrono::steady_clock::now() - began, 120s);
+  // This tells a hang from progress. Even in a loaded emulator, all of it takes a few seconds.
+  EXPECT_LT(std::chrono::steady_clock::now() - began, 40s);
 }
 
 TEST_F(Machine, ThreadsThatNeverRestOnEveryCoreDoNotHangTheKernel) {
@@ -280,6 +280,7 @@ TEST_F(Machine, ThreadsThatNeverRestOnEveryCoreDoNotHangTheKernel) {
   hog->pausesBriefly = true;
   hog.ask({.coresByPriority = {7}, .lend = true});
   EXPECT_TRUE(holdsAll(/*lent=*/true));
+  EXPECT_TRUE(getsWindows(hog->threads[0].tid));
   expectTheKernelToGetItsWorkDone(7);
 
   // Runaways on dedicated cores, and one more on the reserved CPU.
@@ -287,6 +288,7 @@ TEST_F(Machine, ThreadsThatNeverRestOnEveryCoreDoNotHangTheKernel) {
   hog.ask({.coresByPriority = {7}});
   EXPECT_TRUE(holdsAll(/*lent=*/false));
   EXPECT_TRUE(comesTrue([&] { return isRealTime(hog->sharedTid); }));
+  EXPECT_TRUE(getsWindows(hog->threads[0].tid));
   hog->ignoresRelease = true;
   hog->sharedBusyMs = Board::kAlwaysBusy;
   expectTheKernelToGetItsWorkDone(6);
