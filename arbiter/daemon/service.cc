@@ -31,6 +31,8 @@ constexpr Duration kAuditPeriod = 100ms;
 // The same while cores are only lent. None has to be kept empty then, and the audit's time comes
 // out of the batch work. These wake-ups also show the guard that the daemon is running.
 constexpr Duration kLentAuditPeriod = 400ms;
+// With no core granted, an audit only has to notice a guard that hangs or a new RLIMIT_RTTIME.
+constexpr Duration kSharedAuditPeriod = 4s;
 static_assert(2 * kLentAuditPeriod < kGuardPatience);
 // Lets a burst of changes by others, such as a daemon-reload, be dealt with at once.
 constexpr Duration kAuditDelay = 2ms;
@@ -138,6 +140,8 @@ class Service {
       auditAt_ = std::min(auditAt_, Clock::now() + kAuditPeriod);
     } else if (broker_.managesAnyCore()) {
       auditAt_ = std::min(auditAt_, Clock::now() + kLentAuditPeriod);
+    } else if (protector_.hasSharedThreads()) {
+      auditAt_ = std::min(auditAt_, Clock::now() + kSharedAuditPeriod);
     }
     return std::min({serverDue, brokerDue, protectorDue, auditAt_, watchdogAt_});
   }

@@ -122,6 +122,15 @@ TEST_F(Protecting, ReplacesAGuardThatHangs) {
   EXPECT_TRUE(getsWindows(app->threads[0].tid));
 }
 
+TEST_F(Protecting, ReplacesAGuardThatHangsWhileNoCoreIsGranted) {
+  Child app(*this, kWithSharedThread);
+  ASSERT_TRUE(comesToHave(app->sharedTid, 1));
+  const pid_t first = guard();
+  ASSERT_GT(first, 0);
+  ::kill(first, SIGSTOP);
+  EXPECT_TRUE(eventually([&] { return guard() != first; }, 60s));
+}
+
 TEST_F(Protecting, ASharedThreadIsRaisedWhileItIsCalmAndItsUserMayHaveCores) {
   reload("[users." + std::to_string(kUser) + "]");
   Child app(*this, {.user = kUser, .hasSharedThread = true});
@@ -173,7 +182,7 @@ TEST_F(Protecting, SharedThreadsTogetherGetOnlyAPartOfACpu) {
   EXPECT_TRUE(eventually([&] { return raised() == 8; }));
 }
 
-TEST_F(Protecting, AnIdleSharedThreadCostsTheDaemonNoWakeUp) {
+TEST_F(Protecting, AnIdleSharedThreadLetsTheDaemonSleep) {
   Child app(*this, kWithSharedThread);
   ASSERT_TRUE(comesToHave(app->sharedTid, 1));
   const std::string times = "/proc/" + std::to_string(arbiter->pid()) + "/schedstat";

@@ -213,8 +213,13 @@ class Guard {
     for (auto& [cpu, watch] : holders_) {
       if (!watch.needsWindows()) continue;
       needed = true;
-      if (const EntryLock lock{watch.entry, watch.occupant})
-        setRaised(watch, !windowIsOpen_ && !daemonHangs_);
+      // A core that has changed hands since the last review keeps its windows until the next.
+      std::optional<Watch> successor;
+      if (watch.occupant != watch.entry.occupant) successor.emplace(watch.entry, Clock::now());
+      Watch& holder = successor ? *successor : watch;
+      if (const EntryLock lock{holder.entry, holder.occupant}) {
+        setRaised(holder, !windowIsOpen_ && !daemonHangs_);
+      }
     }
     windowIsOpen_ &= needed;
     windowAt_ = needed ? Clock::now() + (windowIsOpen_ ? kWindow : kBetweenWindows) : kNever;

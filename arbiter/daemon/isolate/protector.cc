@@ -53,6 +53,10 @@ void Protector::setReserved(const support::CpuList& reserved) {
   if (hasGuard()) support::setAffinity(reserved_, guard_);
 }
 
+bool Protector::hasSharedThreads() const {
+  return std::ranges::any_of(table_->usedShared(), isInUse);
+}
+
 void Protector::fillIn(ProtectedThread& entry, pid_t pid, pid_t tid, int priority) {
   WEFT_CHECK(!isInUse(entry), "two threads were protected through one entry");
   const auto earlier = ordinaryPolicyOf(tid);
@@ -198,6 +202,9 @@ void Protector::startGuard(TimePoint now) {
 void Protector::stopGuard() {
   if (hasGuard()) {
     ::kill(guard_, SIGKILL);
+    // A guard that is frozen or traced can take long to end. Until it has, it may still raise a
+    // thread, so they are all lowered once more afterwards.
+    table_->lowerAll();
     TEMP_FAILURE_RETRY(::waitpid(guard_, nullptr, 0));
   }
   guard_ = -1;

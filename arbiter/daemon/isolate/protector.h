@@ -29,6 +29,7 @@ class Protector {
   void setReserved(const support::CpuList& reserved);
 
   bool hasGuard() const { return guard_ > 0; }
+  bool hasSharedThreads() const;
   // Why no thread may be real-time, with the remedy. Nothing if they may.
   const std::optional<std::string>& whyNotRealTime() const { return whyNotRealTime_; }
 
