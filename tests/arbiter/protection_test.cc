@@ -6,6 +6,7 @@
 
 #include "rig.h"
 #include "support/files.h"
+#include "testbed/idle_cgroup.h"
 
 namespace weft::arbiter {
 namespace {
@@ -252,6 +253,21 @@ TEST_F(Protecting, SparesAProcessThatRealTimePriorityWouldKill) {
   EXPECT_TRUE(comesToStay([&] { return niceOf(app->threads[0].tid) == -20; }));
   EXPECT_TRUE(shows(app, Mode::kLending, Protection::kNice, "LimitRTTIME=infinity"));
   EXPECT_EQ(app.process.wait({}), std::nullopt);
+}
+
+TEST_F(Protecting, DoesNotLetAProcessEscapeItsCpuQuota) {
+  if (status().cgroupVersion == 2) {
+    GTEST_SKIP() << "on cgroup v2, an application leaves its cpu cgroup for the scope";
+  }
+  const testbed::IdleCgroup group;
+  ASSERT_TRUE(support::writeFile(group.path() + "/cpu.idle", "0"));
+  ASSERT_TRUE(support::writeFile(group.path() + "/cpu.cfs_quota_us", "50000"));
+  Child app(*this, kWithSharedThread, group.launcher());
+  app->rests = true;
+  app.ask(kOneLentCore);
+  ASSERT_TRUE(app.getsOnly(core));
+  EXPECT_TRUE(shows(app, Mode::kAuto, Protection::kNice, "CPU quota"));
+  EXPECT_FALSE(isRealTime(app->threads[0].tid) || isRealTime(app->sharedTid));
 }
 
 TEST_F(Protecting, NoticesALimitThatIsSetLater) {

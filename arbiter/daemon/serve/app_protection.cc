@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/os/log.h"
+#include "support/cpu_quota.h"
 
 namespace weft::arbiter {
 
@@ -30,6 +31,14 @@ void AppProtection::checkLimit(TimePoint now) {
   if (limitsRealTime(process_.pid())) {
     giveUpRealTime(
         "its RLIMIT_RTTIME would kill a busy real-time thread; set LimitRTTIME=infinity");
+  }
+  constexpr std::chrono::seconds kQuotaInterval(3);
+  if (now < quotaCheckedAt_ + kQuotaInterval) return;
+  quotaCheckedAt_ = now;
+  if (support::cpuQuotaOf(std::to_string(process_.pid()))) {
+    giveUpRealTime(
+        "real-time threads would escape its CPU quota; remove CPUQuota= or the container's CPU "
+        "limit, and use max_cores instead");
   }
 }
 

@@ -27,8 +27,9 @@ class AppProtection {
   // True if the entry should be ended and its thread protected again, by the other method.
   bool isOutdated(const ProtectedThread& entry);
 
-  // Looks for a limit that the process has put on its real-time threads since it registered.
-  // However often this is called, it looks at most ten times a second.
+  // Looks for a limit on the process that real-time priority would break or get around. However
+  // often this is called, it looks for RLIMIT_RTTIME at most ten times a second, and for a CPU
+  // quota, which is slower to read, every few seconds.
   void checkLimit(TimePoint now);
 
   // Makes `tid` the application's one shared thread. It is nothing if the thread that asked has
@@ -56,6 +57,7 @@ class AppProtection {
   // The errno with which the kernel has refused nice -20 too, or 0.
   int niceRefusal_ = 0;
   TimePoint limitCheckedAt_;
+  TimePoint quotaCheckedAt_;
 
   bool asked_ = false;
   bool admitted_ = false;

@@ -1,55 +1,24 @@
 #include "cores/embedded_allocator.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
-#include <sstream>
 #include <utility>
 
 #include "support/cpu_list.h"
-#include "support/files.h"
+#include "support/cpu_quota.h"
 
 namespace weft::detail {
 namespace {
 
 constexpr int kNoGrant = -1;
-constexpr long kNoQuota = std::numeric_limits<long>::max();
 
 [[gnu::tls_model("initial-exec")]] thread_local int grantOfThisThread = kNoGrant;
-
-// Whole CPUs that the group in `folder` may use. Both "max" and -1 mean that there is no quota.
-long quotaOf(const std::string& folder) {
-  const auto read = [&](const char* name) { return support::readFile(folder + name).value_or(""); };
-  std::istringstream text(read("/cpu.max") + read("/cpu.cfs_quota_us") +
-                          read("/cpu.cfs_period_us"));
-  long quota = 0;
-  long period = 0;
-  return text >> quota >> period && quota > 0 && period > 0 ? quota / period : kNoQuota;
-}
 
 }  // namespace
 
 int usableCpus(const std::string& root) {
-  long cpus = std::ssize(support::getAffinity());
-  // Each line is "id:controllers:path", with no controllers for cgroup v2.
-  std::istringstream groups(support::readFile(root + "/proc/self/cgroup").value_or(""));
-  std::string id;
-  std::string controllers;
-  std::string path;
-  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, path)) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    const std::string mount =
-        root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // Up to the top of the mount, which in a container is the container's own group.
-    for (;; path.resize(path.rfind('/'))) {
-      cpus = std::min(cpus, quotaOf(mount + path));
-      if (path.find('/') == std::string::npos) break;
-    }
-  }
-  return static_cast<int>(cpus);
+  const auto cpus = static_cast<double>(support::getAffinity().size());
+  return static_cast<int>(std::min(cpus, support::cpuQuotaOf("self", root).value_or(cpus)));
 }
 
 int EmbeddedAllocator::countGrants(bool includingWantedBack) const {
