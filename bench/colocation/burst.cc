@@ -26,7 +26,7 @@ Turn takeTurn(Rotation& rotation, std::size_t index, double rate) {
 
 Report run(const Effort& effort) {
   const double rate = chosenRate();
-  const JobChoice choice = chooseJobs(effort, "x264");
+  const JobChoice choice = chooseJobs(effort, "x264-large");
   requireTestbed();
 
   const TurnPlan plan{.compared = {kSchedIdle, kCpuIdle, kWeft, kWeftOutside},

@@ -23,7 +23,7 @@ Table rateTable(const Samples& rates) {
 }
 
 Report run(const Effort& effort) {
-  const JobChoice choice = chooseJobs(effort, "x264");
+  const JobChoice choice = chooseJobs(effort, "x264-large");
   requireTestbed();
 
   // The host's speed drifts by more than the margin of 10%, so each round finds its own rate.
@@ -56,7 +56,7 @@ Report run(const Effort& effort) {
 Experiment capacityExperiment() {
   return {.name = "capacity",
           .summary = "memcached at 90% of its capacity, alone and beside x264 (needs root)",
-          .defaultRounds = 9,
+          .defaultRounds = 8,
           .defaultSeconds = 0.25,
           .flags = {"job"},
           .run = run};

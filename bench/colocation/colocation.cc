@@ -43,7 +43,7 @@ Report run(const Effort& effort) {
   const int cycles = effort.quick && !support::isGiven("cycles") ? 2 : FLAGS_cycles;
   support::requireRange("cycles", cycles, 0, 500);
   const LoadStep load{chosenRate(), effort.length};
-  const JobChoice choice = chooseJobs(effort, "all");
+  const JobChoice choice = chooseJobs(effort, kFinelyCountedJobs);
   requireTestbed();
 
   const TurnPlan plan{

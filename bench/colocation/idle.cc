@@ -29,6 +29,8 @@ void measure(Testbed& stock, Testbed& weft, Clock::duration length, IdleCost& co
   stock.load().run({kLoad}).requireCorrect();
   weft.load().run({kLoad}).requireCorrect();
   weft.settle();
+  // memcached's own threads take a while to slow down their timers.
+  sleepFor(length / 2);
   // Asking for the cores costs the arbiter time, so it is done only before and after the metering.
   const int coresBefore = weft.coresHeld();
   std::deque<CpuMeter> daemons;

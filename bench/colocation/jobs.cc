@@ -9,7 +9,7 @@
 #include "support/commands.h"
 #include "support/text.h"
 
-DEFINE_string(job, "", "all, or some of matrices,faults,x264,stream,kernel,compile");
+DEFINE_string(job, "", "all, or some of matrices,faults,x264,stream,kernel,compile,x264-large");
 
 namespace weft::bench {
 namespace {
@@ -21,6 +21,7 @@ constexpr std::array kJobs = {
     NamedJob{"stream", Job::kStream, "MiB rewritten"},
     NamedJob{"kernel", Job::kKernel, "files written"},
     NamedJob{"compile", Job::kCompile, "KiB of assembly", "cc", "gcc"},
+    NamedJob{"x264-large", Job::kLargeX264, "frames", "x264", "x264"},
 };
 
 const NamedJob& jobCalled(const std::string& name) {

@@ -19,6 +19,9 @@ struct NamedJob {
   const char* package = nullptr;
 };
 
+// The jobs whose progress is fine enough to compare over a short turn.
+inline constexpr const char* kFinelyCountedJobs = "matrices,faults,x264,stream,kernel,compile";
+
 struct JobChoice {
   // Never empty.
   std::vector<NamedJob> jobs;

@@ -12,7 +12,7 @@ using namespace setups;
 constexpr double kRate = 500;
 
 Report run(const Effort& effort) {
-  const JobChoice choice = chooseJobs(effort, "x264");
+  const JobChoice choice = chooseJobs(effort, "x264-large");
   requireTestbed();
 
   const TurnPlan plan{.compared = {kSchedIdle, kCpuIdle, kWeft, kWeftOutside},
@@ -33,7 +33,7 @@ Report run(const Effort& effort) {
 Experiment lightExperiment() {
   return {.name = "light",
           .summary = "memcached at 500 requests/s beside a batch job (needs root)",
-          .defaultRounds = 7,
+          .defaultRounds = 6,
           .defaultSeconds = 0.8,
           .flags = {"job"},
           .run = run};

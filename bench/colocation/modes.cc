@@ -25,7 +25,7 @@ void addTargets(const JobComparison& comparison, Job job, std::vector<Target>& t
     targets.push_back(
         atMost(dedicated + "p99 / stock's alone", tail(kDedicated, kStockAlone), 1.25));
   }
-  if (job == Job::kX264) {
+  if (job == Job::kLargeX264) {
     targets.push_back(
         atLeast(dedicated + "stock's p99 at nice 10 / Weft's", tail(kNice10, kDedicated), 10));
   }
@@ -41,7 +41,7 @@ void addTargets(const JobComparison& comparison, Job job, std::vector<Target>& t
 
 Report run(const Effort& effort) {
   const LoadStep load{chosenRate(), effort.length};
-  const JobChoice choice = chooseJobs(effort, "matrices,x264");
+  const JobChoice choice = chooseJobs(effort, "matrices,x264-large");
   requireTestbed();
 
   const TurnPlan plan{.compared = {kStockAlone, kNice0, kNice10, kSchedIdle, kPinnedAway, kWeft,
@@ -65,7 +65,7 @@ Report run(const Effort& effort) {
 Experiment modesExperiment() {
   return {.name = "modes",
           .summary = "Weft's three modes beside a batch job, against nice and pinning (needs root)",
-          .defaultRounds = 5,
+          .defaultRounds = 4,
           .defaultSeconds = 0.2,
           .flags = {"rate", "job"},
           .run = run};

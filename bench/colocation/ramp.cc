@@ -61,9 +61,8 @@ Turn takeTurnInSteps(Rotation& rotation, std::size_t index, const LoadProfile& p
   return whole;
 }
 
-// Every mode on a slower ramp, beside x264 if that is among the jobs.
-JobComparison compareModes(const JobChoice& choice, const LoadProfile& profile, Effort effort) {
-  const auto x264 = std::ranges::find(choice.jobs, Job::kX264, &NamedJob::kind);
+// Every mode on a slower ramp.
+JobComparison compareModes(const NamedJob& job, const LoadProfile& profile, Effort effort) {
   effort.rounds = (effort.rounds + kSlowdown - 1) / kSlowdown;
   const TurnPlan plan{
       .compared = {kNice10, kSchedIdle, kWeft, kLending, kDedicated, kWithoutArbiter},
@@ -71,11 +70,12 @@ JobComparison compareModes(const JobChoice& choice, const LoadProfile& profile, 
       .takeTurn = [&](Rotation& rotation, std::size_t index) {
         return takeTurnInSteps(rotation, index, profile);
       }};
-  return compareInTurns({x264 != choice.jobs.end() ? *x264 : choice.jobs[0]}, plan, effort)[0];
+  return compareInTurns({job}, plan, effort)[0];
 }
 
 Report run(const Effort& effort) {
-  const JobChoice choice = chooseJobs(effort, "all");
+  const JobChoice choice = chooseJobs(effort, kFinelyCountedJobs);
+  const NamedJob slowRampJob = chooseJobs(effort, "x264-large").jobs[0];
   requireTestbed();
   const Clock::duration slowStep = effort.quick ? effort.length : kSlowdown * effort.length;
   const double capacity = measureLoadCapacity(plainGets(), effort.quick ? slowStep / 2 : slowStep);
@@ -96,7 +96,7 @@ Report run(const Effort& effort) {
                                            comparisons, plan.compared)}};
 
   const LoadProfile slowProfile = makeProfile(capacity, slowStep, effort.quick);
-  JobComparison modes = compareModes(choice, slowProfile, effort);
+  JobComparison modes = compareModes(slowRampJob, slowProfile, effort);
   reportSlowRamp(modes, slowProfile, report);
   modes.job += ", slow ramp";
   comparisons.push_back(std::move(modes));
@@ -109,7 +109,7 @@ Report run(const Effort& effort) {
 Experiment rampExperiment() {
   return {.name = "ramp",
           .summary = "memcached beside six batch jobs, as its load rises and falls (needs root)",
-          .defaultRounds = 7,
+          .defaultRounds = 6,
           .defaultSeconds = 0.06,
           .flags = {"job"},
           .run = run};

@@ -13,7 +13,7 @@ namespace {
 constexpr auto kWarmUp = std::chrono::milliseconds(60);
 
 // The jobs are started afresh this often, so that no set-up keeps a process whose memory happens to
-// lie well or badly.
+// lie well or badly. The large x264 is started only once, since that takes as long as a round.
 constexpr int kRoundsPerJobStart = 4;
 
 // For so many rounds, one may be repeated. That bounds what a noisy host adds to a run's time.
@@ -32,7 +32,8 @@ JobComparison compareBeside(const NamedJob& job, const TurnPlan& plan, const Eff
   int roundsRun = 0;
   const auto measureRound = [&](int round) {
     showRound(round);
-    if (roundsRun++ % kRoundsPerJobStart == 0) rotation.startJobs(job.kind);
+    const bool restarts = job.kind != Job::kLargeX264 && roundsRun % kRoundsPerJobStart == 0;
+    if (roundsRun++ == 0 || restarts) rotation.startJobs(job.kind);
     const ScopedPlacement placed(rotation.observerPlacement());
     const StealMeter steal;
     if (plan.prepareRound) plan.prepareRound(rotation);

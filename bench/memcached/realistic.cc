@@ -242,8 +242,8 @@ std::vector<Target> targetsOf(const Plan& plan, const Curves& curves) {
 Report run(const Effort& effort) {
   requireTestbed();
   // x264 is slow to start, so a quick run has matrices in its place.
-  const Job job = effort.quick ? Job::kMatrices : Job::kX264;
-  if (job == Job::kX264) requireProgram("x264");
+  const Job job = effort.quick ? Job::kMatrices : Job::kLargeX264;
+  if (job == Job::kLargeX264) requireProgram("x264");
   const Plan plan = makePlan(effort);
   Curves curves;
   runShuffledRounds(effort.rounds, kSetups.size(),

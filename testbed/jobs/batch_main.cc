@@ -101,7 +101,9 @@ int main(int argc, char** argv) {
   int count = page.workers;
   if (page.job != testbed::Job::kMatrices) count = testbed::splitIntoProcesses(count);
   ::alarm(testbed::kLifetimeSeconds);
-  if (page.job == testbed::Job::kX264) testbed::encodeVideo(page, count);
+  if (page.job == testbed::Job::kX264 || page.job == testbed::Job::kLargeX264) {
+    testbed::encodeVideo(page, count);
+  }
   // This thread only waits, so its affinity shows what the job as a whole is allowed.
   std::vector<std::jthread> workers(count);
   for (auto& worker : workers) {

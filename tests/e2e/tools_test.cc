@@ -143,7 +143,7 @@ TEST_F(Tools, EveryKindOfBatchJobMakesProgressAcrossAPauseAndEnds) {
   WEFT_REQUIRE(testbed::isInstalled("x264"), "x264 is not installed");
   WEFT_REQUIRE(testbed::isInstalled("cc"), "cc is not installed");
   for (const auto kind :
-       {Job::kPageFaults, Job::kX264, Job::kStream, Job::kKernel, Job::kCompile}) {
+       {Job::kPageFaults, Job::kX264, Job::kLargeX264, Job::kStream, Job::kKernel, Job::kCompile}) {
     SCOPED_TRACE(static_cast<int>(kind));
     std::optional<testbed::BatchJob> job(std::in_place, CommandLine{"env", marker()}, 3, kind);
     job->pause();
