@@ -33,6 +33,8 @@ std::optional<id_t> findGroup(const std::string& name) {
   return support::parseNumber<id_t>(name);
 }
 
+// Turns the text of one file into a Config, and names the file and the line in each error. It lasts
+// for one call of parseConfig(), on the caller's thread.
 class Parser {
  public:
   explicit Parser(const std::string& name) : name_(printable(name)) {}

@@ -8,6 +8,8 @@
 namespace weft::arbiter::allocation {
 namespace {
 
+// Works out how many CPUs each application gets, and writes that to the worksheet. One allocation
+// has it as a temporary, on the thread that called the Allocator.
 class Counting {
  public:
   explicit Counting(Worksheet& sheet) : sheet_(sheet) {}

@@ -13,6 +13,8 @@ bool isConstrained(const Demand& demand) {
   return demand.request.noSharedCores || demand.request.singleNUMAOnly;
 }
 
+// Exchanges CPUs in a finished allocation, so that applications get the NUMA nodes that they
+// prefer. One allocation has it as a local variable, on the thread that called the Allocator.
 class Trader {
  public:
   Trader(const Topology& cpus, std::span<const Demand> demands, const Allocation& previous,

@@ -9,6 +9,8 @@
 namespace weft::arbiter::allocation {
 namespace {
 
+// Chooses the CPUs for the counts in the worksheet. One allocation has it as a temporary, on the
+// thread that called the Allocator.
 class Placing {
  public:
   explicit Placing(Worksheet& sheet) : sheet_(sheet) {}
