@@ -136,7 +136,9 @@ class Service {
     const TimePoint serverDue = server_.catchUp(now);
     const TimePoint brokerDue = broker_.settle(Clock::now());
     const TimePoint protectorDue = protector_.catchUp(Clock::now());
-    if (broker_.emptiesAnyCore() || isolation_->hasLeftovers() || now < unsettledUntil_) {
+    // The last core may have been returned since the audit, and its interrupts have to follow.
+    if (broker_.emptiesAnyCore() || !avoidedByInterrupts_.empty() || isolation_->hasLeftovers() ||
+        now < unsettledUntil_) {
       auditAt_ = std::min(auditAt_, Clock::now() + kAuditPeriod);
     } else if (broker_.managesAnyCore()) {
       auditAt_ = std::min(auditAt_, Clock::now() + kLentAuditPeriod);
