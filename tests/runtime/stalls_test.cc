@@ -12,6 +12,7 @@
 #include "support/cpu_list.h"
 #include "support/file_descriptor.h"
 #include "test_runtime.h"
+#include "thread/context.h"
 
 namespace weft::test {
 namespace {
