@@ -12,6 +12,7 @@ AppProtection::AppProtection(Protector& protector, const Process& process)
     : protector_(protector), process_(process) {
   if (const auto& why = protector_.whyNotRealTime()) giveUpRealTime(*why);
   checkLimit(Clock::now());
+  checkQuota(Clock::now());
 }
 
 Protector::Method AppProtection::method() const {
@@ -32,8 +33,11 @@ void AppProtection::checkLimit(TimePoint now) {
     giveUpRealTime(
         "its RLIMIT_RTTIME would kill a busy real-time thread; set LimitRTTIME=infinity");
   }
+}
+
+void AppProtection::checkQuota(TimePoint now) {
   constexpr std::chrono::seconds kQuotaInterval(3);
-  if (now < quotaCheckedAt_ + kQuotaInterval) return;
+  if (!isRealTime() || now < quotaCheckedAt_ + kQuotaInterval) return;
   quotaCheckedAt_ = now;
   if (support::cpuQuotaOf(std::to_string(process_.pid()))) {
     giveUpRealTime(

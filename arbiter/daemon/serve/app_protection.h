@@ -27,10 +27,12 @@ class AppProtection {
   // True if the entry should be ended and its thread protected again, by the other method.
   bool isOutdated(const ProtectedThread& entry);
 
-  // Looks for a limit on the process that real-time priority would break or get around. However
-  // often this is called, it looks for RLIMIT_RTTIME at most ten times a second, and for a CPU
-  // quota, which is slower to read, every few seconds.
+  // Looks for a limit that the process has put on its real-time threads since it registered.
+  // However often this is called, it looks at most ten times a second.
   void checkLimit(TimePoint now);
+  // Looks for a CPU quota, which real-time threads would escape, at most every few seconds. It
+  // reads several files, so keep it off the path of a grant.
+  void checkQuota(TimePoint now);
 
   // Makes `tid` the application's one shared thread. It is nothing if the thread that asked has
   // ended since.

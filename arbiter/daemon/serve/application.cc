@@ -145,6 +145,7 @@ void Application::sweepReleased() {
 
 void Application::audit(Findings& findings) {
   protection_.checkLimit(Clock::now());
+  protection_.checkQuota(Clock::now());
   std::vector<std::uint32_t> gone;
   for (const auto& [entry, thread] : threads_) {
     if (!thread->running()) continue;
