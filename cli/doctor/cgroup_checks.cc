@@ -144,8 +144,8 @@ void checkQuota(const Machine& machine, Topic topic) {
     char amount[32];
     std::snprintf(amount, sizeof amount, "%.0f%%", 100 * *quota);
     topic.warn(printable(mount.path + group) + " has a quota of " + amount +
-                   " of a CPU; a polling core ignores it while it is real-time, and is throttled "
-                   "otherwise",
+                   " of a CPU; an application there gets no real-time priority, and its cores poll "
+                   "and are throttled",
                "remove CPUQuota=, or the container's CPU limit, and use --max_cores instead");
   }
   if (machine.read(mount.path + mount.ownGroup + "/cpu.rt_runtime_us") == "0") {
