@@ -119,14 +119,7 @@ class Upgrade : public WithCpusets, public testing::WithParamInterface<const cha
     for (const std::string& programs : {released, kToday}) {
       EXPECT_TRUE(contains(runProgram(weft(programs, "status")).output, "  memcached  "));
     }
-    auto replies = load.take();
-    const auto beforeCore = replies.correct();
-    EXPECT_TRUE(eventually([&] {
-      replies.add(load.take());
-      return replies.correct() > beforeCore + 2000;
-    }));
-    replies.add(load.stop());
-    EXPECT_TRUE(allCorrect(replies));
+    expectMoreRepliesAndStop(load);
     EXPECT_TRUE(eventually([&] { return holdsNoCore(server); })) << arbiter->errors();
   }
 

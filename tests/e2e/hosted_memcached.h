@@ -26,6 +26,18 @@ inline testing::AssertionResult allCorrect(const testbed::LoadResult& result) {
          << " missing: " << result.firstProblem;
 }
 
+// Waits for 2,000 further replies to a running load, and stops it. Every reply must be correct.
+inline void expectMoreRepliesAndStop(LoadGenerator& load) {
+  auto replies = load.take();
+  const auto before = replies.correct();
+  EXPECT_TRUE(eventually([&] {
+    replies.add(load.take());
+    return replies.correct() > before + 2000;
+  }));
+  replies.add(load.stop());
+  EXPECT_TRUE(allCorrect(replies));
+}
+
 class HostedMemcached : public WithArbiter {
  protected:
   Memcached start(const CommandLine& flags = {}, const CommandLine& arguments = {},
@@ -49,14 +61,7 @@ class HostedMemcached : public WithArbiter {
   void expectCoreFollowsLoad(const Memcached& server, LoadGenerator& load) {
     load.start(kSteadyLoad);
     EXPECT_TRUE(eventually([&] { return holdsCore(server) && server.hostStatus().cores > 0; }));
-    auto replies = load.take();
-    const auto beforeCore = replies.correct();
-    EXPECT_TRUE(eventually([&] {
-      replies.add(load.take());
-      return replies.correct() > beforeCore + 2000;
-    }));
-    replies.add(load.stop());
-    EXPECT_TRUE(allCorrect(replies));
+    expectMoreRepliesAndStop(load);
     EXPECT_TRUE(eventually([&] { return server.hostStatus().threads == kWorkers; }));
     EXPECT_TRUE(eventually([&] { return !holdsCore(server) && server.hostStatus().cores == 0; }));
   }
