@@ -56,6 +56,39 @@ inline std::string nameOf(Protection protection) {
   return std::string(kProtectionNames.at(static_cast<std::size_t>(protection)));
 }
 
+// Whether Weft serves an application. docs/monitoring.md explains each.
+enum class State { kHosted, kNoCores, kUnhosted };
+// In the order of State, and a promise too.
+inline constexpr std::array<std::string_view, 3> kStateNames = {"hosted", "no-cores", "unhosted"};
+
+inline std::string nameOf(State state) {
+  return std::string(kStateNames.at(static_cast<std::size_t>(state)));
+}
+
+// Why a hosted server's worker left its core for its own kernel thread: a call that waits, a lock
+// that stayed taken, a signal, a call that starts a thread or process, one that acts on the calling
+// kernel thread, or another worker that kept the core.
+enum class Departure { kWait, kLock, kSignal, kProcess, kThread, kStall };
+// In the order of Departure, and a promise too.
+inline constexpr std::array<std::string_view, 6> kDepartureNames = {"wait",    "lock",   "signal",
+                                                                    "process", "thread", "stall"};
+
+// The upper bounds of the buckets of ServerCounters::delays, in microseconds.
+inline constexpr std::array<std::uint32_t, 12> kDelayBoundsUs = {
+    2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 20'000};
+
+// What a hosted process has counted since it started.
+struct ServerCounters {
+  // How often a worker ran after each delay from the moment that a core found it ready, or that
+  // its timeout came. The buckets are not cumulative, and the last has no bound.
+  std::array<std::uint64_t, kDelayBoundsUs.size() + 1> delays{};
+  std::uint64_t delayNanoseconds = 0;
+  // Indexed by Departure.
+  std::array<std::uint64_t, kDepartureNames.size()> departures{};
+
+  bool operator==(const ServerCounters&) const = default;
+};
+
 // What an application says of itself: within bounds, but not otherwise to be trusted.
 struct AppLoad {
   // Recent averages per core, counting one core while it holds none. The first is from 0 to 1.
@@ -96,6 +129,20 @@ struct AppStatus {
   std::optional<Protection> protection;
   // Why the protection is not real-time, as one printable line. Otherwise empty.
   std::string protectionReason;
+  // Nothing if the arbiter is too old to say. The reason is one printable line.
+  std::optional<State> state;
+  std::string stateReason;
+  // The same number for all processes of one application, and another for every other.
+  std::uint64_t group = 0;
+  // The systemd unit that it runs in, printable. Empty if there is none.
+  std::string unit;
+  // Nothing unless it runs under `weft run`.
+  std::optional<ServerCounters> counters;
+  // These two never fall while the process lives. The first is the time for which its threads were
+  // runnable while other tasks had their CPUs. The second is the time for which it held fewer
+  // cores than it asked for.
+  std::uint64_t waitedNanoseconds = 0;
+  std::uint64_t shortNanoseconds = 0;
 
   bool operator==(const AppStatus&) const = default;
 };
@@ -123,6 +170,9 @@ struct Status {
   std::uint64_t forcedReleases = 0;
   // Times that another writer changed a cpuset and the arbiter put it right.
   std::uint64_t repairs = 0;
+  // CPU time left to other work since the arbiter started, summed over the CPUs: all the time of
+  // a CPU that nobody held, and the time for which the holder of a lent one slept.
+  std::uint64_t leftToBatchNanoseconds = 0;
   // Why granted cores are not exclusive at present, one printable line each. Normally empty.
   std::vector<std::string> warnings;
   // By socket, then node, then lowest CPU.
