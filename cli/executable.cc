@@ -29,6 +29,7 @@ void Executable::exec() {
   std::vector<char*> argv;
   argv.reserve(command_.size() + 1);
   for (auto& word : command_) argv.push_back(word.data());
+  if (!name_.empty()) argv[0] = name_.data();
   argv.push_back(nullptr);
   ::execvp(path_.c_str(), argv.data());
   fail(errno);

@@ -15,6 +15,9 @@ class Executable {
 
   const std::string& path() const { return path_; }
 
+  // Gives the program `name` as its argv[0], in place of the command's first word.
+  void rename(std::string name) { name_ = std::move(name); }
+
   [[noreturn]] void exec();
 
  private:
@@ -22,6 +25,8 @@ class Executable {
 
   support::Arguments command_;
   std::string path_;
+  // Empty unless it was renamed.
+  std::string name_;
 };
 
 }  // namespace weft::cli

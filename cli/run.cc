@@ -27,6 +27,7 @@ DEFINE_int32(priority, weft::arbiter::kDefaultPriority, "0, served first, to 7 (
 DEFINE_string(policy, "default", "the core policy, such as fixed:2 or latency:p99=100us");
 DEFINE_string(mode, "auto", "auto, dedicated (cores that poll) or lend (default: auto)");
 DEFINE_bool(lend, false, "the same as --mode=lend");
+DEFINE_string(argv0, "", "the server's argv[0] (default: SERVER)");
 
 namespace weft::cli {
 namespace {
@@ -112,6 +113,7 @@ void passOnTraceFile() {
 int run(const Arguments& operands) {
   passOnSettings();
   Executable server(operands);
+  server.rename(FLAGS_argv0);
   preloadHostLibrary();
   passOnTraceFile();
   const auto socket = chosenSocketOrNone("the cores are not exclusive");
@@ -125,12 +127,15 @@ int run(const Arguments& operands) {
 
 }  // namespace
 
+void checkRunFlags() { passOnSettings(); }
+
 Command runCommand() {
-  return {.name = "run",
-          .summary = "Run memcached or Redis on the runtime, with cores that follow its load",
-          .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "mode", "lend"},
-          .operands = "SERVER [ARGS...]",
-          .run = run};
+  return {
+      .name = "run",
+      .summary = "Run memcached or Redis on the runtime, with cores that follow its load",
+      .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "mode", "lend", "argv0"},
+      .operands = "SERVER [ARGS...]",
+      .run = run};
 }
 
 }  // namespace weft::cli

@@ -20,4 +20,7 @@ Command metricsCommand();
 Command doctorCommand();
 Command demoCommand();
 
+// Throws UsageError if `weft run` would refuse the flags that were given.
+void checkRunFlags();
+
 }  // namespace weft::cli

@@ -27,6 +27,13 @@ std::string synopsis(const gflags::CommandLineFlagInfo& flag) {
   return "--" + flag.name + "=" + value;
 }
 
+std::string usageOf(const Program& program, const Command& command) {
+  const std::string start = program.name + " " + command.name;
+  if (command.operands.empty()) return start + " [flags]";
+  return command.runsProgram ? start + " [flags] -- " + command.operands
+                             : start + " " + command.operands + " [flags]";
+}
+
 void printHelp(const Program& program) {
   std::printf("%s\n\nUsage: %s <%s> [flags]\n\n", program.summary.c_str(), program.name.c_str(),
               program.noun.c_str());
@@ -37,9 +44,7 @@ void printHelp(const Program& program) {
 }
 
 void printHelp(const Program& program, const Command& command) {
-  std::printf("%s\n\nUsage: %s %s [flags]%s%s\n\n", command.summary.c_str(), program.name.c_str(),
-              command.name.c_str(), command.operands.empty() ? "" : " -- ",
-              command.operands.c_str());
+  std::printf("%s\n\nUsage: %s\n\n", command.summary.c_str(), usageOf(program, command).c_str());
   for (const auto& name : command.flags) {
     const auto flag = describe(name);
     std::printf("  %-17s  %s\n", synopsis(flag).c_str(), flag.description.c_str());
@@ -103,7 +108,13 @@ int run(const Program& program, const Arguments& words) {
 
   const auto& command = findCommand(program, first);
   auto word = words.begin() + 1;
-  while (word != words.end() && word->starts_with('-') && *word != "--") {
+  Arguments operands;
+  while (word != words.end() && *word != "--") {
+    if (!word->starts_with('-')) {
+      if (command.runsProgram) break;
+      operands.push_back(*word++);
+      continue;
+    }
     if (isHelp(*word)) {
       printHelp(program, command);
       return 0;
@@ -112,14 +123,18 @@ int run(const Program& program, const Arguments& words) {
   }
   if (word != words.end() && *word == "--") ++word;
 
-  const Arguments operands(word, words.end());
+  operands.insert(operands.end(), word, words.end());
   if (command.operands.empty() && !operands.empty()) {
     throw UsageError("unexpected argument '" + printable(operands[0]) + "'; " + command.name +
                      " takes only flags");
   }
   if (!command.operands.empty() && operands.empty()) {
-    throw UsageError("no command to run; write " + program.name + " " + command.name +
-                     " [flags] -- " + command.operands);
+    throw UsageError((command.runsProgram ? "no command to run" : "no " + command.operands) +
+                     "; write " + usageOf(program, command));
+  }
+  if (!command.runsProgram && operands.size() > 1) {
+    throw UsageError("unexpected argument '" + printable(operands[1]) + "'; write " +
+                     usageOf(program, command));
   }
   return command.run(operands);
 }

@@ -76,6 +76,12 @@ TEST(CommandLine, ACommandThatCannotRunGetsAShellsStatus) {
   }
 }
 
+TEST(CommandLine, RunCanGiveTheServerAnotherName) {
+  const auto run = runProgram(
+      {kWeft, "run", "--socket=none", "--argv0=a name", "--", "cat", "/proc/self/cmdline"});
+  EXPECT_STREQ(run.output.c_str(), "a name");
+}
+
 TEST(CommandLine, ANamedSocketMustAnswer) {
   const testbed::TemporaryDirectory directory;
   const auto socket = directory.file("absent.sock");

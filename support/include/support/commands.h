@@ -19,6 +19,9 @@ struct Command {
   // The name that --help gives to the arguments after the flags. If it is empty, the command takes
   // no arguments; otherwise it needs at least one.
   std::string operands;
+  // Whether those arguments are a program's command line, so that the flags end where it starts.
+  // Otherwise the command takes exactly one argument, and flags may also follow it.
+  bool runsProgram = true;
   // Returns the exit status. An exception becomes one line on standard error.
   std::function<int(const Arguments& operands)> run;
 };
