@@ -1,11 +1,12 @@
 # Whether a program can be hosted at all. `weft run` asks too.
-add_library(weft_hostable STATIC profiles/hostable.cc)
+add_library(weft_hostable STATIC profiles/hostable.cc profiles/program_format.cc
+                                 profiles/secure_mode.cc)
 target_include_directories(weft_hostable PUBLIC ..)
 target_link_libraries(weft_hostable PRIVATE weft_support)
 
 # What the host library knows about particular servers.
 add_library(weft_host_profiles STATIC profiles/memcached.cc profiles/memcached_arguments.cc
-                                      profiles/server_profile.cc)
+                                      profiles/process_limits.cc profiles/server_profile.cc)
 target_link_libraries(weft_host_profiles PUBLIC weft_hostable PRIVATE weft_support)
 
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.

@@ -10,3 +10,8 @@ add_dependencies(clients_test weft_cli weft-bench)
 weft_add_test(redis_test SOURCES redis_test.cc LABEL system LIBRARIES weft_fixtures)
 target_include_directories(redis_test PRIVATE ..)
 add_dependencies(redis_test weft_cli)
+
+weft_add_test(memcached_limits_test SOURCES memcached_limits_test.cc LABEL system
+              LIBRARIES weft_fixtures)
+target_include_directories(memcached_limits_test PRIVATE ..)
+add_dependencies(memcached_limits_test weft_cli)

@@ -10,3 +10,9 @@ weft_add_test(priority_loan_test SOURCES priority_loan_test.cc LIBRARIES weft_ho
 
 weft_add_test(memcached_command_line_test SOURCES memcached_command_line_test.cc
               LIBRARIES weft_host_profiles)
+
+weft_add_test(hostable_test SOURCES hostable_test.cc LIBRARIES weft_fixtures weft_host_profiles)
+target_include_directories(hostable_test PRIVATE ..)
+
+weft_add_test(secure_mode_test SOURCES secure_mode_test.cc LIBRARIES weft_fixtures weft_hostable
+              LABEL system)

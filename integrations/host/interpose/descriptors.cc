@@ -11,6 +11,7 @@
 
 namespace {
 
+using weft::host::makeDespiteLimit;
 using weft::host::renumber;
 using weft::host::Worker;
 
@@ -20,34 +21,35 @@ using weft::host::Worker;
 extern "C" {
 
 int epoll_create(int size) noexcept {
-  const int fd = renumber(WEFT_NEXT(epoll_create)(size));
+  const int fd = renumber(makeDespiteLimit([&] { return WEFT_NEXT(epoll_create)(size); }));
   if (fd >= 0) Worker::forgetDescriptor(fd);
   return fd;
 }
 
 int epoll_create1(int flags) noexcept {
-  const int fd = renumber(WEFT_NEXT(epoll_create1)(flags));
+  const int fd = renumber(makeDespiteLimit([&] { return WEFT_NEXT(epoll_create1)(flags); }));
   if (fd >= 0) Worker::forgetDescriptor(fd);
   return fd;
 }
 
 int eventfd(unsigned count, int flags) noexcept {
-  return renumber(WEFT_NEXT(eventfd)(count, flags));
+  return renumber(makeDespiteLimit([&] { return WEFT_NEXT(eventfd)(count, flags); }));
 }
 
 int timerfd_create(clockid_t clock, int flags) noexcept {
-  return renumber(WEFT_NEXT(timerfd_create)(clock, flags));
+  return renumber(makeDespiteLimit([&] { return WEFT_NEXT(timerfd_create)(clock, flags); }));
 }
 
 int pipe2(int fds[2], int flags) noexcept {
-  if (WEFT_NEXT(pipe2)(fds, flags) != 0) return -1;
+  if (makeDespiteLimit([&] { return WEFT_NEXT(pipe2)(fds, flags); }) != 0) return -1;
   fds[0] = renumber(fds[0]);
   fds[1] = renumber(fds[1]);
   return 0;
 }
 
 int setrlimit(__rlimit_resource_t resource, const rlimit* limit) noexcept {
-  const rlimit given = resource == RLIMIT_NOFILE ? weft::host::withRoomToRenumber(*limit) : *limit;
+  if (resource != RLIMIT_NOFILE) return WEFT_NEXT(setrlimit)(resource, limit);
+  const rlimit given = weft::host::withRoomToRenumber(*limit);
   return WEFT_NEXT(setrlimit)(resource, &given);
 }
 

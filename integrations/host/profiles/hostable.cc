@@ -1,38 +1,23 @@
 #include "host/profiles/hostable.h"
 
-#include <elf.h>
 #include <fcntl.h>
-#include <link.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <string_view>
 
+#include "host/profiles/program_format.h"
+#include "host/profiles/secure_mode.h"
 #include "support/file_descriptor.h"
 #include "support/text.h"
 
 namespace weft::host {
 namespace {
 
-template <typename Record>
-bool readAt(int fd, std::size_t offset, Record& record) {
-  return ::pread(fd, &record, sizeof record, static_cast<off_t>(offset)) == sizeof record;
-}
-
-bool isStatic(int fd, const ElfW(Ehdr) & header) {
-  for (std::size_t index = 0; index < header.e_phnum; ++index) {
-    ElfW(Phdr) segment;
-    if (!readAt(fd, header.e_phoff + index * header.e_phentsize, segment) ||
-        segment.p_type == PT_INTERP) {
-      return false;
-    }
-  }
-  return true;
-}
+// The kernel follows a chain of at most this many scripts.
+constexpr int kMostScripts = 5;
 
 // The program on a script's first line; empty if this is no script.
 std::string interpreterOf(int fd) {
@@ -44,27 +29,16 @@ std::string interpreterOf(int fd) {
   return std::string(line.substr(0, line.find_first_of(" \t\n")));
 }
 
-// Cause and remedy, or null.
-const char* obstacleIn(const std::string& path, bool mayBeScript) {
+std::string_view obstacleIn(const std::string& path, int scripts) {
   const support::FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status = {};
-  if (!file || ::fstat(file.get(), &status) != 0) return nullptr;
-  if (const auto interpreter = interpreterOf(file.get()); !interpreter.empty()) {
-    return mayBeScript ? obstacleIn(interpreter, false) : nullptr;
+  // A program can be executable without being readable, and its mode can still be seen then.
+  if (file) {
+    if (const auto interpreter = interpreterOf(file.get()); !interpreter.empty()) {
+      return scripts < kMostScripts ? obstacleIn(interpreter, scripts + 1) : "";
+    }
+    if (const auto obstacle = obstacleInFormat(file.get()); !obstacle.empty()) return obstacle;
   }
-  ElfW(Ehdr) header;
-  if (!readAt(file.get(), 0, header) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
-    return nullptr;
-  }
-  if (header.e_ident[EI_CLASS] != ELFCLASS64) return "it is a 32-bit program; use a 64-bit build";
-  if (isStatic(file.get(), header)) {
-    return "it is statically linked; use a dynamically linked build";
-  }
-  if (((status.st_mode & S_ISUID) != 0 && status.st_uid != ::getuid()) ||
-      ((status.st_mode & S_ISGID) != 0 && status.st_gid != ::getgid())) {
-    return "it is set-user-ID or set-group-ID; start it as its owner";
-  }
-  return nullptr;
+  return causeOfSecureMode(path);
 }
 
 }  // namespace
@@ -74,10 +48,12 @@ int numberIn(const char* variable, int otherwise) {
   return text != nullptr ? support::parseNumber<int>(text).value_or(otherwise) : otherwise;
 }
 
+std::string obstacleToHosting(const std::string& path) { return std::string(obstacleIn(path, 0)); }
+
 void warnIfUnhostable(const std::string& path) {
-  if (const char* obstacle = obstacleIn(path, true)) {
+  if (const std::string obstacle = obstacleToHosting(path); !obstacle.empty()) {
     std::fprintf(stderr, "weft: '%s' will not run on the runtime: %s\n",
-                 support::printable(path).c_str(), obstacle);
+                 support::printable(path).c_str(), obstacle.c_str());
   }
 }
 

@@ -14,8 +14,12 @@ inline constexpr const char* kConnectionVariable = "WEFT_CONNECTION_FD";
 // The whole number in an environment variable.
 int numberIn(const char* variable, int otherwise);
 
-// Prints one line on standard error if the host library is not going to be loaded into the program
-// at `path`, or into its interpreter if it is a script. Silent if the file cannot be read.
+// What would keep the program at `path` from being hosted if the caller executed it: the cause and
+// the remedy, as one line. For a script, this is about its interpreter. It is empty if there is no
+// obstacle, or if the file does not show one.
+std::string obstacleToHosting(const std::string& path);
+
+// Prints the obstacle, if there is one, as a line on standard error.
 void warnIfUnhostable(const std::string& path);
 
 }  // namespace weft::host

@@ -1,7 +1,6 @@
 #include "host/profiles/memcached.h"
 
 #include <link.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,27 +9,47 @@
 
 #include "host/profiles/hostable.h"
 #include "host/profiles/memcached_arguments.h"
+#include "host/profiles/process_limits.h"
 
 namespace weft::host {
 namespace {
 
-// The addresses of the program, without its libraries.
-CodeRange programCode() {
-  CodeRange code;
+// The program as it is loaded, without its libraries.
+dl_phdr_info loadedProgram() {
+  dl_phdr_info program{};
   ::dl_iterate_phdr(
-      [](dl_phdr_info* program, std::size_t, void* result) {
-        auto& range = *static_cast<CodeRange*>(result);
-        for (const auto& segment : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
-          if (segment.p_type != PT_LOAD) continue;
-          const std::uintptr_t begin = program->dlpi_addr + segment.p_vaddr;
-          if (range.end == 0) range.begin = begin;
-          range.end = begin + segment.p_memsz;
-        }
-        // The program comes first, and its segments ascend.
+      [](dl_phdr_info* first, std::size_t, void* result) {
+        *static_cast<dl_phdr_info*>(result) = *first;
         return 1;
       },
-      &code);
+      &program);
+  return program;
+}
+
+CodeRange programCode() {
+  const dl_phdr_info program = loadedProgram();
+  CodeRange code;
+  // The segments ascend.
+  for (const auto& segment : std::span(program.dlpi_phdr, program.dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD) continue;
+    const std::uintptr_t begin = program.dlpi_addr + segment.p_vaddr;
+    if (code.end == 0) code.begin = begin;
+    code.end = begin + segment.p_memsz;
+  }
   return code;
+}
+
+// Linkers differ in which of the read-only segments they put the program's strings in.
+int descriptorsPerWorker() {
+  const dl_phdr_info program = loadedProgram();
+  int fewest = memcached::descriptorsPerWorker("");
+  for (const auto& segment : std::span(program.dlpi_phdr, program.dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): The loader gives addresses as numbers.
+    const auto* start = reinterpret_cast<const char*>(program.dlpi_addr + segment.p_vaddr);
+    fewest = std::min(fewest, memcached::descriptorsPerWorker({start, segment.p_filesz}));
+  }
+  return fewest;
 }
 
 // The CPU affinity would give too few: under an arbiter it lacks the cores that others hold now.
@@ -39,39 +58,62 @@ int mostCores() {
   return std::max(1, std::min(grantable, numberIn("WEFT_MAX_CORES", grantable)));
 }
 
-bool allowDescriptors(rlim_t count) {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
-  if (limit.rlim_max >= count) return true;
-  limit.rlim_max = count;
-  return ::setrlimit(RLIMIT_NOFILE, &limit) == 0;
+// The limit that added workers could make memcached run into; null if none.
+const char* limitOnWorkers(int added, int cores) {
+  if (isAddressSpaceLimited()) return "its address space is limited (ulimit -v or -d)";
+  // memcached has about ten threads of its own, and more with extstore. The runtime has one for
+  // each core and a few others.
+  const long needed = added + cores + 32;
+  if (threadsLeftByRlimit() < needed) return "the limit on processes is low (ulimit -u)";
+  if (threadsLeftByCgroups() < needed) return "its cgroup's limit on tasks is low (TasksMax=)";
+  return nullptr;
+}
+
+// Adapts the arguments as far as the process's limits allow, and says so where they are in the way.
+memcached::Adaptation adaptWithinLimits(const std::vector<std::string>& arguments) {
+  memcached::Circumstances circumstances{.cores = mostCores(),
+                                         .descriptorsPerWorker = descriptorsPerWorker()};
+  memcached::Adaptation wanted = memcached::adapt(arguments, circumstances);
+  if (const char* limit = wanted.addedWorkers > 0
+                              ? limitOnWorkers(wanted.addedWorkers, circumstances.cores)
+                              : nullptr) {
+    std::fprintf(stderr,
+                 "weft: memcached gets no added workers, because %s; raise that limit, or choose "
+                 "the number with -t\n",
+                 limit);
+    circumstances.mayAddWorkers = false;
+    wanted = memcached::adapt(arguments, circumstances);
+  }
+  circumstances.mostDescriptors = allowDescriptors(wanted.descriptors);
+  if (circumstances.mostDescriptors >= wanted.descriptors) return wanted;
+
+  memcached::Adaptation possible = memcached::adapt(arguments, circumstances);
+  // If the limit is too low even for -c, memcached has a complaint of its own.
+  if (possible.descriptors != 0) {
+    std::fprintf(stderr,
+                 "weft: memcached gets no added workers, and the runtime's descriptors may come "
+                 "out of -c; raise ulimit -Hn to %ld\n",
+                 wanted.descriptors);
+  }
+  return possible;
 }
 
 }  // namespace
 
 ServerProfile memcachedProfile(std::span<char*> arguments) {
-  // The main thread only accepts connections and keeps the clock, so it stays a kernel thread.
-  ServerProfile result{.adoptsMainThread = false,
-                       .startsRuntimeWithFirstThread = true,
-                       .yieldsForMutexesIn = programCode(),
-                       .arguments = arguments};
   // These two are never freed: the server keeps pointers to its arguments, and its threads outlive
   // main().
-  static auto* const adapted = new memcached::Adaptation(
-      memcached::adapt({arguments.begin() + 1, arguments.end()}, mostCores()));
+  static auto* const adapted =
+      new memcached::Adaptation(adaptWithinLimits({arguments.begin() + 1, arguments.end()}));
   static auto* const words = new std::vector<char*>{arguments[0]};
-  if (!allowDescriptors(adapted->descriptors)) {
-    std::fprintf(stderr,
-                 "weft: no workers are added, and the runtime's descriptors come out of -c; "
-                 "raise ulimit -Hn to %ld\n",
-                 adapted->descriptors);
-    return result;
-  }
   for (auto& word : adapted->arguments) words->push_back(word.data());
   words->push_back(nullptr);
-  result.renumbersDescriptors = adapted->keepsDefaultLimit;
-  result.arguments = std::span(*words).first(words->size() - 1);
-  return result;
+  // The main thread only accepts connections and keeps the clock, so it stays a kernel thread.
+  return {.adoptsMainThread = false,
+          .startsRuntimeWithFirstThread = true,
+          .yieldsForMutexesIn = programCode(),
+          .renumbersDescriptors = adapted->keepsDefaultLimit,
+          .arguments = std::span(*words).first(words->size() - 1)};
 }
 
 }  // namespace weft::host

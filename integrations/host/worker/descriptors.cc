@@ -23,6 +23,21 @@ support::KernelMutex limitMutex;
 // Not setrlimit(), which this library wraps.
 bool setLimit(const rlimit& limit) { return ::prlimit(0, RLIMIT_NOFILE, &limit, nullptr) == 0; }
 
+// Calls `action` with the usual soft limit while that limit is raised, if it can be. Keeps errno.
+template <typename Action>
+void withLimitRaised(const Action& action) {
+  if (!profile().renumbersDescriptors || !isOwnProcess()) return;
+  const int error = errno;
+  const std::lock_guard lock(limitMutex);
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur <= kHighestLimit &&
+      setLimit({limit.rlim_max, limit.rlim_max})) {
+    action(static_cast<int>(limit.rlim_cur));
+    setLimit(limit);
+  }
+  errno = error;
+}
+
 }  // namespace
 
 rlimit withRoomToRenumber(rlimit wanted) {
@@ -35,22 +50,27 @@ rlimit withRoomToRenumber(rlimit wanted) {
 }
 
 int renumber(int fd) {
-  if (!profile().renumbersDescriptors || fd < 0 || !isOwnProcess()) return fd;
-  const int error = errno;
-  const std::lock_guard lock(limitMutex);
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur <= kHighestLimit &&
-      setLimit({limit.rlim_max, limit.rlim_max})) {
+  if (fd < 0) return fd;
+  withLimitRaised([&](int limit) {
+    if (fd >= limit) return;
     const int command = (::fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD;
-    const int moved = ::fcntl(fd, command, static_cast<int>(limit.rlim_cur));
-    setLimit(limit);
-    if (moved >= 0) {
+    if (const int moved = ::fcntl(fd, command, limit); moved >= 0) {
       ::close(fd);
       fd = moved;
     }
-  }
-  errno = error;
+  });
   return fd;
+}
+
+int makeAboveLimit(const std::function<int()>& make) {
+  int result = -1;
+  int error = EMFILE;
+  withLimitRaised([&](int /*limit*/) {
+    result = make();
+    error = errno;
+  });
+  errno = error;
+  return result;
 }
 
 }  // namespace weft::host
