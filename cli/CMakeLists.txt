@@ -6,7 +6,8 @@ pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core promet
 # What the commands make of a status or a machine, which tests give them ready-made.
 add_library(weft_reports STATIC
   doctor/arbiter_checks.cc doctor/cgroup_checks.cc doctor/kernel_checks.cc doctor/machine.cc
-  doctor/units.cc metrics/families.cc view/core_map.cc view/lines.cc view/status_json.cc
+  doctor/units.cc metrics/families.cc metrics/unit_totals.cc
+  view/core_map.cc view/lines.cc view/status_json.cc
   view/status_view.cc)
 target_include_directories(weft_reports PUBLIC .)
 target_link_libraries(weft_reports PUBLIC weft_arbiter_control PkgConfig::prometheus

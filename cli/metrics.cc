@@ -45,7 +45,7 @@ class Collector final : public prometheus::Collectable {
       last_ = std::move(reading);
       expiry_ = Clock::now() + kShelfLife;
     }
-    return metricsOf(last_.status);
+    return metricsOf(last_.status, totals_);
   }
 
  private:
@@ -53,6 +53,7 @@ class Collector final : public prometheus::Collectable {
   mutable std::mutex mutex_;
   mutable Reading last_;
   mutable Clock::time_point expiry_;
+  mutable UnitTotals totals_;
 };
 
 // The part of --address before the port. The server would read other text as further options.

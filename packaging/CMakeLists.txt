@@ -32,6 +32,8 @@ install(TARGETS weft_host DESTINATION lib/weft COMPONENT tools)
 install(TARGETS weft_cli COMPONENT tools)
 weft_install_unit(weft-metrics.service ${units} tools)
 weft_install_unit(memcached-weft.conf ${data} tools)
+install(FILES monitoring/alerts.yml monitoring/dashboard.json DESTINATION ${data}/monitoring
+        COMPONENT tools)
 foreach(program weft weft-arbiter)
   install(FILES completion/weft.bash RENAME ${program} COMPONENT tools
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

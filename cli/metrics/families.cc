@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
+#include <map>
+#include <set>
 
 #include "view/cpu_states.h"
 
@@ -25,7 +28,16 @@ class Families {
     return *this;
   }
 
+  void beginHistogram(const std::string& name, const std::string& help) {
+    families_.push_back({.name = name, .help = help, .type = prometheus::MetricType::Histogram});
+  }
+
   // Adds to the last family.
+  void add(prometheus::ClientMetric::Histogram histogram, Labels labels) {
+    auto& metric = families_.back().metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.histogram = std::move(histogram);
+  }
   template <typename Number>
   void add(Number value, Labels labels = {}) {
     auto& metric = families_.back().metric.emplace_back();
@@ -47,7 +59,30 @@ class Families {
 };
 
 Labels labelsOf(const AppStatus& app) {
-  return {{"name", app.name}, {"pid", std::to_string(app.pid)}, {"uid", std::to_string(app.uid)}};
+  Labels labels = {
+      {"name", app.name}, {"pid", std::to_string(app.pid)}, {"uid", std::to_string(app.uid)}};
+  if (const UnitKey key = unitKeyOf(app); !key.unit.empty()) labels.push_back({"unit", key.unit});
+  return labels;
+}
+
+Labels labelsOf(const UnitKey& key) {
+  return {key.unit.empty() ? Labels::value_type{"name", key.name}
+                           : Labels::value_type{"unit", key.unit}};
+}
+
+Labels labelsOf(const UnitKey& key, const std::string& label, std::string_view value) {
+  Labels labels = labelsOf(key);
+  labels.push_back({label, std::string(value)});
+  return labels;
+}
+
+double inSeconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// Prometheus drops the samples of a series that a scrape has twice, so a pid counts only once.
+std::vector<AppStatus> withDistinctPids(std::vector<AppStatus> apps) {
+  std::set<pid_t> pids;
+  std::erase_if(apps, [&](const AppStatus& app) { return !pids.insert(app.pid).second; });
+  return apps;
 }
 
 void addMachine(Families& families, const arbiter::Status& status) {
@@ -65,6 +100,13 @@ void addMachine(Families& families, const arbiter::Status& status) {
       .add(status.forcedReleases);
   families.begin("weft_repairs_total", "Changes to cpusets by other writers that were put right.")
       .add(status.repairs);
+  // It is zero only if the arbiter is too old to count it.
+  if (status.leftToBatchNanoseconds > 0) {
+    families
+        .begin("weft_left_to_batch_core_seconds_total",
+               "CPU time that applications did not take, summed over the CPUs.")
+        .add(inSeconds(status.leftToBatchNanoseconds));
+  }
 }
 
 void addApps(Families& families, const std::vector<AppStatus>& apps) {
@@ -117,14 +159,96 @@ void addApps(Families& families, const std::vector<AppStatus>& apps) {
   }
 }
 
+// `apps` must all have a state.
+void addStates(Families& families, const std::vector<AppStatus>& apps) {
+  using ByState = std::array<int, arbiter::kStateNames.size()>;
+  const auto stateOf = [](const AppStatus& app) {
+    return static_cast<std::size_t>(app.state.value_or(arbiter::State::kUnhosted));
+  };
+  // An application is in the best state of any of its processes, since a master process that only
+  // supervises its workers is never hosted.
+  std::map<std::uint64_t, std::size_t> groups;
+  for (const AppStatus& app : apps) {
+    std::size_t& best = groups.try_emplace(app.group, stateOf(app)).first->second;
+    best = std::min(best, stateOf(app));
+  }
+  std::map<UnitKey, ByState> applications;
+  std::map<UnitKey, ByState> processes;
+  std::set<std::pair<UnitKey, std::uint64_t>> counted;
+  for (const AppStatus& app : apps) {
+    const UnitKey key = unitKeyOf(app);
+    ++processes[key][stateOf(app)];
+    if (counted.emplace(key, app.group).second) ++applications[key][groups[app.group]];
+  }
+  const auto addAll = [&](const std::map<UnitKey, ByState>& units) {
+    for (const auto& [key, counts] : units) {
+      for (std::size_t state = 0; state < counts.size(); ++state) {
+        families.add(counts[state], labelsOf(key, "state", arbiter::kStateNames[state]));
+      }
+    }
+  };
+  families.begin("weft_unit_state", "The unit's applications in each state; mostly there is one.");
+  addAll(applications);
+  families.begin("weft_unit_processes", "The unit's processes in each state.");
+  addAll(processes);
+}
+
+prometheus::ClientMetric::Histogram delaysOf(const arbiter::ServerCounters& counters) {
+  prometheus::ClientMetric::Histogram histogram;
+  histogram.sample_sum = inSeconds(counters.delayNanoseconds);
+  for (std::size_t index = 0; index < counters.delays.size(); ++index) {
+    histogram.sample_count = saturatingSum(histogram.sample_count, counters.delays[index]);
+    auto& bucket = histogram.bucket.emplace_back();
+    bucket.cumulative_count = histogram.sample_count;
+    bucket.upper_bound = index < arbiter::kDelayBoundsUs.size()
+                             ? arbiter::kDelayBoundsUs[index] / 1e6
+                             : std::numeric_limits<double>::infinity();
+  }
+  return histogram;
+}
+
+void addTotals(Families& families, const std::map<UnitKey, UnitTotals::Counts>& units) {
+  families.begin("weft_unit_waited_seconds_total",
+                 "Time for which its threads were runnable while other tasks had their CPUs.");
+  for (const auto& [key, counts] : units) {
+    families.add(inSeconds(counts.waitedNanoseconds), labelsOf(key));
+  }
+  families.begin("weft_unit_short_of_cores_seconds_total",
+                 "Time for which its processes held fewer cores than they asked for.");
+  for (const auto& [key, counts] : units) {
+    families.add(inSeconds(counts.shortNanoseconds), labelsOf(key));
+  }
+  families.beginHistogram("weft_unit_ready_delay_seconds",
+                          "The delay from finding a hosted worker ready to running it.");
+  for (const auto& [key, counts] : units) {
+    if (counts.server) families.add(delaysOf(*counts.server), labelsOf(key));
+  }
+  families.begin(
+      "weft_unit_departures_total",
+      "Times that a hosted worker left the runtime for its own kernel thread, by cause.");
+  for (const auto& [key, counts] : units) {
+    if (!counts.server) continue;
+    for (std::size_t cause = 0; cause < arbiter::kDepartureNames.size(); ++cause) {
+      families.add(counts.server->departures[cause],
+                   labelsOf(key, "cause", arbiter::kDepartureNames[cause]));
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<MetricFamily> metricsOf(const std::optional<arbiter::Status>& status) {
+std::vector<MetricFamily> metricsOf(const std::optional<arbiter::Status>& status,
+                                    UnitTotals& totals) {
   Families families;
   families.begin("weft_arbiter_up", "1 if the arbiter answers, else 0.").add(status ? 1 : 0);
   if (status) {
     addMachine(families, *status);
-    addApps(families, status->apps);
+    std::vector<AppStatus> apps = withDistinctPids(status->apps);
+    addApps(families, apps);
+    // An arbiter that gives no state counts none of the rest either.
+    std::erase_if(apps, [](const AppStatus& app) { return !app.state; });
+    addStates(families, apps);
+    addTotals(families, totals.update(apps, UnitTotals::Clock::now()));
   }
   return families.take();
 }

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arbiter/control.h"
+
+namespace weft::cli {
+
+// What the metrics of a process are filed under. Exactly one of the two is set, unless the process
+// has neither.
+struct UnitKey {
+  std::string unit;
+  std::string name;
+
+  auto operator<=>(const UnitKey&) const = default;
+};
+
+// The process's unit, or else its name. The scope of a login session does not count as a unit: it
+// holds whatever was started by hand, and its number changes as a pid does.
+UnitKey unitKeyOf(const arbiter::AppStatus& process);
+
+// Adds up the counters of each unit's processes, from one status to the next. A sum keeps what a
+// process had counted when that process ends, so it never falls. The collector of `weft metrics`
+// owns it, and calls it under its lock.
+class UnitTotals {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // A process or a unit that no status has listed for this long is forgotten. Until then it may
+  // come back, as it does when the arbiter or the unit is restarted.
+  static constexpr std::chrono::hours kMemory{1};
+  // At most this many absent processes are remembered, and as many absent units.
+  static constexpr std::size_t kMostAbsent = 4096;
+
+  // The counters of one process, or the sums for one unit.
+  struct Counts {
+    // Nothing if no process has run under `weft run`.
+    std::optional<arbiter::ServerCounters> server;
+    std::uint64_t waitedNanoseconds = 0;
+    std::uint64_t shortNanoseconds = 0;
+  };
+
+  // Adds what the processes have counted since the last call, and returns the sums for their units.
+  std::map<UnitKey, Counts> update(const std::vector<arbiter::AppStatus>& processes,
+                                   Clock::time_point now);
+
+  // How many processes and units it remembers.
+  std::size_t size() const { return processes_.size() + units_.size(); }
+
+ private:
+  // Counts, with the time of the last status that contributed to them.
+  struct Entry {
+    Counts counts;
+    Clock::time_point seen;
+  };
+
+  std::map<pid_t, Entry> processes_;
+  std::map<UnitKey, Entry> units_;
+};
+
+// The sum, or the highest number if that is less. An application can report any count at all.
+std::uint64_t saturatingSum(std::uint64_t first, std::uint64_t second);
+
+}  // namespace weft::cli
