@@ -11,7 +11,8 @@ if(NOT WEFT_BUILD_TOOLS)
   return()
 endif()
 
-add_library(weft_arbiter_control STATIC control/control.cc control/status_text.cc)
+add_library(weft_arbiter_control STATIC control/control.cc control/hosting_packets.cc control/server_link.cc
+                                        control/status_text.cc)
 target_include_directories(weft_arbiter_control PUBLIC control/include PRIVATE .)
 target_link_libraries(weft_arbiter_control PUBLIC weft_arbiter_client weft_support)
 
@@ -36,12 +37,13 @@ endfunction()
 
 add_daemon_layer(decide
   allocation/counting.cc allocation/node_preferences.cc allocation/placing.cc
-  allocation/worksheet.cc allocator.cc broker.cc busy_rules.cc shortfall.cc topology.cc)
+  allocation/worksheet.cc allocator.cc broker.cc busy_rules.cc change_rules.cc minimum.cc
+  naming.cc shortfall.cc state.cc topology.cc)
 target_link_libraries(weft_arbiter_decide PUBLIC weft_arbiter_control)
 
 add_daemon_layer(os
-  cpus_file.cc hierarchy.cc hotplug_events.cc load_topology.cc log.cc process.cc
-  signals.cc thread_priority.cc transient_scope.cc usage_meter.cc)
+  cpus_file.cc hierarchy.cc hotplug_events.cc load_topology.cc log.cc process.cc run_delay.cc
+  signals.cc thread_priority.cc transient_scope.cc unit.cc usage_meter.cc)
 target_link_libraries(weft_arbiter_os PUBLIC weft_arbiter_decide
                       PRIVATE PkgConfig::hwloc PkgConfig::libcgroup PkgConfig::libsystemd)
 
@@ -52,8 +54,8 @@ add_daemon_layer(isolate
 target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohmann_json::nlohmann_json)
 
 add_daemon_layer(serve
-  app_protection.cc application.cc config.cc core_thread.cc grant_page.cc listener.cc load_page.cc
-  server.cc socket_io.cc)
+  app_protection.cc application.cc config.cc core_thread.cc grant_page.cc group.cc link.cc listener.cc
+  load_page.cc member.cc roster.cc server.cc socket_io.cc)
 target_link_libraries(weft_arbiter_serve PUBLIC weft_arbiter_isolate
                       PRIVATE PkgConfig::libacl tomlplusplus::tomlplusplus)
 

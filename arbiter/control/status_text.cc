@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "protocol/messages.h"
+
 namespace weft::arbiter {
 namespace {
 
@@ -24,7 +26,47 @@ std::optional<Enum> valueNamed(const Names& names, const std::string& name) {
   return found != names.end() ? std::optional(Enum(found - names.begin())) : std::nullopt;
 }
 
-void encodeApp(const AppStatus& app, std::ostream& text) {
+void encodeHosting(const AppStatus& app, std::ostream& text) {
+  if (app.state) text << "\nstate " << nameOf(*app.state);
+  if (!app.stateReason.empty()) text << "\nbecause " << app.stateReason;
+  text << "\ngroup " << app.group;
+  if (!app.unit.empty()) text << "\nunit " << app.unit;
+  text << "\ntimes " << app.waitedNanoseconds << ' ' << app.shortNanoseconds;
+  if (const auto& settings = app.settings) {
+    text << "\nsettings " << settings->minCores << ' ' << settings->maxCores << ' '
+         << settings->priority << ' ' << settings->isOn << ' ' << nameOf(settings->mode);
+  }
+  if (!app.isUpToDate) text << "\nbehind";
+  if (!app.counters) return;
+  text << "\ndelays " << app.counters->delayNanoseconds;
+  for (const std::uint64_t count : app.counters->delays) text << ' ' << count;
+  text << "\ndepartures";
+  for (const std::uint64_t count : app.counters->departures) text << ' ' << count;
+}
+
+void decodeHostingLine(const std::string& key, std::istream& line, AppStatus& app) {
+  if (key == "state") app.state = valueNamed<State>(kStateNames, restOf(line));
+  if (key == "because") app.stateReason = restOf(line);
+  if (key == "group") line >> app.group;
+  if (key == "unit") app.unit = restOf(line);
+  if (key == "times") line >> app.waitedNanoseconds >> app.shortNanoseconds;
+  if (key == "settings") {
+    ServerSettings& settings = app.settings.emplace();
+    line >> settings.minCores >> settings.maxCores >> settings.priority >> settings.isOn;
+    settings.mode = valueNamed<Mode>(kModeNames, restOf(line)).value_or(Mode::kAuto);
+  }
+  if (key == "behind") app.isUpToDate = false;
+  if (key == "delays") {
+    line >> app.counters.emplace().delayNanoseconds;
+    for (std::uint64_t& count : app.counters->delays) line >> count;
+  }
+  if (key == "departures" && app.counters) {
+    for (std::uint64_t& count : app.counters->departures) line >> count;
+  }
+}
+
+std::string encodeApp(const AppStatus& app) {
+  std::ostringstream text;
   text << "\napp " << app.pid << ' ' << app.uid << ' ' << app.requestedCores;
   text << "\nname " << app.name << "\ncpus " << support::formatCpuList(app.cpus);
   text << "\nlent " << support::formatCpuList(app.lentCpus);
@@ -34,9 +76,12 @@ void encodeApp(const AppStatus& app, std::ostream& text) {
   if (app.mode) text << "\nmode " << nameOf(*app.mode);
   if (app.protection) text << "\nprotection " << nameOf(*app.protection);
   if (!app.protectionReason.empty()) text << "\nreason " << app.protectionReason;
-  if (!app.load) return;
-  text << "\nload " << app.load->utilization << ' ' << app.load->loadFactor << ' '
-       << app.load->busyNanoseconds << ' ' << app.load->coresBeyondRequest;
+  if (app.load) {
+    text << "\nload " << app.load->utilization << ' ' << app.load->loadFactor << ' '
+         << app.load->busyNanoseconds << ' ' << app.load->coresBeyondRequest;
+  }
+  encodeHosting(app, text);
+  return text.str();
 }
 
 void decodeAppLine(const std::string& key, std::istream& line, AppStatus& app) {
@@ -56,6 +101,7 @@ void decodeAppLine(const std::string& key, std::istream& line, AppStatus& app) {
     AppLoad& load = app.load.emplace();
     line >> load.utilization >> load.loadFactor >> load.busyNanoseconds >> load.coresBeyondRequest;
   }
+  decodeHostingLine(key, line, app);
 }
 
 }  // namespace
@@ -67,13 +113,26 @@ std::string encodeStatus(const Status& status) {
   text << "\nreserved " << support::formatCpuList(status.reservedCpus);
   text << "\ncounts " << status.grants << ' ' << status.forcedReleases << ' ' << status.repairs;
   for (const auto& warning : status.warnings) text << "\nwarning " << warning;
-  for (const auto& app : status.apps) encodeApp(app, text);
-  // Last, because with many thousands of CPUs the reply has no room for them all.
+  text << "\nbatch " << status.leftToBatchNanoseconds;
+
+  std::ostringstream cores;
   for (const auto& core : status.cores) {
-    text << "\ncore " << core.socket << ' ' << core.node << ' '
-         << support::formatCpuList(core.cpus);
+    cores << "\ncore " << core.socket << ' ' << core.node << ' '
+          << support::formatCpuList(core.cpus);
   }
-  text << '\n';
+  constexpr std::size_t kRoomToSaySo = 64;
+  const std::size_t limit =
+      kMaxReplyBytes - std::min(cores.view().size(), kMaxReplyBytes / 4) - kRoomToSaySo;
+  std::size_t omitted = status.omittedApps + status.apps.size();
+  for (const auto& app : status.apps) {
+    const std::string lines = encodeApp(app);
+    if (text.view().size() + lines.size() > limit) break;
+    text << lines;
+    --omitted;
+  }
+  if (omitted > 0) text << "\nomitted " << omitted;
+  // Last, because with many thousands of CPUs the reply has no room for them all.
+  text << cores.view() << '\n';
   return text.str();
 }
 
@@ -89,6 +148,8 @@ Status decodeStatus(const std::string& text) {
     if (key == "unmanaged") status.unmanagedCpus = cpusOf(line);
     if (key == "reserved") status.reservedCpus = cpusOf(line);
     if (key == "counts") line >> status.grants >> status.forcedReleases >> status.repairs;
+    if (key == "batch") line >> status.leftToBatchNanoseconds;
+    if (key == "omitted") line >> status.omittedApps;
     if (key == "warning") status.warnings.push_back(restOf(line));
     if (key == "core") {
       PhysicalCore core;

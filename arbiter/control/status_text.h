@@ -7,6 +7,7 @@
 
 namespace weft::arbiter {
 
+// Leaves out the last applications if a reply has no room for them, and says how many.
 std::string encodeStatus(const Status& status);
 // Leaves out a last line that was cut short.
 Status decodeStatus(const std::string& text);

@@ -76,12 +76,19 @@ Reply ask(int connection, MessageType type, const std::string& path,
           std::chrono::seconds patience) {
   // If this fails, a refusal may still be there to read.
   sendMessage(connection, {.header = {.type = type}});
-  if (!waitFor(connection, POLLIN, static_cast<int>(patience.count()) * 1000)) {
-    fail(path, "does not answer; check that it is not stopped");
-  }
+  return awaitReply(connection, path, patience);
+}
 
+Reply awaitReply(int connection, const std::string& path, std::chrono::seconds patience) {
+  waitFor(connection, POLLIN, static_cast<int>(patience.count()) * 1000);
+  auto reply = takeReply(connection, path, kMaxReplyBytes);
+  if (!reply) fail(path, "does not answer; check that it is not stopped");
+  return std::move(*reply);
+}
+
+std::optional<Reply> takeReply(int connection, const std::string& path, std::size_t mostBytes) {
   Header header;
-  Reply reply{.body = std::string(kMaxReplyBytes, '\0')};
+  Reply reply{.body = std::string(mostBytes, '\0')};
   iovec parts[] = {{&header, sizeof header}, {reply.body.data(), reply.body.size()}};
   int pages[] = {-1, -1};
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof pages)];
@@ -95,6 +102,7 @@ Reply ask(int connection, MessageType type, const std::string& path,
   ssize_t length = receive();
   // Closing with our message unread raises this error once, ahead of the refusal.
   if (length < 0 && errno == ECONNRESET) length = receive();
+  if (length < 0 && errno == EAGAIN) return std::nullopt;
   if (length <= 0) fail(path, "closed the connection; see its log");
 
   const cmsghdr* attached = CMSG_FIRSTHDR(&packet);
@@ -109,6 +117,11 @@ Reply ask(int connection, MessageType type, const std::string& path,
   }
   reply.body.resize(length - sizeof header);
   if (header.type == MessageType::kRefused) {
+    // This is how an earlier release refuses the messages that were added with other sizes.
+    if (reply.body == "the message has the wrong size" ||
+        reply.body == "the message type is unknown") {
+      fail(path, "is too old for this; upgrade weft-arbiter and restart it");
+    }
     fail(path, "refused: " + support::printable(reply.body));
   }
   if (header.version != kProtocolVersion || header.type != MessageType::kAccepted) {

@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "protocol/messages.h"
@@ -34,6 +35,13 @@ struct Reply {
   support::FileDescriptor grantPage;
   support::FileDescriptor loadPage;
 };
+
+// Takes one answer of up to `mostBytes`, or nothing if none has come. Throws std::runtime_error if
+// it is a refusal or the arbiter has gone; `path` is for that error's text.
+std::optional<Reply> takeReply(int connection, const std::string& path, std::size_t mostBytes);
+// Waits for an answer, and also throws if none comes.
+Reply awaitReply(int connection, const std::string& path,
+                 std::chrono::seconds patience = kPatience);
 
 // Sends a connection's opening message and waits for the answer. Throws std::runtime_error if
 // there is none or it is a refusal; `path` is for that error's text.

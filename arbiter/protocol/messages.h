@@ -30,6 +30,10 @@ enum class MessageType : std::uint16_t {
   kKeep = 7,
   // Only for an arbiter that has offered kProtectsSharedThread.
   kProtect = 8,
+  // These open a connection too, and have the layouts in control/hosting_packets.h.
+  kReport = 9,
+  kNote = 10,
+  kChange = 11,
   // The arbiter's answers. A refusal carries its reason as text, in every version.
   kAccepted = 128,
   kRefused = 129,

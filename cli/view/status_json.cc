@@ -9,6 +9,29 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+Json describeSettings(const arbiter::ServerSettings& settings) {
+  const bool limited = settings.maxCores != arbiter::ServerSettings{}.maxCores;
+  Json json;
+  json["on"] = settings.isOn;
+  json["min_cores"] = settings.minCores;
+  json["max_cores"] = limited ? Json(settings.maxCores) : Json();
+  json["priority"] = settings.priority;
+  json["mode"] = nameOf(settings.mode);
+  return json;
+}
+
+Json describeCounters(const arbiter::ServerCounters& counters) {
+  Json json;
+  json["delay_bounds_us"] = arbiter::kDelayBoundsUs;
+  json["delays"] = counters.delays;
+  json["delay_ns"] = counters.delayNanoseconds;
+  for (std::size_t kind = 0; kind < counters.departures.size(); ++kind) {
+    json["departures"][std::string(arbiter::kDepartureNames.at(kind))] =
+        counters.departures.at(kind);
+  }
+  return json;
+}
+
 Json describeApp(const arbiter::AppStatus& app) {
   Json json;
   json["pid"] = app.pid;
@@ -27,6 +50,14 @@ Json describeApp(const arbiter::AppStatus& app) {
   json["mode"] = app.mode ? Json(nameOf(*app.mode)) : Json();
   json["protection"] = app.protection ? Json(nameOf(*app.protection)) : Json();
   json["protection_reason"] = app.protectionReason.empty() ? Json() : Json(app.protectionReason);
+  json["state"] = app.state ? Json(nameOf(*app.state)) : Json();
+  json["state_reason"] = app.stateReason.empty() ? Json() : Json(app.stateReason);
+  json["group"] = app.group != 0 ? Json(app.group) : Json();
+  json["unit"] = app.unit.empty() ? Json() : Json(app.unit);
+  json["settings"] = app.settings ? describeSettings(*app.settings) : Json();
+  json["waited_ns"] = app.waitedNanoseconds;
+  json["short_ns"] = app.shortNanoseconds;
+  json["counters"] = app.counters ? describeCounters(*app.counters) : Json();
   return json;
 }
 
@@ -63,6 +94,8 @@ std::string formatStatusAsJson(const arbiter::Status& status) {
   json["forced_preemptions"] = status.forcedReleases;
   json["repairs"] = status.repairs;
   json["cpus"] = describeCpus(status);
+  json["left_to_batch_ns"] = status.leftToBatchNanoseconds;
+  json["omitted_apps"] = status.omittedApps;
   return json.dump() + "\n";
 }
 

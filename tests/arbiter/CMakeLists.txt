@@ -18,13 +18,13 @@ weft_add_test(arbiter_isolation_test SOURCES fake_hierarchy.cc isolation_test.cc
 add_executable(arbiter_probe probe.cc)
 target_link_libraries(arbiter_probe PRIVATE weft_arbiter_client weft_support)
 
-add_library(weft_arbiter_rig STATIC rig.cc)
+add_library(weft_arbiter_rig STATIC puppet.cc rig.cc)
 target_include_directories(weft_arbiter_rig PUBLIC . ${PROJECT_SOURCE_DIR}/arbiter)
 target_compile_options(weft_arbiter_rig PRIVATE -O1)
 target_link_libraries(weft_arbiter_rig PUBLIC weft_arbiter_control weft_fixtures weft_test_helpers)
 add_dependencies(weft_arbiter_rig arbiter_probe dedicated_cores weft-arbiter weft_cli)
 
-weft_add_test(arbiter_system_test SOURCES lending_test.cc protection_test.cc scope_test.cc
-                                          trust_test.cc
+weft_add_test(arbiter_system_test SOURCES lending_test.cc link_test.cc protection_test.cc
+                                          scope_test.cc trust_test.cc
               LIBRARIES weft_arbiter_rig LABEL system)
 add_dependencies(arbiter_system_test weft-bench)

@@ -199,7 +199,7 @@ TEST_F(Trust, AUserCannotRegisterProcessesWithoutEnd) {
   reload(ruleForUser());
   std::list<Child> apps;
   // On a slow machine the user may run out of its share of time first, for a while.
-  while (apps.size() < 64) {
+  while (apps.size() < 128) {
     const Child& app =
         apps.emplace_back(*this, Board::Setup{.threads = 0, .user = kUser, .insists = true});
     app->rests = true;

@@ -144,10 +144,10 @@ TEST(StatusView, JsonHasNullForWhatIsUnknown) {
       R"({"unmanaged_cpus":[0,3,4,7],"apps":[{"pid":4711,"name":"memcached","cpus":[1,2,5],)"
       R"("lent_cpus":[],"requested_cores":4,"demand_cores":6,"unmet":"user_limit","uid":0,)"
       R"("priority":4,"utilization":0.82,"load_factor":1.5,"grants":9,"forced_preemptions":1,)"
-      R"("mode":"dedicated","protection":"nice","protection_reason":"it is refused"},)"))
+      R"("mode":"dedicated","protection":"nice","protection_reason":"it is refused",)"))
       << json;
   EXPECT_TRUE(contains(json, R"("unmet":null,"uid":7,"priority":2,"utilization":null,)"));
-  EXPECT_TRUE(contains(json, R"("mode":null,"protection":null,"protection_reason":null})"));
+  EXPECT_TRUE(contains(json, R"("mode":null,"protection":null,"protection_reason":null,)"));
   EXPECT_TRUE(contains(json, R"("warnings":[],"scope":null,"grants":12,"forced_preemptions":1,)"));
   EXPECT_TRUE(contains(json, R"({"cpu":3,"socket":1,"node":1,"core":3,"state":"lent","pid":815})"));
   EXPECT_TRUE(

@@ -23,6 +23,11 @@ struct Demand {
   int accountLimit = std::numeric_limits<int>::max();
   // The CPUs that the application holds and wants to give up last.
   support::CpuList kept;
+  // The same for the processes of one application, which also share one turn. `group` is the index
+  // of the first of them, or kAlone.
+  static constexpr int kAlone = -1;
+  int group = kAlone;
+  int groupLimit = std::numeric_limits<int>::max();
 };
 
 // What the allocator has decided for one CPU.
@@ -44,9 +49,10 @@ using Allocation = std::vector<Assignment>;
 // previous allocation. The broker owns it, and one thread calls it.
 //
 // It serves priority 0 first. Within a priority the applications take one CPU each in turn, in the
-// order of the demands, and one whose constraints cannot be met passes its turn. CPUs then stay
-// with their applications where they can; new ones come as whole physical cores of one socket
-// where there are such. Last, CPUs are traded to meet the preferences for NUMA nodes.
+// order of the demands, and one whose constraints cannot be met passes its turn. The demands
+// of a group have one turn between them, and use it in rotation. CPUs then stay with their
+// applications where they can; new ones come as whole physical cores of one socket where there are
+// such. Last, CPUs are traded to meet the preferences for NUMA nodes.
 class Allocator {
  public:
   // `topology` lists every online CPU, so that siblings that are not `grantable` are known.

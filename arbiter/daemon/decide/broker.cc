@@ -81,11 +81,24 @@ void Broker::setMachine(const Topology& topology, const CpuList& usable, const C
 }
 
 void Broker::addApp(App& app) {
-  // Accounts are numbered after the first application of each user.
   apps_.push_back(&app);
-  const auto first = std::find_if(apps_.begin(), apps_.end(),
-                                  [&](const App* other) { return other->user == app.user; });
-  app.account_ = static_cast<int>(first - apps_.begin());
+  renumber();
+}
+
+void Broker::setGroup(App& app, std::uint64_t group, int maxCores) {
+  stale_ |= std::exchange(app.groupLimit_, maxCores) != maxCores;
+  if (std::exchange(app.group_, group) != group) renumber();
+}
+
+// Accounts and groups are numbered after their first applications.
+void Broker::renumber() {
+  const auto firstLike = [&](const App& app, auto field) {
+    return static_cast<int>(std::ranges::find(apps_, app.*field, field) - apps_.begin());
+  };
+  for (App* app : apps_) {
+    app->account_ = firstLike(*app, &App::user);
+    app->firstOfGroup_ = app->group_ == 0 ? Demand::kAlone : firstLike(*app, &App::group_);
+  }
   stale_ = true;
 }
 
@@ -96,10 +109,8 @@ void Broker::removeApp(App& app) {
     if (assignment.app == index) assignment = {};
     if (assignment.app > index) --assignment.app;
   }
-  for (App* other : std::exchange(apps_, {})) {
-    if (other != &app) addApp(*other);
-  }
-  stale_ = true;
+  std::erase(apps_, &app);
+  renumber();
 }
 
 void Broker::threadBlocked(App& app, Thread& thread, TimePoint now) {
@@ -197,10 +208,24 @@ TimePoint Broker::settle(TimePoint now) {
   }
   toComplete_.clear();
   if (handOverBegan_ != TimePoint{}) prepareNextHolders();
+  keepTime(now);
 
   TimePoint next = retryAt_;
   for (const Core& core : cores_) next = std::min(next, core.deadline);
   return next;
+}
+
+// What the last settle() left has held until now.
+void Broker::keepTime(TimePoint now) {
+  const Duration elapsed = std::max(now - settledAt_, Duration{});
+  settledAt_ += elapsed;
+  for (App* app : apps_) {
+    if (app->wasShort_) app->tally.timeShort += elapsed;
+    app->wasShort_ = app->holding_ < totalOf(app->request);
+  }
+  timeUnheld_ += unheld_ * elapsed;
+  unheld_ = static_cast<int>(
+      std::ranges::count_if(unmanaged_, [&](int cpu) { return cores_[cpu].holder == nullptr; }));
 }
 
 void Broker::reallocate() {
@@ -218,8 +243,11 @@ void Broker::reallocate() {
     // The request is cut down to the application's threads, because a further core would stand
     // empty.
     const auto threads = static_cast<std::uint32_t>(app->waiting_.size() + app->holding_);
-    demands_.push_back({limited(app->request, app->rights.bestPriority, threads), app->account_,
-                        app->rights.maxCores});
+    demands_.push_back({.request = limited(app->request, app->rights.bestPriority, threads),
+                        .account = app->account_,
+                        .accountLimit = app->rights.maxCores,
+                        .group = app->firstOfGroup_,
+                        .groupLimit = app->groupLimit_});
   }
   for (const int cpu : usable_) {
     if (!cores_[cpu].kept) continue;
@@ -243,7 +271,7 @@ void Broker::reclaim(TimePoint now) {
       endGrants();
       thread.preempt();
       ++forcedReleases_;
-      ++thread.app_->forcedReleases_;
+      ++thread.app_->tally.forcedReleases;
       stale_ = true;
     } else if (core.deadline == kNever &&
                (planned.app == Assignment::kNobody || planned.idle ||
@@ -350,7 +378,7 @@ void Broker::handOut(TimePoint now) {
       thread.cpu_ = cpu;
       ++app.holding_;
       ++grants_;
-      ++app.grants_;
+      ++app.tally.grants;
       core.lent = lent;
       core.deadline = kNever;
       if (lent && std::exchange(core.managed, false)) publishUnmanaged();
@@ -393,9 +421,10 @@ AppStatus Broker::statusOf(const App& app, int coresBeyondRequest) const {
           .lentCpus = common(cpus, unmanaged_),
           .demandCores = standing.demand,
           .priority = app.priority_,
-          .grants = app.grants_,
-          .forcedReleases = app.forcedReleases_,
-          .shortfall = explainShortfall(demands_, plan_, grantable_, index, standing)};
+          .grants = app.tally.grants,
+          .forcedReleases = app.tally.forcedReleases,
+          .shortfall = explainShortfall(demands_, plan_, grantable_, index, standing),
+          .shortNanoseconds = nanosecondsOf(app.tally.timeShort)};
 }
 
 }  // namespace weft::arbiter

@@ -54,12 +54,21 @@ class Broker {
     int cpu_ = -1;
   };
 
-  // The broker's record of one application. Its owner sets the first three fields, and calls
-  // demandsChanged() after any later change.
+  // What has been counted for one application.
+  struct Tally {
+    std::uint64_t grants = 0;
+    std::uint64_t forcedReleases = 0;
+    // The time for which it held fewer cores than it asked for, up to the last settle().
+    Duration timeShort{};
+  };
+
+  // The broker's record of one application. Its owner sets the public fields, and calls
+  // demandsChanged() after any later change. The broker adds to the tally.
   struct App {
     uid_t user = 0;
     Rights rights;
     CoreRequest request;
+    Tally tally;
 
    private:
     friend class Broker;
@@ -67,12 +76,16 @@ class Broker {
     int holding_ = 0;
     int releasing_ = 0;
     int account_ = 0;
+    // As given to setGroup(), and the index of the group's first application.
+    std::uint64_t group_ = 0;
+    int groupLimit_ = std::numeric_limits<int>::max();
+    int firstOfGroup_ = Demand::kAlone;
+    // At the last settle(), it held fewer cores than it asked for.
+    bool wasShort_ = false;
     // Once real-time priority has been refused, the application gets only dedicated cores.
     bool realTimeRefused_ = false;
     // The best priority at which it was served when it last asked for a core.
     std::optional<int> priority_;
-    std::uint64_t grants_ = 0;
-    std::uint64_t forcedReleases_ = 0;
   };
 
   struct Timeouts {
@@ -93,6 +106,9 @@ class Broker {
   void addApp(App& app);
   void removeApp(App& app);
   void demandsChanged() { stale_ = true; }
+  // Applications with the same `group`, which is not 0, hold at most `maxCores` together, and share
+  // one turn.
+  void setGroup(App& app, std::uint64_t group, int maxCores);
   // From now on the application gets only dedicated cores, and those on loan are granted anew.
   void stopLending(App& app);
 
@@ -123,6 +139,9 @@ class Broker {
   AppStatus statusOf(const App& app, int coresBeyondRequest) const;
   std::uint64_t grants() const { return grants_; }
   std::uint64_t forcedReleases() const { return forcedReleases_; }
+  // The time for which CPUs were neither held nor emptied, summed over them, up to the last
+  // settle().
+  Duration timeUnheld() const { return timeUnheld_; }
 
  private:
   // The state of one CPU.
@@ -141,6 +160,8 @@ class Broker {
     CpuList siblings;
   };
 
+  void renumber();
+  void keepTime(TimePoint now);
   void detach(Thread& thread, TimePoint now);
   void vacate(Core& core, TimePoint now);
   void endGrants();
@@ -182,6 +203,11 @@ class Broker {
 
   std::uint64_t grants_ = 0;
   std::uint64_t forcedReleases_ = 0;
+
+  // When the broker last settled, and how many CPUs were neither held nor emptied then.
+  TimePoint settledAt_;
+  int unheld_ = 0;
+  Duration timeUnheld_{};
 };
 
 }  // namespace weft::arbiter

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 
 namespace weft::arbiter {
 
@@ -10,5 +11,10 @@ using TimePoint = Clock::time_point;
 using Duration = Clock::duration;
 
 inline constexpr TimePoint kNever = TimePoint::max();
+
+// `duration` is not negative.
+inline std::uint64_t nanosecondsOf(Duration duration) {
+  return static_cast<std::uint64_t>(duration / std::chrono::nanoseconds(1));
+}
 
 }  // namespace weft::arbiter

@@ -38,17 +38,20 @@ Shortfall explainShortfall(std::span<const Demand> demands, const Allocation& pl
   std::vector<int> planned(demands.size());
   int free = grantable;
   int usersCores = 0;
+  int groupsCores = 0;
   for (const Assignment& assignment : plan) {
     if (assignment.app == Assignment::kNobody) continue;
     --free;
     if (!assignment.idle) ++planned[assignment.app];
     if (demands[assignment.app].account == own.account) ++usersCores;
+    if (own.group != Demand::kAlone && demands[assignment.app].group == own.group) ++groupsCores;
   }
 
   if (planned[app] > standing.held) return Shortfall::kRelease;
   if (planned[app] >= grantable) return Shortfall::kNoCores;
   if (usersCores >= own.accountLimit) return Shortfall::kUserLimit;
-  if (planned[app] >= standing.requested) return Shortfall::kOwnLimit;
+  if (planned[app] >= standing.requested || groupsCores >= own.groupLimit)
+    return Shortfall::kOwnLimit;
   const int next = firstUnmetPriority(own.request, planned[app]);
   if (next == kPriorities) return Shortfall::kNoThread;
 

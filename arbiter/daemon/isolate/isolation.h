@@ -41,6 +41,9 @@ class Isolation {
   // Sends an application's tasks back. The cpusets of its threads must have been removed.
   virtual void removeApp(const std::string& group) { groups_.removeApp(group); }
 
+  // Where a process that is now in `group` came from.
+  std::string originOf(const std::string& group) const { return groups_.originOf(group); }
+
   // Confines a process that is not an application to the unmanaged CPUs.
   virtual void addUnmanaged(pid_t pid) = 0;
 

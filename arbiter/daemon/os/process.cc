@@ -82,6 +82,18 @@ pid_t processOf(pid_t tid) {
   return ids.empty() ? 0 : ids[0];
 }
 
+pid_t parentProcessOf(pid_t pid) {
+  const auto ids = statusNumbers<pid_t>(procPath(pid), "PPid");
+  return ids.empty() ? 0 : ids[0];
+}
+
+std::optional<std::string> processNameOf(pid_t pid) {
+  auto name = support::readFile(procPath(pid) + "/comm");
+  if (!name) return std::nullopt;
+  if (name->ends_with('\n')) name->pop_back();
+  return support::printable(*name);
+}
+
 // prlimit() would need CAP_SYS_RESOURCE for another user's process.
 bool limitsRealTime(pid_t pid) {
   constexpr std::string_view kLabel = "Max realtime timeout";
@@ -101,7 +113,7 @@ std::vector<int> numberedEntries(const std::string& directory) {
   return numbers;
 }
 
-Process::Process(pid_t pid, uid_t uid) {
+Process::Process(pid_t pid, std::optional<uid_t> uid) {
   if (pid <= 0) {
     throw std::runtime_error(
         "the process is outside the arbiter's PID namespace; run the arbiter on the host");
@@ -111,17 +123,17 @@ Process::Process(pid_t pid, uid_t uid) {
 
   const auto id = identifyTask(pid);
   const auto users = userIdsOf(pid);
-  std::string name = support::readFile(procPath(pid) + "/comm").value_or("");
-  if (name.ends_with('\n')) name.pop_back();
-  name_ = support::printable(name);
+  name_ = processNameOf(pid).value_or("");
   inOtherNamespace_ = statusNumbers<pid_t>(procPath(pid), "NSpid").size() > 1;
   // The sender may have died, and its number gone to another, while its message was queued. The
   // check of the user makes that useless as a way to capture somebody else's process.
-  if (!id || !alive() || std::find(users.begin(), users.end(), uid) == users.end()) {
+  if (!id || !alive() || (uid && std::ranges::count(users, *uid) == 0)) {
     throw std::runtime_error("the process ended or changed its user while it was registering");
   }
   id_ = *id;
 }
+
+void Process::refreshName() { name_ = processNameOf(pid()).value_or(name_); }
 
 bool Process::alive() const {
   pollfd entry{.fd = pidfd_.get(), .events = POLLIN};

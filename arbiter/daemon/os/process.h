@@ -43,6 +43,12 @@ ThreadState readThreadState(const std::string& task);
 // The process that a thread belongs to; 0 if it is gone.
 pid_t processOf(pid_t tid);
 
+// The parent of a process; 0 if it is gone.
+pid_t parentProcessOf(pid_t pid);
+
+// The name of a process, through support::printable(). Nothing if it is gone.
+std::optional<std::string> processNameOf(pid_t pid);
+
 // True if the process has a finite RLIMIT_RTTIME. The kernel kills such a process when one of its
 // real-time threads runs for that long without sleeping.
 bool limitsRealTime(pid_t pid);
@@ -51,18 +57,20 @@ bool limitsRealTime(pid_t pid);
 std::vector<int> numberedEntries(const std::string& directory);
 
 // A client process, held through a pidfd so that a later process with the same number is not taken
-// for it. Its connection owns it, and later its Application. Only the main thread calls it. All ids
-// are in the daemon's PID namespace unless said otherwise.
+// for it. Its connection owns it, and later its Application; a Member has one too. Only the main
+// thread calls it. All ids are in the daemon's PID namespace unless said otherwise.
 class Process {
  public:
   // `pid` and `uid` are from the credentials of a message. Throws std::runtime_error if the sender
-  // has gone.
-  Process(pid_t pid, uid_t uid);
+  // has gone. Without `uid`, the process may belong to anybody by now.
+  Process(pid_t pid, std::optional<uid_t> uid);
 
   pid_t pid() const { return id_.id; }
   const TaskId& id() const { return id_; }
   // It has been through support::printable().
   const std::string& name() const { return name_; }
+  // Reads the name anew, because exec() changes it.
+  void refreshName();
   // Becomes readable when the process ends.
   int pidfd() const { return pidfd_.get(); }
 

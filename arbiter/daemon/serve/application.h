@@ -30,6 +30,10 @@ class Application {
   void welcome(int connection);
 
   void setRights(const Rights& rights);
+  // See Broker::setGroup().
+  void setGroup(std::uint64_t group, int maxCores) { broker_.setGroup(account_, group, maxCores); }
+  // The counts go on from whatever is stored here.
+  Broker::Tally& tally() { return account_.tally; }
 
   // Throws std::runtime_error if the client has broken the rules or cannot be served.
   void handle(const Message& message, TimePoint now);

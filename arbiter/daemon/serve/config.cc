@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <toml++/toml.h>
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 
@@ -68,6 +69,10 @@ class Parser {
       } else if (key == "steer_interrupts") {
         if (!value.is_boolean()) fail(value, "steer_interrupts must be true or false");
         config.steerInterrupts = value.value_or(false);
+      } else if (key == "monitor_users") {
+        config.monitorUsers = ids(key, value, "user", findUser);
+      } else if (key == "monitor_groups") {
+        config.monitorGroups = ids(key, value, "group", findGroup);
       } else if (key == "users") {
         readRules(value, "user", findUser, config.users);
       } else if (key == "groups") {
@@ -75,7 +80,7 @@ class Parser {
       } else if (key != "version") {
         unknown(key,
                 "version, reserved_cpus, release_timeout_ms, return_delay_ms, steer_interrupts, "
-                "[users.NAME] and [groups.NAME]");
+                "monitor_users, monitor_groups, [users.NAME] and [groups.NAME]");
       }
     }
     return config;
@@ -119,6 +124,26 @@ class Parser {
     return *list;
   }
 
+  std::set<id_t> ids(std::string_view key, const toml::node& node, const std::string& kind,
+                     std::optional<id_t> (*find)(const std::string&)) const {
+    const std::string form =
+        std::string(key) + " must be a list of names or numbers, as in [\"prometheus\", 120]";
+    if (!node.is_array()) fail(node, form);
+    std::set<id_t> found;
+    for (const toml::node& element : *node.as_array()) {
+      auto name = element.value_exact<std::string>();
+      if (const auto number = element.value_exact<std::int64_t>()) name = std::to_string(*number);
+      if (!name) fail(element, form);
+      const auto id = find(*name);
+      if (!id) {
+        fail(element,
+             "there is no " + kind + " '" + printable(*name) + "'; create it or give its number");
+      }
+      found.insert(*id);
+    }
+    return found;
+  }
+
   void readRules(const toml::node& node, const std::string& kind,
                  std::optional<id_t> (*find)(const std::string&),
                  std::map<id_t, Rights>& rules) const {
@@ -146,6 +171,15 @@ class Parser {
 
   std::string name_;
 };
+
+// Nothing for a key that has its default, which an earlier release would not know.
+std::string formatIds(const std::string& key, const std::set<id_t>& ids,
+                      const std::set<id_t>& byDefault) {
+  if (ids == byDefault) return "";
+  std::string list;
+  for (const id_t id : ids) list.append(list.empty() ? "" : ", ").append(std::to_string(id));
+  return key + " = [" + list + "]\n";
+}
 
 std::string formatRules(const std::string& table, const std::map<id_t, Rights>& rules) {
   std::string text;
@@ -176,10 +210,26 @@ std::optional<Rights> Config::rightsOf(const Credentials& credentials) const {
   return rights.maxCores > 0 ? std::optional(rights) : std::nullopt;
 }
 
+Rights Config::limitsOf(const Credentials& credentials) const {
+  return rightsOf(credentials).value_or(Rights{.maxCores = 0});
+}
+
+Access Config::accessOf(const Credentials& credentials) const {
+  const auto isAmong = [&](const auto& someUsers, const auto& someGroups) {
+    return someUsers.contains(credentials.uid) ||
+           std::ranges::any_of(credentials.groups,
+                               [&](gid_t id) { return someGroups.contains(id); });
+  };
+  if (rightsOf(credentials)) return Access::kCores;
+  if (isAmong(users, groups)) return Access::kServers;
+  return isAmong(monitorUsers, monitorGroups) ? Access::kStatus : Access::kNone;
+}
+
 Config defaultConfig() {
   Config config;
   config.users[0] = Rights{};
   if (const auto group = findGroup("weft")) config.groups[*group] = kDefaultRights;
+  if (const auto group = findGroup("weft-monitor")) config.monitorGroups = {*group};
   return config;
 }
 
@@ -207,6 +257,8 @@ std::string formatConfig(const Config& config) {
   text += "release_timeout_ms = " + inMs(config.timeouts.release) + "\n";
   text += "return_delay_ms = " + inMs(config.timeouts.giveBack) + "\n";
   text += config.steerInterrupts ? "steer_interrupts = true\n" : "steer_interrupts = false\n";
+  text += formatIds("monitor_users", config.monitorUsers, {});
+  text += formatIds("monitor_groups", config.monitorGroups, defaultConfig().monitorGroups);
   return text + formatRules("users", config.users) + formatRules("groups", config.groups);
 }
 

@@ -19,7 +19,7 @@ constexpr Duration kMessageBurst = 10'000 * kCostOfAMessage;
 constexpr int kMostSilentPerUser = 64;
 constexpr int kMostApps = 256;
 static_assert(kMostApps < ProtectionTable::kMostSharedThreads);
-constexpr int kMostAppsPerUser = 64;
+constexpr int kMostAppsPerUser = 128;
 constexpr std::size_t kMostConnections = 2048;
 // A move or a resize can take milliseconds, so a user gets one part in so many of the daemon's
 // time.
@@ -62,6 +62,7 @@ Server::Server(Listener& listener, Poller& poller, Broker& broker, Isolation& is
       protector_(protector),
       journal_(journal),
       describe_(std::move(describe)),
+      roster_(poller, config_, broker, isolation, listener.letsDescriptorsIn()),
       nextToken_(kListenerToken + 2) {
   poller_.add(listener_.fd(), kListenerToken);
 }
@@ -79,14 +80,10 @@ Server::~Server() {
 
 void Server::setConfig(const Config& config) {
   config_ = config;
-  std::set<uid_t> users;
-  std::set<gid_t> groups;
-  for (const auto& [user, rights] : config.users) {
-    if (rights.maxCores > 0) users.insert(user);
-  }
-  for (const auto& [group, rights] : config.groups) {
-    if (rights.maxCores > 0) groups.insert(group);
-  }
+  std::set<uid_t> users = config.monitorUsers;
+  std::set<gid_t> groups = config.monitorGroups;
+  for (const auto& [user, rights] : config.users) users.insert(user);
+  for (const auto& [group, rights] : config.groups) groups.insert(group);
   for (const SavedClient& client : journal_.state().clients) {
     const auto ids = userIdsOf(client.process.id);
     if (ids.size() > 1 && ids[1] != client.credentials.uid) users.insert(ids[1]);
@@ -94,14 +91,14 @@ void Server::setConfig(const Config& config) {
   listener_.admit(users, groups);
 
   for (const auto& [token, connection] : connections_) {
-    if (!connection->app) continue;
-    connection->app->setRights(
-        config_.rightsOf(connection->peer.credentials).value_or(Rights{.maxCores = 0}));
+    if (connection->app) connection->app->setRights(config_.limitsOf(connection->peer.credentials));
   }
+  roster_.configChanged();
 }
 
 void Server::handle(std::uint64_t token, TimePoint now) {
   if (token == kListenerToken) return accept(now);
+  if (token >= Roster::kFirstToken) return roster_.handle(token, now);
   const auto entry = connections_.find(token & ~std::uint64_t{1});
   if (entry == connections_.end()) return;
   Connection& connection = *entry->second;
@@ -130,16 +127,25 @@ void Server::accept(TimePoint now) {
   auto connection = std::make_unique<Connection>(Connection{token, std::move(socket), *peer});
   Connection& added = *connections_.emplace(token, std::move(connection)).first->second;
   try {
-    if (added.user() != 0 && !config_.rightsOf(peer->credentials)) {
-      throw std::runtime_error("user " + std::to_string(added.user()) +
-                               " may have no cores; join the group weft, or get a rule in the "
-                               "arbiter's configuration");
-    }
+    require(Access::kStatus, added);
     if (!makeRoomFor(added.user())) throw std::runtime_error("too many connections; try later");
     poller_.add(added.socket.get(), token);
   } catch (const std::exception& error) {
     reject(added, error.what());
   }
+}
+
+void Server::require(Access access, const Connection& connection) const {
+  const Access granted = config_.accessOf(connection.peer.credentials);
+  if (connection.user() == 0 || granted >= access) return;
+  const std::string user = "user " + std::to_string(connection.user());
+  if (granted == Access::kServers) {
+    throw std::runtime_error(
+        user + " may have no cores; raise its max_cores in the arbiter's configuration");
+  }
+  throw std::runtime_error(
+      user + (granted == Access::kStatus ? " may only read the status" : " may have no cores") +
+      "; join the group weft, or get a rule in the arbiter's configuration");
 }
 
 // A client of an earlier run, which has since given up its privileges, has its old rights.
@@ -169,8 +175,9 @@ void Server::read(Connection& connection, TimePoint now) {
   const Received received = receive(connection.socket.get(), listener_.letsDescriptorsIn());
   if (received.kind == Received::Kind::kNothing) return;
   if (received.kind == Received::Kind::kClosed) return close(connection);
-  if (!received.decoded.message) throw std::runtime_error(received.decoded.error);
+  if (received.decoded.error != nullptr) throw std::runtime_error(received.decoded.error);
   if (connection.silent()) return open(connection, received, now);
+  if (!received.decoded.message) throw std::runtime_error("that message cannot follow a hello");
   if (!connection.app) throw std::runtime_error("it did not wait for the answer to its hello");
 
   connection.messages.spend(kCostOfAMessage, now);
@@ -193,20 +200,14 @@ void Server::open(Connection& connection, const Received& received, TimePoint no
     throw std::runtime_error("this user has had its share of the arbiter's time; try later");
   }
   const Charge charge(*this, connection.user());
+  if (received.hosting) return serveHosting(connection, *received.hosting, received.sender, now);
   const MessageType type = received.decoded.message->header.type;
-  if (type == MessageType::kQueryStatus) {
-    broker_.settle(now);
-    Status status = describe_();
-    for (const auto& [token, other] : connections_) {
-      if (other->app) status.apps.push_back(other->app->status(now));
-    }
-    sendReply(connection.socket.get(), MessageType::kAccepted, encodeStatus(status));
-    return close(connection);
-  }
+  if (type == MessageType::kQueryStatus) return answerStatus(connection, now);
   if (type != MessageType::kHello && type != MessageType::kJoinUnmanaged) {
     throw std::runtime_error("it did not begin with a hello");
   }
 
+  require(Access::kCores, connection);
   Process process(received.sender.pid, received.sender.uid);
   if (type == MessageType::kHello) return greet(connection, std::move(process));
   for (const auto& [token, other] : connections_) {
@@ -216,6 +217,32 @@ void Server::open(Connection& connection, const Received& received, TimePoint no
   }
   isolation_.addUnmanaged(process.pid());
   sendReply(connection.socket.get(), MessageType::kAccepted, "");
+  close(connection);
+}
+
+void Server::answerStatus(Connection& connection, TimePoint now) {
+  broker_.settle(now);
+  Status status = describe_();
+  status.apps = roster_.list(now);
+  sendReply(connection.socket.get(), MessageType::kAccepted, encodeStatus(status));
+  close(connection);
+}
+
+void Server::serveHosting(Connection& connection, const HostingMessage& message,
+                          const ucred& sender, TimePoint now) {
+  require(Access::kServers, connection);
+  const Credentials& peer = connection.peer.credentials;
+  if (const auto* report = std::get_if<ServerReport>(&message)) {
+    roster_.openLink(connection.socket, peer, sender, *report, now);
+  } else if (const auto* note = std::get_if<ServerNote>(&message)) {
+    roster_.takeNote(peer, sender, *note);
+  } else {
+    // Root makes the connections of a server that it has started, so the peer proves nothing here.
+    const Credentials asker = sender.uid == peer.uid ? peer : Credentials{sender.uid, {sender.gid}};
+    const std::uint64_t group = roster_.change(std::get<SettingsChange>(message), asker);
+    sendReply(connection.socket.get(), MessageType::kAccepted,
+              {reinterpret_cast<const char*>(&group), sizeof group});
+  }
   close(connection);
 }
 
@@ -240,6 +267,7 @@ void Server::greet(Connection& connection, Process process) {
   }
 
   const pid_t pid = process.pid();
+  roster_.expect(process, connection.peer.credentials);
   poller_.add(process.pidfd(), connection.token + 1);
   connection.process = std::move(process);
   connection.origin = isolation_.cpusets().hierarchy().groupOf(pid).value_or("");
@@ -267,6 +295,7 @@ void Server::enrol(Connection& connection) {
       std::make_unique<Application>(std::move(*connection.process), connection.origin,
                                     connection.user(), *rights, broker_, isolation_, protector_);
   connection.process.reset();
+  roster_.registered(*connection.app, connection.peer.credentials);
   connection.app->welcome(connection.socket.get());
   logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", user " +
           std::to_string(connection.user()) + ") registered");
@@ -315,6 +344,7 @@ TimePoint Server::catchUp(TimePoint now) {
   }
   toSweep_.clear();
   finishScopeJobs();
+  roster_.catchUp();
 
   TimePoint next = scopeJobs_.empty() ? kNever : now + kScopeJobPoll;
   std::erase_if(pausedUntil_, [&](const auto& entry) {
@@ -352,6 +382,7 @@ void Server::close(Connection& connection) {
     std::erase_if(journal_.state().clients,
                   [&](const SavedClient& client) { return client.process == owner.id(); });
     logInfo(owner.name() + " (pid " + std::to_string(owner.pid()) + ") left");
+    roster_.unregistered(*connection.app);
     connection.app.reset();
   }
   closeWithoutWaiting(std::move(connection.socket));

@@ -11,13 +11,15 @@
 #include "daemon/serve/application.h"
 #include "daemon/serve/config.h"
 #include "daemon/serve/listener.h"
+#include "daemon/serve/roster.h"
 #include "daemon/serve/socket_io.h"
 
 namespace weft::arbiter {
 
 // Accepts connections, decides who may have one, and limits how much of the daemon each may use. A
-// connection that says hello becomes an Application. The service owns the server, and only the main
-// thread calls it; each request to systemd for a scope runs on a thread of its own.
+// connection that says hello becomes an Application, and one that opens a link goes to the Roster.
+// The service owns the server, and only the main thread calls it; each request to systemd for a
+// scope runs on a thread of its own.
 class Server {
  public:
   // Poller tokens from here up are the server's.
@@ -64,6 +66,10 @@ class Server {
   void recallCredentials(Peer& peer);
   void read(Connection& connection, TimePoint now);
   void open(Connection& connection, const Received& received, TimePoint now);
+  void answerStatus(Connection& connection, TimePoint now);
+  void serveHosting(Connection& connection, const HostingMessage& message, const ucred& sender,
+                    TimePoint now);
+  void require(Access access, const Connection& connection) const;
   void greet(Connection& connection, Process process);
   void enrol(Connection& connection);
   void finishScopeJobs();
@@ -80,6 +86,7 @@ class Server {
   Journal& journal_;
   std::function<Status()> describe_;
   Config config_;
+  Roster roster_;
 
   // By token, so the oldest comes first. A token is never used twice.
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;

@@ -2,6 +2,7 @@
 
 #include <sys/time.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -26,8 +27,8 @@ std::optional<Peer> peerOf(int connection) {
 }
 
 Received receive(int connection, bool lookFirst) {
-  // One byte more than a message, to tell one from a longer packet.
-  std::byte bytes[sizeof(Message) + 1];
+  // One byte more than any message, to tell one from a longer packet.
+  std::byte bytes[std::max(sizeof(Message), kMaxHostingPacketBytes) + 1];
   iovec part{bytes, sizeof bytes};
   // Room for the credentials only, so that no descriptor is ever installed.
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
@@ -37,11 +38,18 @@ Received receive(int connection, bool lookFirst) {
   if (length < 0 && (errno == EAGAIN || errno == EINTR)) return {};
   if (length <= 0) return {.kind = Received::Kind::kClosed};
 
-  Received received{Received::Kind::kPacket, decodeMessage(std::span(bytes).first(length))};
+  Received received{.kind = Received::Kind::kPacket};
+  const auto content = std::span(bytes).first(length);
+  if (isHostingPacket(content)) {
+    received.hosting = decodeHostingPacket(content, received.decoded.error);
+  } else {
+    received.decoded = decodeMessage(content);
+  }
   const cmsghdr* header = CMSG_FIRSTHDR(&packet);
   if (header == nullptr || header->cmsg_type != SCM_CREDENTIALS ||
       (packet.msg_flags & MSG_CTRUNC) != 0) {
     received.decoded = {.error = "the message carries descriptors"};
+    received.hosting.reset();
   } else {
     std::memcpy(&received.sender, CMSG_DATA(header), sizeof received.sender);
     if (lookFirst) ::recv(connection, nullptr, 0, MSG_DONTWAIT);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "control/hosting_packets.h"
 #include "daemon/decide/rights.h"
 #include "protocol/messages.h"
 #include "support/file_descriptor.h"
@@ -23,7 +24,9 @@ std::optional<Peer> peerOf(int connection);
 struct Received {
   enum class Kind { kNothing, kClosed, kPacket };
   Kind kind = Kind::kNothing;
+  // A packet has one of these two, or else `decoded` says why not.
   Decoded decoded;
+  std::optional<HostingMessage> hosting;
   // Of the process that sent this packet, which need not be the one that connected.
   ucred sender{};
 };

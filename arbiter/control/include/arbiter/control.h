@@ -8,6 +8,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@
 
 #include "support/cpu_list.h"
 #include "support/file_descriptor.h"
+#include "weft/arbiter/core_source.h"
 
 namespace weft::arbiter {
 
@@ -55,6 +57,17 @@ inline std::string nameOf(Mode mode) {
 inline std::string nameOf(Protection protection) {
   return std::string(kProtectionNames.at(static_cast<std::size_t>(protection)));
 }
+
+// What `weft run` was given, as `weft set`, `weft off` and `weft on` have changed it since.
+struct ServerSettings {
+  int minCores = 0;
+  int maxCores = std::numeric_limits<int>::max();
+  int priority = kDefaultPriority;
+  Mode mode = Mode::kAuto;
+  bool isOn = true;
+
+  bool operator==(const ServerSettings&) const = default;
+};
 
 // Whether Weft serves an application. docs/monitoring.md explains each.
 enum class State { kHosted, kNoCores, kUnhosted };
@@ -118,13 +131,13 @@ struct AppStatus {
   int demandCores = 0;
   // The best at which it is served. Nothing until it has asked for a core.
   std::optional<int> priority;
-  // Counted since it registered.
+  // Counted since it first registered.
   std::uint64_t grants = 0;
   std::uint64_t forcedReleases = 0;
   Shortfall shortfall = Shortfall::kNone;
   // Nothing if it does not report, or its report is stale or impossible.
   std::optional<AppLoad> load;
-  // These two are nothing if the arbiter is too old to say.
+  // These two are nothing if it is not registered, or the arbiter is too old to say.
   std::optional<Mode> mode;
   std::optional<Protection> protection;
   // Why the protection is not real-time, as one printable line. Otherwise empty.
@@ -143,6 +156,10 @@ struct AppStatus {
   // cores than it asked for.
   std::uint64_t waitedNanoseconds = 0;
   std::uint64_t shortNanoseconds = 0;
+  // Those of its group. Nothing unless it runs under `weft run`.
+  std::optional<ServerSettings> settings;
+  // False from a change of the settings until the process has acted on it.
+  bool isUpToDate = true;
 
   bool operator==(const AppStatus&) const = default;
 };
@@ -177,8 +194,23 @@ struct Status {
   std::vector<std::string> warnings;
   // By socket, then node, then lowest CPU.
   std::vector<PhysicalCore> cores;
+  // How many processes `apps` lacks, because the arbiter's answer had no room for them.
+  std::size_t omittedApps = 0;
 
   bool operator==(const Status&) const = default;
+};
+
+// What `weft set`, `weft off` or `weft on` asks for. A setting that is nothing stays as it is.
+struct SettingsChange {
+  // A pid, a unit or a process name.
+  std::string app;
+  std::optional<int> minCores;
+  std::optional<int> maxCores;
+  std::optional<int> priority;
+  std::optional<Mode> mode;
+  std::optional<bool> isOn;
+
+  bool operator==(const SettingsChange&) const = default;
 };
 
 // A connection for ClientOptions::connection. It is close-on-exec: clear that to pass it on.
@@ -191,5 +223,8 @@ void joinUnmanaged(const std::string& socket);
 Status queryStatus(const std::string& socket);
 // The same, for a caller that cannot wait long for an arbiter that hangs.
 Status queryStatus(const std::string& socket, std::chrono::seconds patience);
+
+// Returns the AppStatus::group of the application. Its processes act on the change a little later.
+std::uint64_t changeSettings(const std::string& socket, const SettingsChange& change);
 
 }  // namespace weft::arbiter

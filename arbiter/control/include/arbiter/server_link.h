@@ -7,27 +7,14 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "arbiter/control.h"
 #include "support/file_descriptor.h"
-#include "weft/arbiter/core_source.h"
 
 namespace weft::arbiter {
-
-// What `weft run` was given, as `weft set`, `weft off` and `weft on` have changed it since.
-struct ServerSettings {
-  int minCores = 0;
-  int maxCores = std::numeric_limits<int>::max();
-  int priority = kDefaultPriority;
-  Mode mode = Mode::kAuto;
-  bool isOn = true;
-
-  bool operator==(const ServerSettings&) const = default;
-};
 
 // The processes that descend from one `weft run`. They share one budget of cores.
 struct ServerGroup {

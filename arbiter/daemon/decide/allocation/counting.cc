@@ -24,18 +24,48 @@ class Counting {
 
  private:
   void countPriority(int priority) {
-    sheet_.turns.clear();
-    for (App& app : sheet_.apps) {
-      if (app.unmet[priority] > 0) sheet_.turns.push_back(&app);
-    }
+    lineUp(priority);
     while (!sheet_.turns.empty()) {
       std::size_t kept = 0;
-      for (App* app : sheet_.turns) {
-        if (!makeRoomForOneMore(*app)) continue;
-        if (++app->count == app->wanted) shedSpareCores(*app);
-        if (--app->unmet[priority] > 0) sheet_.turns[kept++] = app;
+      for (App* last : sheet_.turns) {
+        if (App* next = takeTurn(last, priority)) sheet_.turns[kept++] = next;
       }
       sheet_.turns.resize(kept);
+    }
+  }
+
+  // Makes a ring of each group's members that want CPUs at this priority.
+  void lineUp(int priority) {
+    sheet_.turns.clear();
+    for (App& app : sheet_.apps) {
+      if (app.unmet[priority] == 0) continue;
+      if (sheet_.turns.empty()) sheet_.turnOfGroup.assign(sheet_.apps.size(), kNone);
+      int& turn = sheet_.turnOfGroup[app.group];
+      if (turn == kNone) {
+        turn = sizeOf(sheet_.turns);
+        sheet_.turns.push_back(app.nextInGroup = &app);
+      } else {
+        App*& last = sheet_.turns[turn];
+        app.nextInGroup = std::exchange(last->nextInGroup, &app);
+        last = &app;
+      }
+    }
+  }
+
+  // Gives one CPU to the first member after `last` that can take it. Members that cannot, or that
+  // want no more, leave the ring. Returns the `last` of the next turn, or null if the ring is
+  // empty.
+  App* takeTurn(App* last, int priority) {
+    for (;;) {
+      App& app = *last->nextInGroup;
+      const bool served = makeRoomForOneMore(app);
+      if (served) {
+        if (++app.count == app.wanted) shedSpareCores(app);
+        if (--app.unmet[priority] > 0) return &app;
+      }
+      if (&app == last) return nullptr;
+      last->nextInGroup = app.nextInGroup;
+      if (served) return last;
     }
   }
 
@@ -63,13 +93,15 @@ class Counting {
   }
 
   bool affords(const App& app, int cpus) const {
-    return cpus <= sheet_.free && sheet_.accounts[app.account] + cpus <= app.accountLimit;
+    return cpus <= sheet_.free && sheet_.accounts[app.account] + cpus <= app.accountLimit &&
+           sheet_.groups[app.group] + cpus <= app.groupLimit;
   }
 
   // Books `cpus` (negative to undo) on `node`, or on no node in particular.
   void book(App& app, int node, int cpus) {
     app.footprint += cpus;
     sheet_.accounts[app.account] += cpus;
+    sheet_.groups[app.group] += cpus;
     sheet_.free -= cpus;
     if (node != kNone) sheet_.nodes[node].room -= cpus;
   }

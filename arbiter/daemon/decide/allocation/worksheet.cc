@@ -59,6 +59,7 @@ void Worksheet::reset(std::span<const Demand> demands, const Allocation& previou
   free = sizeOf(units);
   apps.assign(demands.size(), App{});
   accounts.assign(demands.size(), 0);
+  groups.assign(demands.size(), 0);
   quotas.assign(demands.size() * pools.size(), 0);
   for (App& app : apps) {
     const Demand& demand = demands[indexOf(app)];
@@ -73,6 +74,9 @@ void Worksheet::reset(std::span<const Demand> demands, const Allocation& previou
     app.bound = demand.request.singleNUMAOnly;
     app.account = demand.account;
     app.accountLimit = demand.accountLimit;
+    WEFT_CHECK(demand.group >= Demand::kAlone && demand.group < sizeOf(demands), "no such group");
+    app.group = demand.group == Demand::kAlone ? indexOf(app) : demand.group;
+    app.groupLimit = demand.groupLimit;
   }
 
   for (Node& node : nodes) node.room = node.unheld = node.size;

@@ -61,6 +61,8 @@ struct App {
   int wanted = 0;
   bool solitary = false, bound = false;
   int account = 0, accountLimit = 0;
+  int group = 0, groupLimit = 0;
+  App* nextInGroup = nullptr;  // A ring of those in its group that still take turns.
   int firstHeld = kNone;
   int heldCursor = kNone;  // Solitary: the first held unit whose core has not been counted again.
   int node = kNone;        // Where it is bound, or else would like to be.
@@ -108,10 +110,14 @@ struct Worksheet {
   // Scratch, kept so that an allocation does not touch the heap.
   std::vector<App> apps;
   std::vector<int> quotas;
-  // Of counting alone. `free` is the CPUs not yet booked, and `accounts` those booked to each.
+  // Of counting alone. `free` is the CPUs not yet booked, and `accounts` and `groups` those booked
+  // to each.
   int free = 0;
-  std::vector<int> accounts, oldQuota, candidates;
+  std::vector<int> accounts, groups, oldQuota, candidates;
+  // For each group that still takes turns, the member of its ring before the one whose turn it is.
   std::vector<App*> turns;
+  // For each group, its index in `turns` while that is being filled.
+  std::vector<int> turnOfGroup;
   // Of placing alone.
   std::vector<Share> shares;
 

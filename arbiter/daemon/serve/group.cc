@@ -1,0 +1,89 @@
+#include "daemon/serve/group.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "daemon/decide/change_rules.h"
+#include "daemon/decide/minimum.h"
+
+namespace weft::arbiter {
+
+Group::Group(std::uint64_t number, uid_t starter, const ServerGroup& first, const Config& config,
+             const Broker& broker)
+    : number_(number),
+      starter_(starter),
+      original_(first.settings),
+      config_(config),
+      broker_(broker),
+      current_(first) {}
+
+int Group::links() const {
+  return static_cast<int>(std::ranges::count_if(
+      members_, [](const Member* member) { return member->link != nullptr; }));
+}
+
+void Group::add(Member& member) {
+  if (members_.empty()) founder_ = member.number;
+  members_.push_back(&member);
+  member.group = this;
+}
+
+void Group::remove(Member& member) {
+  std::erase(members_, &member);
+  member.group = nullptr;
+  member.minCores = 0;
+}
+
+void Group::hear(const ServerGroup& reported) {
+  if (reported.revision > current_.revision) current_ = reported;
+}
+
+void Group::change(const SettingsChange& change, const Credentials& asker) {
+  ChangeTarget target{.settings = current_.settings,
+                      .original = original_,
+                      .starter = starter_,
+                      .rights = config_.limitsOf(members_.back()->credentials)};
+  for (const Member* member : members_) target.users.insert(member->user);
+  const ServerSettings settings = applyChange(change, target, asker.uid, config_.rightsOf(asker));
+  if (settings == current_.settings) return;
+  current_.settings = settings;
+  // If the revision wrapped round, the next report would undo the change.
+  if (current_.revision < std::numeric_limits<std::uint32_t>::max()) ++current_.revision;
+  update();
+}
+
+int Group::allowedCores(const Member& member) const {
+  return std::min(config_.limitsOf(member.credentials).maxCores, broker_.grantableCores());
+}
+
+void Group::update() {
+  const ServerSettings& settings = current_.settings;
+  std::vector<Part> parts;
+  int allowed = 0;
+  for (const Member* member : members_) {
+    const int most = member->link ? allowedCores(*member) : 0;
+    allowed = std::max(allowed, most);
+    parts.push_back({.workers = std::min(member->report.workers, most), .cores = member->minCores});
+  }
+  spreadMinimum(std::min({settings.minCores, settings.maxCores, allowed}), parts);
+
+  for (auto part = parts.begin(); Member * member : members_) {
+    member->minCores = (part++)->cores;
+    if (member->app != nullptr)
+      member->app->setGroup(number_, settings.isOn ? settings.maxCores : 0);
+    if (!member->link) continue;
+    member->link->order({.group = current_,
+                         .minCores = member->minCores,
+                         .allowedCores = allowedCores(*member),
+                         .isRegistered = member->app != nullptr});
+  }
+}
+
+bool Group::isLauncher(const Member& member) const {
+  return member.isIdle() && std::ranges::any_of(members_, [&](const Member* other) {
+           return other->link &&
+                  (member.number == founder_ || other->parent == member.process.pid());
+         });
+}
+
+}  // namespace weft::arbiter

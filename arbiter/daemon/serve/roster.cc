@@ -1,0 +1,304 @@
+#include "daemon/serve/roster.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "daemon/decide/naming.h"
+#include "daemon/os/log.h"
+#include "daemon/os/unit.h"
+#include "daemon/serve/socket_io.h"
+#include "protocol/channel.h"
+#include "support/text.h"
+
+namespace weft::arbiter {
+namespace {
+
+using std::to_string;
+
+// docs/arbiter.md states these limits. The first allows for 64 workers and their successors.
+constexpr int kMostLinksPerGroup = 128;
+constexpr int kMostLinksPerUser = 256;
+constexpr int kMostMembersPerUser = 512;
+// Grants wait while a status query reads /proc.
+constexpr Duration kLongestReading = std::chrono::milliseconds(10);
+
+// A link's token is even. The next odd number is that of its process's pidfd.
+std::uint64_t linkTokenOf(pid_t pid) {
+  return Roster::kFirstToken + 2 * static_cast<std::uint64_t>(pid);
+}
+
+// The servers that root has started for different users must not use up each other's room.
+uid_t payerOf(const Credentials& peer, const ucred& sender) {
+  return peer.uid != 0 ? peer.uid : sender.uid;
+}
+
+}  // namespace
+
+Roster::Roster(Poller& poller, const Config& config, const Broker& broker, Isolation& isolation,
+               bool lookFirst)
+    : poller_(poller),
+      config_(config),
+      broker_(broker),
+      isolation_(isolation),
+      lookFirst_(lookFirst) {}
+
+Member* Roster::find(pid_t pid) {
+  const auto found = members_.find(pid);
+  return found != members_.end() ? &found->second : nullptr;
+}
+
+Member& Roster::enter(pid_t pid, std::optional<uid_t> user, uid_t payer) {
+  Process process(pid, user);
+  Member* known = find(pid);
+  if (known != nullptr && known->process.alive()) return *known;
+  if (known != nullptr) forget(*known);
+  makeRoomFor(payer);
+
+  poller_.add(process.pidfd(), linkTokenOf(pid) + 1);
+  std::string cgroup = systemdGroupOf(pid);
+  // On v2 the arbiter may have moved the process, or its parent, out of its unit.
+  if (isolation_.cpusets().hierarchy().version() == 2) cgroup = isolation_.originOf(cgroup);
+  return members_
+      .emplace(pid, Member{.process = std::move(process),
+                           .number = nextNumber_++,
+                           .payer = payer,
+                           .parent = parentProcessOf(pid),
+                           .unit = unitNamedBy(cgroup)})
+      .first->second;
+}
+
+Member& Roster::enterSender(const Credentials& peer, const ucred& sender) {
+  // A server that root has started may have changed its user while the message was queued.
+  const auto user = sender.uid != 0 ? std::optional(sender.uid) : std::nullopt;
+  return enter(sender.pid, user, payerOf(peer, sender));
+}
+
+// The newest idle member makes way, so a flood of notes displaces only itself.
+void Roster::makeRoomFor(uid_t payer) {
+  Member* newest = nullptr;
+  int count = 0;
+  for (auto& [pid, member] : members_) {
+    if (member.payer != payer) continue;
+    ++count;
+    if (member.isIdle() && (newest == nullptr || member.number > newest->number)) newest = &member;
+  }
+  if (count >= kMostMembersPerUser && newest != nullptr) forget(*newest);
+}
+
+void Roster::forget(Member& member) {
+  leaveGroup(member);
+  members_.erase(member.process.pid());
+}
+
+void Roster::leaveGroup(Member& member) {
+  Group* group = member.group;
+  if (group == nullptr) return;
+  group->remove(member);
+  if (!group->members().empty()) return group->update();
+  groups_.erase({group->starter(), group->current().id});
+}
+
+void Roster::hear(Member& member, const ServerReport& report) {
+  const GroupKey key{member.credentials.uid, report.group.id};
+  const auto [entry, isNew] =
+      groups_.try_emplace(key, nextNumber_, key.first, report.group, config_, broker_);
+  if (isNew) ++nextNumber_;
+  Group& group = entry->second;
+  if (member.group != &group) {
+    leaveGroup(member);
+    // It may have been forked in a scope of the arbiter's making.
+    if (member.unit.empty() && !isNew) member.unit = group.members().front()->unit;
+    group.add(member);
+  }
+  member.report = report;
+  member.report.whyUnhosted = support::printable(report.whyUnhosted);
+  group.hear(report.group);
+  group.update();
+}
+
+void Roster::checkRoomForLink(const GroupKey& key, uid_t payer, pid_t pid) const {
+  // A process's new link replaces its old one.
+  const auto own = members_.find(pid);
+  if (own != members_.end() && own->second.link && own->second.payer == payer &&
+      own->second.report.group.id == key.second) {
+    return;
+  }
+  const auto group = groups_.find(key);
+  if (group != groups_.end() && group->second.links() >= kMostLinksPerGroup) {
+    throw std::runtime_error("Weft hosts at most " + to_string(kMostLinksPerGroup) +
+                             " processes of one server; have it start fewer");
+  }
+  const auto isUsersLink = [&](const auto& entry) {
+    return entry.second.link && entry.second.payer == payer;
+  };
+  if (std::ranges::count_if(members_, isUsersLink) >= kMostLinksPerUser) {
+    throw std::runtime_error("Weft hosts at most " + to_string(kMostLinksPerUser) +
+                             " processes of one user; stop a server, or run it as another user");
+  }
+}
+
+void Roster::openLink(support::FileDescriptor& socket, const Credentials& peer, const ucred& sender,
+                      const ServerReport& report, TimePoint now) {
+  checkRoomForLink({peer.uid, report.group.id}, payerOf(peer, sender), sender.pid);
+  Member& member = enterSender(peer, sender);
+  poller_.resume(socket.get(), linkTokenOf(sender.pid));
+  member.link = std::make_unique<Link>(std::move(socket));
+  member.link->heardReport(now);
+  member.hasHadLink = true;
+  if (const uid_t payer = payerOf(peer, sender); member.payer != payer) {
+    makeRoomFor(payer);
+    member.payer = payer;
+  }
+  member.credentials = peer;
+  member.user = sender.uid;
+  hear(member, report);
+}
+
+void Roster::takeNote(const Credentials& peer, const ucred& sender, const ServerNote& note) {
+  // A program that ends at once is no mistake.
+  if (!identifyTask(sender.pid)) return;
+  Member& member = enterSender(peer, sender);
+  if (member.link && waitForHangUp(member.link->fd(), 0)) closeLink(member);
+  // The note has been overtaken by a link or a hello.
+  if (member.link || (member.app != nullptr && !member.hasHadLink)) return;
+  member.credentials = peer;
+  member.user = sender.uid;
+  hear(member,
+       {.group = note.group, .whyUnhosted = note.reason, .counters = member.report.counters});
+}
+
+void Roster::handle(std::uint64_t token, TimePoint now) {
+  const auto pid = static_cast<pid_t>((token - kFirstToken) / 2);
+  Member* member = find(pid);
+  if (member == nullptr) return;
+  if (token != linkTokenOf(pid)) {
+    if (!member->process.alive()) forget(*member);
+  } else if (member->link) {
+    try {
+      readLink(*member, now);
+    } catch (const std::exception& error) {
+      sendReply(member->link->fd(), MessageType::kRefused, error.what());
+      logWarning("closed the link of pid " + to_string(pid) + ": " + error.what());
+      closeLink(*member);
+    }
+  }
+}
+
+void Roster::readLink(Member& member, TimePoint now) {
+  const Received received = receive(member.link->fd(), lookFirst_);
+  if (received.kind == Received::Kind::kNothing) return;
+  if (received.kind == Received::Kind::kClosed) return closeLink(member);
+  if (received.decoded.error != nullptr) throw std::runtime_error(received.decoded.error);
+  const auto* report = received.hosting ? std::get_if<ServerReport>(&*received.hosting) : nullptr;
+  if (report == nullptr) throw std::runtime_error("a link carries only reports");
+  member.link->heardReport(now);
+  // A forked child shares the socket, but does not speak for its parent.
+  if (received.sender.pid != member.process.pid()) return;
+  if (report->group.id != member.report.group.id) {
+    throw std::runtime_error("it reported another group; open a new link for that");
+  }
+  member.user = received.sender.uid;
+  hear(member, *report);
+}
+
+// The member stays, so that the group's settings outlast an exec().
+void Roster::closeLink(Member& member) {
+  member.link.reset();
+  member.report.whyUnhosted =
+      "its link to the arbiter has closed, as it does at exec(); if this lasts, see its log";
+  member.group->update();
+}
+
+void Roster::expect(const Process& process, const Credentials& peer) {
+  enter(process.pid(), std::nullopt, peer.uid);
+}
+
+void Roster::registered(Application& app, const Credentials& peer) {
+  Member& member = enter(app.process().pid(), std::nullopt, peer.uid);
+  member.app = &app;
+  app.tally() = member.tally;
+  if (member.hasHadLink) return member.group->update();
+  // The program is linked with Weft, and takes no orders even if `weft run` has started it.
+  leaveGroup(member);
+  member.report = {};
+  member.credentials = peer;
+}
+
+void Roster::unregistered(Application& app) {
+  Member* member = find(app.process().pid());
+  if (member == nullptr || member->app != &app) return;
+  member->app = nullptr;
+  member->tally = app.tally();
+  if (member->group != nullptr) member->group->update();
+}
+
+void Roster::catchUp() {
+  if (std::exchange(orderedForCores_, broker_.grantableCores()) == broker_.grantableCores()) return;
+  for (auto& [key, group] : groups_) group.update();
+}
+
+std::uint64_t Roster::change(const SettingsChange& change, const Credentials& asker) {
+  std::vector<Candidate> candidates;
+  for (auto& [pid, member] : members_) {
+    if (member.group == nullptr && member.app == nullptr) continue;
+    member.process.refreshName();
+    const std::string& name = member.process.name();
+    const std::uint64_t number = member.group != nullptr ? member.group->number() : member.number;
+    candidates.push_back({number, pid, name, member.unit});
+    // The master of a server that has made itself a daemon has never spoken to the arbiter.
+    if (change.app == to_string(member.parent) && !members_.contains(member.parent) &&
+        processNameOf(member.parent) == name) {
+      candidates.push_back({number, member.parent, name, member.unit});
+    }
+  }
+  const Candidate& named = findNamed(change.app, candidates);
+  const std::string who = named.name + " (pid " + to_string(named.pid) + ")";
+  const auto entry =
+      std::ranges::find(groups_, named.group, [](const auto& one) { return one.second.number(); });
+  if (entry == groups_.end()) {
+    throw std::runtime_error(who +
+                             " is linked with Weft, or was started by an older weft run, and takes "
+                             "no orders; restart it with other settings");
+  }
+  entry->second.change(change, asker);
+  logInfo("user " + to_string(asker.uid) + " has " +
+          (!change.isOn   ? "changed the settings of "
+           : *change.isOn ? "switched on "
+                          : "switched off ") +
+          who);
+  return named.group;
+}
+
+// If time runs out, the next query begins with those that this one has missed.
+void Roster::readProcesses(std::vector<Member*> members) {
+  std::ranges::sort(members, {}, &Member::readAt);
+  const TimePoint deadline = Clock::now() + kLongestReading;
+  for (Member* member : members) {
+    member->process.refreshName();
+    member->runDelay.update(member->process.pid());
+    member->readAt = Clock::now();
+    if (member->readAt > deadline) return;
+  }
+}
+
+std::vector<AppStatus> Roster::list(TimePoint now) {
+  std::vector<Member*> listed;
+  for (auto& [pid, member] : members_) {
+    if (member.group != nullptr ? !member.group->isLauncher(member) : member.app != nullptr) {
+      listed.push_back(&member);
+    }
+  }
+  readProcesses(listed);
+  std::ranges::sort(listed, {}, [](const Member* member) {
+    return std::tuple(member->app == nullptr, member->isIdle(), member->number);
+  });
+  std::vector<AppStatus> apps;
+  apps.reserve(listed.size());
+  for (Member* member : listed) {
+    apps.push_back(member->status(config_.limitsOf(member->credentials).maxCores,
+                                  broker_.grantableCores(), now));
+  }
+  return apps;
+}
+
+}  // namespace weft::arbiter

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "control/hosting_packets.h"
+#include "daemon/os/poller.h"
+#include "daemon/serve/group.h"
+
+namespace weft::arbiter {
+
+// Keeps a Member for every process that has sent a note, opened a link or said hello, and a Group
+// for every server under `weft run`. It reads the links, and lists the processes for the status.
+// The server owns it, and only the main thread calls it.
+//
+// Below, `peer` is whoever made a connection, and `sender` the process that sent its message.
+class Roster {
+ public:
+  // Poller tokens from here up are the roster's.
+  static constexpr std::uint64_t kFirstToken = std::uint64_t{1} << 62;
+
+  // `lookFirst` is for receive().
+  Roster(Poller& poller, const Config& config, const Broker& broker, Isolation& isolation,
+         bool lookFirst);
+
+  // Takes `socket`, which is in the poller, and answers its first report. If it refuses, it throws
+  // std::runtime_error and leaves the socket.
+  void openLink(support::FileDescriptor& socket, const Credentials& peer, const ucred& sender,
+                const ServerReport& report, TimePoint now);
+  void takeNote(const Credentials& peer, const ucred& sender, const ServerNote& note);
+  // Returns the number of the group. Throws std::runtime_error with cause and remedy.
+  std::uint64_t change(const SettingsChange& change, const Credentials& asker);
+
+  // Call this at a hello, while the process is still in its own unit. These two throw
+  // std::runtime_error if it has ended.
+  void expect(const Process& process, const Credentials& peer);
+  // The roster points to the application until unregistered().
+  void registered(Application& app, const Credentials& peer);
+  void unregistered(Application& app);
+
+  // Takes one report, or forgets a process that has ended.
+  void handle(std::uint64_t token, TimePoint now);
+
+  // catchUp() sends the orders that a new configuration, or a change of the machine, calls for.
+  void configChanged() { orderedForCores_.reset(); }
+  void catchUp();
+
+  // Those that hold or may take cores come first, since a reply may lack room for the last. The
+  // broker must have settled.
+  std::vector<AppStatus> list(TimePoint now);
+
+ private:
+  using GroupKey = std::pair<uid_t, std::uint64_t>;
+
+  Member* find(pid_t pid);
+  Member& enter(pid_t pid, std::optional<uid_t> user, uid_t payer);
+  Member& enterSender(const Credentials& peer, const ucred& sender);
+  void makeRoomFor(uid_t payer);
+  void checkRoomForLink(const GroupKey& key, uid_t payer, pid_t pid) const;
+  void forget(Member& member);
+  void hear(Member& member, const ServerReport& report);
+  void leaveGroup(Member& member);
+  void readLink(Member& member, TimePoint now);
+  void closeLink(Member& member);
+  void readProcesses(std::vector<Member*> members);
+
+  Poller& poller_;
+  const Config& config_;
+  const Broker& broker_;
+  Isolation& isolation_;
+  const bool lookFirst_;
+
+  std::map<pid_t, Member> members_;
+  std::map<GroupKey, Group> groups_;
+  // For members and groups alike.
+  std::uint64_t nextNumber_ = 1;
+  // The grantable cores that all orders are up to date with.
+  std::optional<int> orderedForCores_;
+};
+
+}  // namespace weft::arbiter

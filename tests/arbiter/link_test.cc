@@ -1,0 +1,261 @@
+// Notes, links and groups, as the processes of a hosted server use them.
+#include <sys/socket.h>
+
+#include <list>
+
+#include "control/hosting_packets.h"
+#include "protocol/channel.h"
+#include "puppet.h"
+#include "rig.h"
+
+namespace weft::arbiter {
+namespace {
+
+constexpr ServerGroup kGroup{.id = 0x1234'5678'9abc'def0};
+
+class Links : public ScopeTest {
+ protected:
+  // Its pid is 0 if the process is not listed.
+  AppStatus statusOf(pid_t pid) const {
+    const auto apps = status().apps;
+    const auto found = std::ranges::find(apps, pid, &AppStatus::pid);
+    return found != apps.end() ? *found : AppStatus{};
+  }
+  AppStatus statusOf(const Puppet& puppet) const { return statusOf(puppet.pid()); }
+
+  bool comesTo(const Puppet& puppet, State state, const std::string& reason = "") const {
+    return eventually([&] {
+      const AppStatus app = statusOf(puppet);
+      return app.state == state && mentions(app.stateReason, reason);
+    });
+  }
+
+  support::FileDescriptor connectAs(uid_t user) const {
+    EXPECT_EQ(::seteuid(user), 0);
+    const std::shared_ptr<void> backToRoot(nullptr, [](void*) { EXPECT_EQ(::seteuid(0), 0); });
+    return connectTo(socket);
+  }
+
+  template <typename Action>
+  static std::string errorOf(Action action) {
+    try {
+      action();
+      return "no error";
+    } catch (const std::runtime_error& error) {
+      return error.what();
+    }
+  }
+
+  static std::string refusalOn(ServerLink& link) {
+    waitForHangUp(link.fd(), 20'000);
+    return errorOf([&] {
+      while (link.receive()) continue;
+    });
+  }
+};
+
+TEST_F(Links, ANoteListsItsProcessUntilThatEnds) {
+  std::optional<Puppet> server(std::in_place, socket, kGroup);
+  server->note("it is static\n\x1b[2J");
+  ASSERT_TRUE(comesTo(*server, State::kUnhosted));
+  const AppStatus app = statusOf(*server);
+  EXPECT_EQ(app.stateReason, "it is static\\x0a\\x1b[2J");
+  EXPECT_EQ(app.name, "puppet");
+  EXPECT_EQ(app.settings, kGroup.settings);
+  EXPECT_NE(app.group, kGroup.id);
+  server.reset();
+  EXPECT_TRUE(eventually([&] { return status().apps.empty(); }));
+}
+
+TEST_F(Links, AStoppedArbiterReadsNotesLaterAndSkipsThoseOfTheDead) {
+  arbiter->signal(SIGSTOP);
+  Puppet(socket, kGroup).note("it has ended");
+  noteUnhosted(connectTo(socket).get(), kGroup, std::string(300, 'x'));
+  arbiter->signal(SIGCONT);
+  ASSERT_TRUE(eventually([&] { return statusOf(::getpid()).pid != 0; }));
+  EXPECT_EQ(status().apps.size(), 1u);
+  EXPECT_EQ(statusOf(::getpid()).stateReason, std::string(256, 'x'));
+  EXPECT_FALSE(mentions(arbiter->errors(), "refused"));
+}
+
+TEST_F(Links, AProcessGoesThroughEveryStateAndKeepsItsCounts) {
+  Puppet server(socket, kGroup, kUser);
+  server.report.whyUnhosted = "it is starting";
+  server.report.counters.departures[2] = 7;
+  server.sendReport();
+  EXPECT_EQ(server.orders(), (ServerOrders{.group = kGroup, .allowedCores = 1}));
+  EXPECT_TRUE(comesTo(server, State::kUnhosted, "it is starting"));
+  EXPECT_EQ(statusOf(server).counters, server.report.counters);
+
+  server.report.whyUnhosted = "";
+  server.sendReport();
+  for (std::uint64_t round = 1; round <= 3; ++round) {
+    server.askForCores(1);
+    ASSERT_TRUE(eventually([&] { return statusOf(server).cpus == core; }));
+    EXPECT_TRUE(server.orders().isRegistered);
+    EXPECT_EQ(statusOf(server).state, State::kHosted);
+    server.unregister();
+    EXPECT_FALSE(server.orders().isRegistered);
+    EXPECT_EQ(statusOf(server).grants, round);
+    EXPECT_EQ(cpusetOf(server.pid()), cpusetOf(::getpid()));
+  }
+
+  Child rival(*this);
+  rival.ask(1, 0);
+  ASSERT_TRUE(rival.getsOnly(core));
+  EXPECT_EQ(statusOf(rival->pid).state, State::kHosted);
+  server.askForCores(1);
+  EXPECT_TRUE(comesTo(server, State::kNoCores, "better priority"));
+  EXPECT_TRUE(eventually([&] { return statusOf(server).shortNanoseconds > 20'000'000; }));
+  server.unregister();
+  EXPECT_GT(statusOf(server).shortNanoseconds, 20'000'000u);
+  server.closeLink();
+  EXPECT_TRUE(comesTo(server, State::kUnhosted, "link to the arbiter has closed"));
+}
+
+TEST_F(Links, AReloadHandsTheMinimumOnAndTheMasterIsNotListed) {
+  const ServerGroup group{.id = 1, .settings = {.minCores = 1}};
+  Puppet master(socket, group);
+  master.note("it has no worker");
+  ASSERT_TRUE(comesTo(master, State::kUnhosted));
+  std::list<Puppet> workers;
+  for (int count = 0; count < 3; ++count) workers.emplace_back(socket, group, kUser).sendReport();
+  Puppet other(socket, {.id = 2, .settings = group.settings});
+  other.sendReport();
+  EXPECT_EQ(other.orders().minCores, 1);
+  EXPECT_EQ(statusOf(master).pid, 0);
+  EXPECT_EQ(statusOf(workers.front()).group, statusOf(workers.back()).group);
+  EXPECT_NE(statusOf(workers.front()).group, statusOf(other).group);
+
+  for (; !workers.empty(); workers.pop_front()) {
+    EXPECT_TRUE(eventually([&] { return workers.front().orders().minCores == 1; }));
+    for (Puppet& worker : workers) EXPECT_EQ(worker.orders().minCores, &worker == &workers.front());
+  }
+  EXPECT_TRUE(comesTo(master, State::kUnhosted, "no worker"));
+}
+
+TEST_F(Links, TheArbiterEnforcesAGroupsMaximum) {
+  Puppet server(socket, {.id = 1, .settings = {.maxCores = 0}});
+  // After a restart of the arbiter, the hello can come before the link.
+  server.askForCores(1);
+  ASSERT_TRUE(eventually([&] { return statusOf(server).cpus == core; }));
+  server.sendReport();
+  EXPECT_TRUE(eventually([&] { return statusOf(server).shortfall == Shortfall::kOwnLimit; }));
+  EXPECT_TRUE(comesTo(server, State::kNoCores, "--max_cores"));
+}
+
+TEST_F(Links, AChangeOutlivesTheArbiter) {
+  Puppet old(socket, kGroup);
+  old.sendReport();
+  changeSettings(socket, {.app = "puppet", .priority = 6});
+  old.report.group = old.orders().group;
+  EXPECT_EQ(old.report.group.revision, 1u);
+  stop();
+  EXPECT_TRUE(mentions(errorOf([&] { old.orders(); }), "closed the connection"));
+  start();
+
+  Puppet young(socket, kGroup);
+  young.sendReport();
+  old.closeLink();
+  old.sendReport();
+  EXPECT_TRUE(eventually([&] { return young.orders().group.settings.priority == 6; }));
+}
+
+TEST_F(Links, TheSenderOfAChangeHasOnlyItsOwnAuthority) {
+  Puppet server(socket, {.id = 1, .settings = {.maxCores = 1}}, kUser, "server");
+  server.sendReport();
+  // Root has made the connections of both.
+  const Puppet stranger(socket, kGroup, kUser + 1);
+  EXPECT_TRUE(mentions(stranger.change({.app = "server", .isOn = false}), "neither started"));
+  EXPECT_TRUE(mentions(server.change({.app = "server", .priority = 0}), "at best --priority=4"));
+  EXPECT_TRUE(mentions(server.change({.app = "server", .maxCores = 2}), "at most --max_cores=1"));
+  EXPECT_EQ(server.orders().group.revision, 0u);
+  EXPECT_EQ(server.change({.app = "server", .isOn = false}), "");
+  EXPECT_FALSE(server.orders().group.settings.isOn);
+}
+
+TEST_F(Links, AUserWhoMayHaveNoCoresIsListedAndHearsOfAReload) {
+  const std::string rule = "[users." + std::to_string(kUser) + "]\n";
+  reload(rule + "max_cores = 0");
+  ServerLink link(connectAs(kUser), socket);
+  link.send({.group = kGroup, .whyUnhosted = "it may have none", .workers = 1});
+  std::optional<ServerOrders> orders;
+  ASSERT_TRUE(eventually([&] { return (orders = link.receive()).has_value(); }));
+  EXPECT_EQ(orders->allowedCores, 0);
+  EXPECT_EQ(statusOf(::getpid()).state, State::kNoCores);
+  EXPECT_TRUE(mentions(statusOf(::getpid()).stateReason, "raise max_cores"));
+  EXPECT_TRUE(mentions(Child(*this, {.user = kUser}).process.errors(), "may have no cores"));
+
+  // The same id means nothing between users.
+  Puppet roots(socket, kGroup);
+  roots.sendReport();
+  EXPECT_NE(statusOf(roots).group, statusOf(::getpid()).group);
+
+  reload(rule);
+  ASSERT_TRUE(eventually([&] { return (orders = link.receive()).has_value(); }));
+  EXPECT_EQ(orders->allowedCores, 1);
+}
+
+TEST_F(Links, AMonitorMayReadTheStatusAndNothingElse) {
+  reload("monitor_users = [" + std::to_string(kUser) + "]");
+  EXPECT_NO_THROW(ask(connectAs(kUser).get(), MessageType::kQueryStatus, socket));
+  for (const auto type : {MessageType::kHello, MessageType::kJoinUnmanaged}) {
+    EXPECT_TRUE(mentions(errorOf([&] { ask(connectAs(kUser).get(), type, socket); }),
+                         "only read the status"));
+  }
+  for (const Packet& packet :
+       {encodeReport({}), encodeNote(kGroup, "why"), encodeChange({.app = "any"})}) {
+    ServerLink link(connectAs(kUser), socket);
+    sendPacket(link.fd(), packet);
+    EXPECT_TRUE(mentions(refusalOn(link), "only read the status"));
+  }
+  reload("");
+  EXPECT_TRUE(mentions(errorOf([&] { connectAs(kUser); }), "closed to this user"));
+}
+
+TEST_F(Links, ALinkThatBreaksTheRulesIsClosedWithTheCause) {
+  const std::pair<Packet, const char*> cases[] = {
+      {encodeNote(kGroup, "why"), "only reports"},
+      {encodeReport({.group = {.id = 2}}), "another group"},
+      {encodeReport({.group = kGroup, .workers = -1}), "out of range"},
+  };
+  for (const auto& [packet, cause] : cases) {
+    ServerLink link(connectTo(socket), socket);
+    link.send({.group = kGroup});
+    sendPacket(link.fd(), packet);
+    EXPECT_TRUE(mentions(refusalOn(link), cause));
+  }
+  Puppet chatterer(socket, kGroup);
+  int reports = 0;
+  const auto flood = [&] {
+    for (; reports < 100'000; ++reports) chatterer.sendReport();
+  };
+  EXPECT_TRUE(mentions(errorOf(flood), "too fast"));
+  EXPECT_GE(reports, 1000);
+}
+
+TEST_F(Links, LinksAndNotesAreLimitedAndLockNobodyElseOut) {
+  std::list<Puppet> flood;
+  const auto link = [&](std::uint64_t id) {
+    flood.emplace_back(socket, ServerGroup{id}, kUser).sendReport();
+  };
+  for (int count = 0; count < 128; ++count) link(1);
+  EXPECT_TRUE(mentions(errorOf([&] { link(1); }), "at most 128 processes of one server"));
+  for (int count = 0; count < 128; ++count) link(2);
+  EXPECT_TRUE(mentions(errorOf([&] { link(3); }), "at most 256 processes of one user"));
+  for (int count = 0; count < 300; ++count) {
+    flood.emplace_back(socket, ServerGroup{4}, kUser).note(std::string(256, 'x'));
+  }
+
+  Puppet bystander(socket, kGroup, kUser + 1);
+  bystander.sendReport();
+  bystander.askForCores(1);
+  EXPECT_TRUE(eventually([&] { return statusOf(bystander).cpus == core; }));
+  const Status full = status();
+  EXPECT_GT(full.omittedApps, 0u);
+  EXPECT_EQ(full.apps.size() + full.omittedApps, 512u + 1);
+  EXPECT_FALSE(full.cores.empty());
+}
+
+}  // namespace
+}  // namespace weft::arbiter
