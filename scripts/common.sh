@@ -11,7 +11,7 @@ fail() {
 
 # install_packages GROUP...: installs whatever is missing from those groups of packages.txt.
 install_packages() {
-  local group packages package missing=() as_root=()
+  local group packages package service missing=() as_root=()
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian: install the equivalents of scripts/packages.txt yourself." >&2
     return
@@ -33,10 +33,12 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --no-install-recommends "${missing[@]}"
-  if [[ " ${missing[*]} " == *" memcached "* && -d /run/systemd/system ]]; then
-    echo "Debian has started a memcached service, which Weft does not use." \
-      "To stop it: systemctl disable --now memcached"
-  fi
+  [[ -d /run/systemd/system ]] || return 0
+  for service in memcached redis-server nginx haproxy postgresql; do
+    [[ " ${missing[*]}" == *" $service"* ]] || continue
+    echo "Debian has started the service $service, which Weft does not use." \
+      "To stop it: systemctl disable --now $service"
+  done
 }
 
 # configure FOLDER CMAKE_ARGUMENT...
