@@ -1,12 +1,17 @@
 // weft doctor: what on this machine stands in Weft's way, and the remedies.
 
+#include <gflags/gflags.h>
+
 #include <algorithm>
 #include <cstdio>
 
 #include "doctor/findings.h"
+#include "doctor/findings_json.h"
 #include "socket_choice.h"
 #include "subcommands.h"
 #include "view/lines.h"
+
+DECLARE_bool(json);
 
 namespace weft::cli {
 namespace {
@@ -29,12 +34,16 @@ int run(const Arguments& /*operands*/) {
   const auto socket = chosenSocket();
   const Findings findings =
       examine(probeThisMachine(socket == kNoSocket ? "" : socket, isSocketNamed()));
-  Lines lines;
-  for (const Finding& finding : findings) addFinding(lines, finding, outputWidth());
   const auto failures = std::ranges::count(findings, Level::kFailure, &Finding::level);
   const auto warnings = std::ranges::count(findings, Level::kWarning, &Finding::level);
-  std::printf("%s\n%s, %s.\n", join(lines).c_str(), countOf(failures, "failure").c_str(),
-              countOf(warnings, "warning").c_str());
+  if (FLAGS_json) {
+    std::fputs(formatFindingsAsJson(findings).c_str(), stdout);
+  } else {
+    Lines lines;
+    for (const Finding& finding : findings) addFinding(lines, finding, outputWidth());
+    std::printf("%s\n%s, %s.\n", join(lines).c_str(), countOf(failures, "failure").c_str(),
+                countOf(warnings, "warning").c_str());
+  }
   if (failures > 0) return 1;
   return warnings > 0 ? kOnlyWarnings : 0;
 }
@@ -44,7 +53,7 @@ int run(const Arguments& /*operands*/) {
 Command doctorCommand() {
   return {.name = "doctor",
           .summary = "Check this machine, and give the remedy for each finding",
-          .flags = {"socket"},
+          .flags = {"socket", "json"},
           .run = run};
 }
 

@@ -14,6 +14,8 @@ using support::UsageError;
 
 Command runCommand();
 Command batchCommand();
+Command enableCommand();
+Command disableCommand();
 Command statusCommand();
 Command topCommand();
 Command metricsCommand();

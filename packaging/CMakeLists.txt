@@ -2,13 +2,14 @@
 # command with what it preloads and starts.
 include(GNUInstallDirs)
 
-# Installs systemd/NAME.in with the programs' folder for @bin@. That waits until the installation,
-# because `cmake --install --prefix` may name another prefix.
+# Installs systemd/NAME.in with the programs' folder for @bin@, and the host library for @host@.
+# That waits until the installation, because `cmake --install --prefix` may name another prefix.
 function(weft_install_unit name destination component)
   install(CODE "
     set(bin \"${CMAKE_INSTALL_BINDIR}\")
     cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
     cmake_path(ABSOLUTE_PATH bin BASE_DIRECTORY \"\${prefix}/\" NORMALIZE)
+    cmake_path(SET host NORMALIZE \"\${bin}/../lib/weft/libweft-host.so\")
     configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/${name}.in\"
                    \"${CMAKE_CURRENT_BINARY_DIR}/${name}\" @ONLY)" COMPONENT ${component})
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${destination}
@@ -23,6 +24,7 @@ install(TARGETS weft-arbiter COMPONENT arbiter)
 weft_install_unit(weft-arbiter.service ${units} arbiter)
 install(FILES systemd/weft.slice DESTINATION ${units} COMPONENT arbiter)
 install(FILES systemd/weft.sysusers DESTINATION lib/sysusers.d RENAME weft.conf COMPONENT arbiter)
+install(FILES systemd/weft.tmpfiles DESTINATION lib/tmpfiles.d RENAME weft.conf COMPONENT arbiter)
 install(FILES arbiter.toml DESTINATION ${data} COMPONENT arbiter)
 install(FILES man/weft-arbiter.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5 COMPONENT arbiter)
 
@@ -31,9 +33,11 @@ install(TARGETS weft-batch-job DESTINATION libexec/weft COMPONENT tools)
 install(TARGETS weft_host DESTINATION lib/weft COMPONENT tools)
 install(TARGETS weft_cli COMPONENT tools)
 weft_install_unit(weft-metrics.service ${units} tools)
-weft_install_unit(memcached-weft.conf ${data} tools)
 install(FILES monitoring/alerts.yml monitoring/dashboard.json DESTINATION ${data}/monitoring
         COMPONENT tools)
+foreach(service haproxy memcached nginx redis-sentinel redis-server)
+  weft_install_unit(${service}-weft.conf ${data} tools)
+endforeach()
 foreach(program weft weft-arbiter)
   install(FILES completion/weft.bash RENAME ${program} COMPONENT tools
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -4,6 +4,7 @@
 
 #include "doctor/findings.h"
 #include "doctor/units.h"
+#include "service/obstacles.h"
 #include "support/text.h"
 #include "support/words.h"
 
@@ -64,8 +65,7 @@ bool mayBeGranted(const Machine& machine, const std::string& cpus) {
 }
 
 bool isInWeftSlice(const std::string& name, const Unit& unit) {
-  const std::string& slice = name.ends_with(".slice") ? name : unit.slice;
-  return slice == "weft.slice" || slice.starts_with("weft-");
+  return isWeftSlice(name.ends_with(".slice") ? name : unit.slice);
 }
 
 void checkHierarchy(const Machine& machine, const Mount& mount, Topic topic) {

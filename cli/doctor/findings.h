@@ -52,12 +52,15 @@ void checkKernel(const Machine& machine, Findings& findings);
 void checkCgroups(const Machine& machine, Findings& findings);
 // Whether it runs, and this user may reach it.
 void checkArbiter(const Machine& machine, Findings& findings);
+// Servers that get nothing from Weft, and drop-ins that their units have left behind.
+void checkServers(const Machine& machine, Findings& findings);
 
 inline Findings examine(const Machine& machine) {
   Findings findings;
   checkKernel(machine, findings);
   checkCgroups(machine, findings);
   checkArbiter(machine, findings);
+  checkServers(machine, findings);
   return findings;
 }
 

@@ -2,14 +2,14 @@
 
 #include <array>
 
-#include "support/text.h"
+#include "service/drop_in.h"
+#include "service/unit_name.h"
 #include "support/words.h"
 
 namespace weft::cli {
 namespace {
 
 using support::hasWord;
-using support::split;
 
 // A file hides those of the same name in later folders.
 constexpr std::array kFolders{
@@ -24,6 +24,19 @@ void assign(Unit& unit, std::string_view key, const std::string& value) {
   // Lists of controllers add up.
   if (value.empty() || hasWord("0 no false off", value)) unit.delegatesCpuset = false;
   if (hasWord(value, "cpuset") || hasWord("1 yes true on", value)) unit.delegatesCpuset = true;
+}
+
+void apply(Unit& unit, const UnitFile& file) {
+  const UnitSettings settings({file});
+  const std::string copied = settings.value(kCopiedKey);
+  if (!copied.empty()) {
+    unit.copiedCommand = copied;
+    unit.copiedIn = file.path;
+  }
+  for (const Assignment& assignment : settings.all()) {
+    assign(unit, assignment.key, assignment.value);
+    if (assignment.key == "ExecStart" && copied.empty()) unit.command = assignment.value;
+  }
 }
 
 }  // namespace
@@ -45,18 +58,16 @@ std::map<std::string, Unit> readUnits(const Machine& machine) {
     }
   }
 
+  for (auto& [name, paths] : files) {
+    const auto parent = files.find(templateOf(name));
+    if (parent == files.end() || parent->first == name) continue;
+    paths.insert(parent->second.begin(), parent->second.end());
+  }
+
   std::map<std::string, Unit> units;
   for (const auto& [name, paths] : files) {
     Unit& unit = units[name];
-    for (const auto& [order, path] : paths) {
-      for (const std::string& line : split(machine.read(path).value_or(""), "\n")) {
-        const std::size_t equals = line.find('=');
-        if (equals == std::string::npos) continue;
-        const std::string_view text = line;
-        assign(unit, support::trim(text.substr(0, equals)),
-               std::string(support::trim(text.substr(equals + 1))));
-      }
-    }
+    for (const auto& [order, path] : paths) apply(unit, {path, machine.read(path).value_or("")});
   }
   return units;
 }

@@ -1,4 +1,5 @@
-// systemd's settings about CPUs, read from the units' files, which takes no privilege and no bus.
+// systemd's settings that concern Weft, read from the units' files, which takes no privilege and no
+// bus.
 #pragma once
 
 #include <map>
@@ -14,9 +15,14 @@ struct Unit {
   std::string slice;
   std::string allowedCpus;
   bool delegatesCpuset = false;
+  // Its ExecStart= as written, leaving out Weft's drop-ins.
+  std::string command;
+  // The ExecStart= that the last of Weft's drop-ins was made from, and that drop-in's path.
+  std::string copiedCommand;
+  std::string copiedIn;
 };
 
-// The system's units by name, with their own drop-ins applied.
+// The system's units by name, with their own drop-ins and those of their templates applied.
 std::map<std::string, Unit> readUnits(const Machine& machine);
 
 }  // namespace weft::cli

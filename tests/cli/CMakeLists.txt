@@ -1,4 +1,4 @@
-weft_add_test(cli_test SOURCES command_line_test.cc doctor_test.cc status_view_test.cc
+weft_add_test(cli_test SOURCES command_line_test.cc doctor_test.cc drop_in_test.cc status_view_test.cc
               LIBRARIES weft_arbiter_os weft_fixtures weft_reports)
 add_dependencies(cli_test weft_cli weft-bench)
 

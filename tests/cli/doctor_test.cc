@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "doctor/findings.h"
+#include "doctor/findings_json.h"
 #include "run_program.h"
 #include "support/words.h"
 #include "testbed/temporary_directory.h"
@@ -83,7 +84,7 @@ class Doctor : public testing::Test {
 
 TEST_F(Doctor, FindsNothingOnAHealthyMachineOfEitherVersion) {
   EXPECT_EQ(problems(), "");
-  EXPECT_EQ(examine(machine).size(), 10u);
+  EXPECT_EQ(examine(machine).size(), 11u);
   machine.socket = "";
   stopArbiter();
   EXPECT_EQ(problems(), "");
@@ -233,6 +234,55 @@ TEST_F(Doctor, PassesOnWhatTheArbiterSaysOrThatItIsAway) {
   EXPECT_TRUE(finds("WARN arbiter: none runs", "systemctl enable --now weft-arbiter"));
   machine.socketWasNamed = true;
   EXPECT_TRUE(finds("FAIL arbiter: no arbiter answers =>", "start it"));
+}
+
+TEST_F(Doctor, NamesEachServerThatGetsNothingOnce) {
+  using arbiter::State;
+  const auto add = [&](std::uint64_t group, State state, const char* unit, const char* reason) {
+    auto& app = machine.arbiter.status->apps.emplace_back();
+    app.pid = static_cast<pid_t>(machine.arbiter.status->apps.size());
+    app.name = "server";
+    app.group = group;
+    app.state = state;
+    app.unit = unit;
+    app.stateReason = reason;
+  };
+  add(1, State::kHosted, "cache.service", "");
+  add(2, State::kUnhosted, "web.service", "it is off; run weft on");
+  add(2, State::kUnhosted, "web.service", "it is off; run weft on");
+  add(3, State::kNoCores, "", "its user may have none");
+  EXPECT_EQ(problems(),
+            "WARN servers: web.service (pid 2) is unhosted: it is off => run weft on\n"
+            "WARN servers: server (pid 4) is no-cores: its user may have none => see the server's "
+            "log, and `weft status`\n");
+}
+
+TEST_F(Doctor, FindsADropInThatItsUnitHasLeftBehind) {
+  const std::string dropIn = "[Service]\nExecStart=\nExecStart=weft run -- db\nX-WeftCopied=db";
+  put("/lib/systemd/system/db@.service", "[Service]\nExecStart=db");
+  put("/etc/systemd/system/db@a.service.d/weft.conf", dropIn);
+  put("/etc/systemd/system/db@b.service.d/db-weft.conf", dropIn);
+  EXPECT_EQ(problems(), "");
+  put("/etc/systemd/system/db@.service.d/x.conf", "[Service]\nExecStart=\nExecStart=db --safe");
+  EXPECT_TRUE(finds("WARN drop-ins: the ExecStart= of db@a", "weft enable db@a.service --refresh"));
+  EXPECT_TRUE(finds("WARN drop-ins: the ExecStart= of db@b", "remove that link"));
+}
+
+TEST(DoctorJson, KeepsItsFields) {
+  EXPECT_EQ(formatFindingsAsJson({{"kernel", Level::kOk, "Linux", ""},
+                                  {"clock", Level::kWarning, "a \"slow\" one", "change it"},
+                                  {"cpus", Level::kFailure, "one", "add one"}}),
+            R"({"version":1,"failures":1,"warnings":1,"findings":[)"
+            R"({"topic":"kernel","level":"ok","text":"Linux","remedy":null},)"
+            R"({"topic":"clock","level":"warning","text":"a \"slow\" one","remedy":"change it"},)"
+            R"({"topic":"cpus","level":"failure","text":"one","remedy":"add one"}]})"
+            "\n");
+}
+
+TEST(DoctorJson, LeavesTheExitStatusAsItIs) {
+  const auto run = test::runProgram({test::kWeft, "doctor", "--json", "--socket=/no/such.sock"});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_TRUE(test::contains(run.output, R"({"topic":"arbiter","level":"failure")"));
 }
 
 }  // namespace

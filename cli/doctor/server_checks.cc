@@ -1,0 +1,56 @@
+#include <set>
+#include <tuple>
+
+#include "doctor/findings.h"
+#include "doctor/units.h"
+#include "service/unit_name.h"
+#include "support/text.h"
+
+namespace weft::cli {
+namespace {
+
+using support::printable;
+
+void checkStates(const arbiter::Status& status, Topic topic) {
+  // The processes of one application mostly share their trouble.
+  std::set<std::tuple<std::uint64_t, arbiter::State, std::string>> reported;
+  for (const arbiter::AppStatus& app : status.apps) {
+    if (!app.state || *app.state == arbiter::State::kHosted) continue;
+    if (!reported.emplace(app.group, *app.state, app.stateReason).second) continue;
+    // The reason has the form "cause; remedy" if there is a remedy.
+    const std::size_t cut = app.stateReason.find("; ");
+    topic.warn((app.unit.empty() ? app.name : app.unit) + " (pid " + std::to_string(app.pid) +
+                   ") is " + nameOf(*app.state) + ": " + app.stateReason.substr(0, cut),
+               cut != std::string::npos ? app.stateReason.substr(cut + 2)
+                                        : "see the server's log, and `weft status`");
+  }
+  topic.otherwise("none is unhosted or without cores");
+}
+
+void checkDropIns(const Machine& machine, Findings& findings) {
+  Topic topic(findings, "drop-ins");
+  bool hasAny = false;
+  for (const auto& [name, unit] : readUnits(machine)) {
+    if (unit.copiedCommand.empty() || unit.command.empty()) continue;
+    hasAny = true;
+    if (unit.copiedCommand == unit.command) continue;
+    const std::string path = printable(unit.copiedIn);
+    const std::string enable = "run `weft enable " + printable(name);
+    topic.warn(
+        "the ExecStart= of " + printable(name) + " is no longer the one that " + path + " copied",
+        unit.copiedIn.ends_with(name + ".d/weft.conf") ? enable + " --refresh`"
+        : unit.copiedIn.ends_with("/weft.conf")
+            ? enable + "`"
+            : std::string("remove that link, and ").append(enable) + "`");
+  }
+  if (hasAny) topic.otherwise("each has its service's current ExecStart=");
+}
+
+}  // namespace
+
+void checkServers(const Machine& machine, Findings& findings) {
+  if (machine.arbiter.status) checkStates(*machine.arbiter.status, {findings, "servers"});
+  checkDropIns(machine, findings);
+}
+
+}  // namespace weft::cli
