@@ -14,6 +14,12 @@ add_executable(memcached_service_test memcached_service_test.cc)
 target_compile_options(memcached_service_test PRIVATE -O1)
 target_link_libraries(memcached_service_test PRIVATE weft_guest_machine)
 
+find_package(nlohmann_json REQUIRED)
+add_executable(services_test service.cc services_test.cc)
+target_compile_options(services_test PRIVATE -O1)
+target_link_libraries(services_test PRIVATE weft_guest_machine weft_services
+                                            nlohmann_json::nlohmann_json)
+
 add_test(NAME Guest.Image
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-image ${PROJECT_BINARY_DIR}/guest)
 set_tests_properties(Guest.Image PROPERTIES FIXTURES_SETUP guest_image LABELS guest
@@ -46,5 +52,8 @@ add_guest_test(6.1 hybrid "weft-bench skew --quick >/tmp/skew" "grep 'measured i
 
 add_test(NAME Guest.Packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --packages
                                      ${PROJECT_BINARY_DIR} 6.1 v2 use-packages)
-set_tests_properties(Guest.Packages PROPERTIES FIXTURES_REQUIRED "guest_image;packages" LABELS guest
-                                               SKIP_RETURN_CODE 77 TIMEOUT 900)
+add_test(NAME Guest.Services COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --packages
+                                     ${PROJECT_BINARY_DIR} 6.1 v2 use-services)
+set_tests_properties(Guest.Packages Guest.Services PROPERTIES
+                     FIXTURES_REQUIRED "guest_image;packages" LABELS guest
+                     SKIP_RETURN_CODE 77 TIMEOUT 900)
