@@ -31,6 +31,11 @@ _weft() {
     _filedir
     return
   fi
+  if [[ $cur != -* && $help == *' UNIT '* ]]; then
+    mapfile -t COMPREPLY < <(systemctl list-unit-files --type=service --no-legend 2>/dev/null |
+      PREFIX=$cur awk 'index($1, ENVIRON["PREFIX"]) == 1 { print $1 }')
+    return
+  fi
   mapfile -t COMPREPLY < <(compgen -W "--help
     $(awk '/^  --/ { sub(/=.*/, "=", $1); print $1 }' <<<"$help")" -- "$cur")
   [[ ${COMPREPLY[0]:-} != *= ]] || compopt -o nospace 2>/dev/null
