@@ -43,7 +43,8 @@ void FakeHierarchy::create(const std::string& group, bool /*threaded*/) const {
 }
 
 bool FakeHierarchy::remove(const std::string& group) const {
-  if (threads(group).empty() && children(group).empty()) std::filesystem::remove_all(path(group));
+  if (group != busy_ && threads(group).empty() && children(group).empty())
+    std::filesystem::remove_all(path(group));
   return !exists(group);
 }
 

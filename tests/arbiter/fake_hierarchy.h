@@ -18,6 +18,8 @@ class FakeHierarchy final : public Hierarchy {
   void addGroup(const std::string& group, const std::string& cpus = "") const;
   void setCpus(const std::string& group, const std::string& cpus) const;
   void place(pid_t pid, const std::string& group) const;
+  // This one group cannot be removed, as if a task in it were exiting.
+  void keepBusy(const std::string& group) { busy_ = group; }
 
   bool exists(const std::string& group) const { return inode(group) != 0; }
   // The CPUs that a process may run on.
@@ -36,6 +38,7 @@ class FakeHierarchy final : public Hierarchy {
   void listTasks(const std::string& group) const;
 
   mutable std::map<pid_t, std::string> groups_;
+  std::string busy_;
 };
 
 }  // namespace weft::arbiter

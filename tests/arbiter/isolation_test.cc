@@ -12,6 +12,8 @@ namespace {
 
 const CpuList kAll = {0, 1, 2, 3};
 const CpuList kUnmanaged = {0, 1};
+// Above the kernel's limit.
+constexpr pid_t kNoSuchProcess = 5'000'000;
 
 struct Arrangement {
   const char* name;
@@ -135,6 +137,71 @@ TEST_P(EveryIsolation, SendsAnApplicationBackWhenItLeaves) {
   EXPECT_FALSE(machine.isolation->hasLeftovers());
 }
 
+// As nginx does, with a master that never registers, and as `weft set` makes a process do.
+TEST_P(EveryIsolation, ServesWorkersOfOneUnitThatComeAndGoBesideTheirMaster) {
+  const pid_t master = machine.other;
+  const pid_t worker = kNoSuchProcess;
+  machine.tree.place(master, machine.appOrigin);
+  machine.tree.place(worker, machine.appOrigin);
+  const auto add = [&](pid_t pid) {
+    std::string group = machine.isolation->addApp(pid, *machine.tree.groupOf(pid));
+    EXPECT_EQ(machine.tree.groupOf(pid), group + "/rest");
+    EXPECT_EQ(machine.tree.cpusOf(pid), kUnmanaged);
+    return group;
+  };
+  for (int round = 0; round < 2; ++round) {
+    const std::string first = add(machine.app);
+    machine.isolation->removeApp(add(worker));
+    const std::string second = add(worker);
+    machine.isolation->removeApp(first);
+    Cpusets& cpusets = machine.isolation->cpusets();
+    Cpuset& thread = cpusets.addThread(second + "/t1");
+    cpusets.dedicate(thread, 3);
+    EXPECT_EQ(machine.audit().repairs, std::vector<std::string>{});
+    EXPECT_EQ(machine.tree.effectiveCpus(second + "/t1"), CpuList{3});
+    if (GetParam().version == 2 && *GetParam().scope == '\0') {
+      EXPECT_EQ(machine.tree.cpusOf(master), kUnmanaged);
+      EXPECT_EQ(machine.tree.cpusOf(machine.app), kUnmanaged);
+    }
+    cpusets.removeThread(thread);
+    machine.isolation->removeApp(second);
+    for (const pid_t pid : {master, worker, machine.app}) {
+      EXPECT_EQ(machine.tree.groupOf(pid), machine.appOrigin);
+    }
+    EXPECT_EQ(machine.tree.children(machine.appOrigin), std::vector<std::string>{});
+  }
+}
+
+TEST_P(EveryIsolation, SendsARegisteredChildWhereItsParentCameFromEvenIfThatLeavesFirst) {
+  const std::string parent = machine.addApp();
+  machine.tree.place(machine.other, parent + "/rest");
+  const std::string child = machine.isolation->addApp(machine.other, parent + "/rest");
+  EXPECT_EQ(parentOf(child), parentOf(parent));
+  machine.isolation->removeApp(parent);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), child + "/rest");
+  machine.isolation->removeApp(child);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin);
+  EXPECT_FALSE(machine.isolation->hasLeftovers());
+}
+
+// A runtime's threads may still be exiting when the next one says hello.
+TEST_P(EveryIsolation, RegistersAProcessAgainWhileItsLastGroupIsLeftOver) {
+  const std::string group = machine.addApp();
+  machine.tree.addGroup(group + "/t1");
+  machine.tree.keepBusy(group + "/t1");
+  machine.isolation->removeApp(group);
+  ASSERT_TRUE(machine.isolation->hasLeftovers());
+
+  EXPECT_EQ(machine.addApp(), group);
+  machine.tree.keepBusy("");
+  machine.audit();
+  EXPECT_EQ(machine.tree.groupOf(machine.app), group + "/rest");
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), kUnmanaged);
+  machine.isolation->removeApp(group);
+  EXPECT_EQ(machine.tree.groupOf(machine.app), machine.appOrigin);
+  EXPECT_FALSE(machine.isolation->hasLeftovers());
+}
+
 TEST_P(EveryIsolation, RepairsWhatAnotherWriterChanged) {
   const std::string rest = machine.addApp() + "/rest";
   machine.tree.setCpus(rest, "0-3");
@@ -170,15 +237,6 @@ TEST(ScopeIsolation, RefusesACpusetThatItDidNotMake) {
   EXPECT_TRUE(failsWith("pick another scope", [&] { machine.start(); }));
 }
 
-TEST(ScopeIsolation, SendsTheChildOfAnApplicationWhereItsParentCameFrom) {
-  Machine machine(kScopeOnV1);
-  machine.start();
-  const std::string parentsRest = machine.addApp() + "/rest";
-  machine.tree.place(machine.other, parentsRest);
-  machine.isolation->removeApp(machine.isolation->addApp(machine.other, parentsRest));
-  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin);
-}
-
 TEST(V1Isolation, EmptiesTheRootAndOnlyReportsOtherOwners) {
   Machine machine(kV1);
   machine.tree.place(machine.app, "");
@@ -212,6 +270,7 @@ TEST(SystemdIsolation, KeepsEveryProcessInItsUnit) {
   EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
   machine.isolation->removeApp(group);
   EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin);
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
 }
 
 TEST(SystemdIsolation, ServesOnlyWeftSliceAndLoginSessions) {

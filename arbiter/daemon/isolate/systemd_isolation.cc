@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "daemon/isolate/enable_cpusets.h"
+#include "daemon/os/log.h"
 #include "daemon/os/transient_scope.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -90,7 +91,15 @@ void SystemdIsolation::removeApp(const std::string& group) {
   groups_.removeApp(group);
   const std::string unit = parentOf(group);
   const auto isInUnit = [&](const std::string& app) { return parentOf(app) == unit; };
-  if (std::ranges::none_of(groups_.apps(), isInUnit)) groups_.remove(unit + "/others");
+  if (std::ranges::any_of(groups_.apps(), isInUnit)) return;
+  groups_.remove(unit + "/others");
+  // The unit may go on running, as a server that is switched off does, and "others" had its fence.
+  try {
+    Findings ignored;  // The next audit finds the same.
+    fences_.refresh(groups_.apps(), ignored);
+  } catch (const std::runtime_error& error) {
+    logWarning(error.what());
+  }
 }
 
 // A process in any unit is behind a fence already.
