@@ -25,8 +25,8 @@ void becomeUser(const std::string& user) {
   if (uid == 0) throw std::runtime_error("metrics are never served as root; name another --user");
 
   // initgroups() adds the group that it is given to those that list the user.
-  const group* weft = ::getgrnam("weft");
-  if (::initgroups(name.c_str(), weft != nullptr ? weft->gr_gid : gid) != 0 ||
+  const group* monitors = ::getgrnam("weft-monitor");
+  if (::initgroups(name.c_str(), monitors != nullptr ? monitors->gr_gid : gid) != 0 ||
       ::setresgid(gid, gid, gid) != 0 || ::setresuid(uid, uid, uid) != 0 ||
       ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
     support::throwErrno("cannot become the user " + quoted);
