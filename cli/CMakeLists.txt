@@ -16,7 +16,7 @@ target_link_libraries(weft_services PUBLIC weft_support)
 add_library(weft_reports STATIC
   doctor/arbiter_checks.cc doctor/cgroup_checks.cc doctor/kernel_checks.cc doctor/machine.cc
   doctor/units.cc metrics/families.cc metrics/unit_totals.cc
-  view/core_map.cc view/lines.cc view/status_json.cc
+  view/applications.cc view/core_map.cc view/lines.cc view/status_json.cc
   view/status_view.cc)
 target_sources(weft_reports PRIVATE doctor/findings_json.cc doctor/server_checks.cc)
 target_include_directories(weft_reports PUBLIC .)
@@ -28,7 +28,8 @@ add_library(weft_demo STATIC demo.cc)
 target_link_libraries(weft_demo PRIVATE weft_commands weft_fixtures weft_tables)
 
 add_executable(weft_cli batch.cc doctor.cc executable.cc main.cc metrics.cc
-                        metrics/privileges.cc run.cc socket_choice.cc status.cc top.cc view/screen.cc)
+                        metrics/privileges.cc run.cc set.cc socket_choice.cc status.cc top.cc
+                        view/screen.cc)
 target_sources(weft_cli PRIVATE disable.cc enable.cc service/manager.cc service/surroundings.cc)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_demo

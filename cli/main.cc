@@ -6,8 +6,8 @@ int main(int argc, char** argv) {
       {.name = "weft",
        .summary = "Runs servers on dedicated cores, and batch jobs on the rest.",
        .noun = "command",
-       .commands = {runCommand(), batchCommand(), enableCommand(), disableCommand(),
-                    statusCommand(), topCommand(), metricsCommand(), doctorCommand(),
-                    demoCommand()}},
+       .commands = {runCommand(), setCommand(), offCommand(), onCommand(), batchCommand(),
+                    enableCommand(), disableCommand(), statusCommand(), topCommand(),
+                    metricsCommand(), doctorCommand(), demoCommand()}},
       argc, argv);
 }

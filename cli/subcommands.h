@@ -13,6 +13,9 @@ using support::requireRange;
 using support::UsageError;
 
 Command runCommand();
+Command setCommand();
+Command offCommand();
+Command onCommand();
 Command batchCommand();
 Command enableCommand();
 Command disableCommand();

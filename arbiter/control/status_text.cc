@@ -114,6 +114,7 @@ std::string encodeStatus(const Status& status) {
   text << "\ncounts " << status.grants << ' ' << status.forcedReleases << ' ' << status.repairs;
   for (const auto& warning : status.warnings) text << "\nwarning " << warning;
   text << "\nbatch " << status.leftToBatchNanoseconds;
+  if (!status.askerMayHaveCores) text << "\nonlooker";
 
   std::ostringstream cores;
   for (const auto& core : status.cores) {
@@ -149,6 +150,7 @@ Status decodeStatus(const std::string& text) {
     if (key == "reserved") status.reservedCpus = cpusOf(line);
     if (key == "counts") line >> status.grants >> status.forcedReleases >> status.repairs;
     if (key == "batch") line >> status.leftToBatchNanoseconds;
+    if (key == "onlooker") status.askerMayHaveCores = false;
     if (key == "omitted") line >> status.omittedApps;
     if (key == "warning") status.warnings.push_back(restOf(line));
     if (key == "core") {

@@ -237,7 +237,6 @@ class Service {
             .grants = broker_.grants(),
             .forcedReleases = broker_.forcedReleases(),
             .repairs = repairs_,
-            .leftToBatchNanoseconds = nanosecondsOf(broker_.timeUnheld()),
             .warnings = losses_,
             .cores = cores_};
   }

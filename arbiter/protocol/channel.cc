@@ -58,7 +58,9 @@ support::FileDescriptor connectTo(const std::string& path, std::chrono::seconds 
   }
   const int cause = errno;
   if (cause == EACCES) {
-    fail(path, "is closed to this user; join the group weft, or get a rule in its configuration");
+    fail(path,
+         "is closed to this user; join the group weft (or weft-monitor, to read its status), or "
+         "get a rule in its configuration");
   }
   throw std::runtime_error("no arbiter answers at " + support::printable(path) + " (" +
                            std::strerror(cause) + "); start weft-arbiter or name its socket");

@@ -2,6 +2,7 @@
 
 #include "doctor/findings.h"
 #include "support/text.h"
+#include "view/applications.h"
 #include "view/lines.h"
 
 namespace weft::cli {
@@ -14,7 +15,11 @@ constexpr const char* kMakeGroup = "as root: groupadd --system weft, then reload
 void checkPermissions(const Machine& machine, Topic topic) {
   const std::string user = "user " + std::to_string(machine.uid);
   if (machine.uid == 0) return topic.otherwise("root may have cores");
-  if (machine.arbiter.status) return topic.otherwise(user + " may have cores");
+  if (const auto& status = machine.arbiter.status) {
+    return topic.otherwise(user + (status->askerMayHaveCores
+                                       ? " may have cores"
+                                       : " may read the status, but may have no cores"));
+  }
 
   // Without an arbiter to ask, its configuration may yet have a rule for this user.
   const auto report = machine.socketError == EACCES ? &Topic::fail : &Topic::warn;
@@ -43,7 +48,7 @@ void checkAnswer(const Machine& machine, Topic topic) {
     }
     return topic.otherwise("governs " +
                            (status->scope.empty() ? "the machine" : "scope " + status->scope) +
-                           " for " + countOf(status->apps.size(), "application"));
+                           " for " + countOf(applicationsOf(*status).size(), "application"));
   }
   if (machine.socketError == EACCES) {
     return topic.warn("this user cannot ask it at " + socket, "see the finding on permissions");

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "support/table.h"
+#include "view/applications.h"
 #include "view/core_map.h"
 
 namespace weft::cli {
@@ -61,28 +62,41 @@ void addSummary(Lines& lines, const Status& status, std::size_t width) {
   }
 }
 
-support::Table tableOf(const std::vector<AppStatus>& apps) {
+std::ptrdiff_t columnOf(const support::Table& table, std::string_view heading) {
+  return std::ranges::find(table.columns, heading, &support::Column::heading) -
+         table.columns.begin();
+}
+
+// The table need not have that column.
+void dropColumn(support::Table& table, std::string_view heading) {
+  const auto column = columnOf(table, heading);
+  if (column == std::ssize(table.columns)) return;
+  table.columns.erase(table.columns.begin() + column);
+  for (auto& row : table.rows) row.erase(row.begin() + column);
+}
+
+support::Table tableOf(const std::vector<Application>& apps) {
   support::Table table;
-  for (const std::string heading : {"KEY", "PID", "NAME", "PRIO", "DEMAND", "WANTS", "HOLDS",
-                                    "UTIL%", "LOAD", "FORCED", "CPUS"}) {
+  for (const std::string heading : {"KEY", "PID", "NAME", "PROCS", "STATE", "PRIO", "DEMAND",
+                                    "WANTS", "HOLDS", "UTIL%", "LOAD", "FORCED", "CPUS"}) {
     table.columns.push_back({.heading = heading, .decimals = heading == "LOAD" ? 2 : 0});
   }
   const auto number = [](auto value) { return static_cast<double>(value); };
   const double none = std::nan("");
-  for (const AppStatus& app : apps) {
+  for (const Application& application : apps) {
+    const AppStatus& app = application.whole;
     table.rows.push_back({keyOf(table.rows.size(), apps.size()), to_string(app.pid), app.name,
+                          number(application.processes), app.state ? nameOf(*app.state) : "-",
                           app.priority ? number(*app.priority) : none, number(app.demandCores),
                           number(app.requestedCores), number(app.cpus.size()),
                           app.load ? 100 * app.load->utilization : none,
                           app.load ? app.load->loadFactor : none, number(app.forcedReleases),
                           app.cpus.empty() ? "-" : support::formatCpuList(app.cpus)});
   }
+  if (std::ranges::all_of(apps, [](const Application& app) { return app.processes == 1; })) {
+    dropColumn(table, "PROCS");
+  }
   return table;
-}
-
-std::ptrdiff_t columnOf(const support::Table& table, std::string_view heading) {
-  return std::ranges::find(table.columns, heading, &support::Column::heading) -
-         table.columns.begin();
 }
 
 Lines linesOf(const support::Table& table) {
@@ -93,7 +107,7 @@ Lines linesOf(const support::Table& table) {
   return lines;
 }
 
-void addTable(Lines& lines, const std::vector<AppStatus>& apps, std::size_t width) {
+void addTable(Lines& lines, const std::vector<Application>& apps, std::size_t width) {
   support::Table table = tableOf(apps);
   const auto fits = [&] {
     return std::ranges::all_of(linesOf(table),
@@ -107,39 +121,40 @@ void addTable(Lines& lines, const std::vector<AppStatus>& apps, std::size_t widt
       if (name.size() > kLongestName) name.replace(kLongestName - 1, std::string::npos, "+");
     }
   }
-  for (const auto* heading :
-       {"CPUS", "DEMAND", "PID", "FORCED", "PRIO", "LOAD", "UTIL%", "WANTS", "NAME"}) {
+  for (const auto* heading : {"CPUS", "DEMAND", "PID", "FORCED", "PROCS", "PRIO", "LOAD", "UTIL%",
+                              "WANTS", "STATE", "NAME"}) {
     if (fits()) break;
-    const auto column = columnOf(table, heading);
-    table.columns.erase(table.columns.begin() + column);
-    for (auto& row : table.rows) row.erase(row.begin() + column);
+    dropColumn(table, heading);
   }
   std::ranges::move(linesOf(table), std::back_inserter(lines));
 }
 
-void addShortfalls(Lines& lines, const std::vector<AppStatus>& apps, std::size_t width) {
+// Says why an application is not hosted, or has fewer cores than it would use.
+void addReasons(Lines& lines, const std::vector<Application>& apps, std::size_t width) {
   for (std::size_t index = 0; index < apps.size(); ++index) {
-    const AppStatus& app = apps[index];
-    if (app.shortfall == Shortfall::kNone) continue;
-    addWrapped(
-        lines,
-        {keyOf(index, apps.size()) + " (" + app.name + ") holds " + to_string(app.cpus.size()) +
-             " of " + countOf(app.demandCores, "core") + ": " + explain(app.shortfall),
-         Line::Tone::kAlert},
-        width);
+    const AppStatus& app = apps[index].whole;
+    const auto say = [&](const std::string& text) {
+      addWrapped(lines,
+                 {keyOf(index, apps.size()) + " (" + app.name + ") " + text, Line::Tone::kAlert},
+                 width);
+    };
+    for (const Trouble& trouble : apps[index].troubles) say("is " + describe(trouble, apps[index]));
+    if (app.shortfall == Shortfall::kNone || app.state == arbiter::State::kNoCores) continue;
+    say("holds " + to_string(app.cpus.size()) + " of " + countOf(app.demandCores, "core") + ": " +
+        explain(app.shortfall));
   }
 }
 
 // The table has no room for these on a terminal of 80 columns. Applications that have the same mode
 // and protection share a line.
-void addProtections(Lines& lines, const std::vector<AppStatus>& apps, std::size_t width) {
+void addProtections(Lines& lines, const std::vector<Application>& apps, std::size_t width) {
   struct Group {
     std::string keys;
     Line line;
   };
   std::vector<Group> groups;
   for (std::size_t index = 0; index < apps.size(); ++index) {
-    const AppStatus& app = apps[index];
+    const AppStatus& app = apps[index].whole;
     if (!app.mode || !app.protection) continue;
     Line line{"mode " + nameOf(*app.mode) + ", protection " + nameOf(*app.protection)};
     if (!app.protectionReason.empty())
@@ -162,15 +177,27 @@ Lines viewStatus(const Status& status, std::size_t width) {
   Lines lines;
   addSummary(lines, status, width);
   lines.emplace_back();
-  if (status.apps.empty()) {
+  const auto apps = applicationsOf(status);
+  if (apps.empty()) {
     lines.push_back({"No applications."});
   } else {
-    addTable(lines, status.apps, width);
-    addProtections(lines, status.apps, width);
-    addShortfalls(lines, status.apps, width);
+    addTable(lines, apps, width);
+    addProtections(lines, apps, width);
+    addReasons(lines, apps, width);
+  }
+  if (status.omittedApps > 0) {
+    addWrapped(lines,
+               {"The arbiter's answer had no room for " + to_string(status.omittedApps) +
+                    " more of the processes.",
+                Line::Tone::kAlert},
+               width);
   }
   lines.emplace_back();
-  addCoreMap(lines, status, width);
+  // The map's letters are those of the table.
+  Status byApplication = status;
+  byApplication.apps.clear();
+  for (const Application& app : apps) byApplication.apps.push_back(app.whole);
+  addCoreMap(lines, byApplication, width);
   return lines;
 }
 

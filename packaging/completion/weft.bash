@@ -36,6 +36,12 @@ _weft() {
       PREFIX=$cur awk 'index($1, ENVIRON["PREFIX"]) == 1 { print $1 }')
     return
   fi
+  if [[ $help == *" APP [flags]"* && $cur != -* ]]; then
+    # The pattern leaves out any name that the shell would expand.
+    mapfile -t COMPREPLY < <(compgen -W "$("$program" status --json 2>/dev/null |
+      grep -oE '"(name|unit)":"[[:alnum:]@._-]+"' | cut -d '"' -f 4 | sort -u)" -- "$cur")
+    return
+  fi
   mapfile -t COMPREPLY < <(compgen -W "--help
     $(awk '/^  --/ { sub(/=.*/, "=", $1); print $1 }' <<<"$help")" -- "$cur")
   [[ ${COMPREPLY[0]:-} != *= ]] || compopt -o nospace 2>/dev/null

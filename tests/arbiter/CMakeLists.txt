@@ -7,7 +7,8 @@ endif()
 
 find_package(rapidcheck REQUIRED)
 weft_add_test(arbiter_policy_test SOURCES allocator_test.cc broker_test.cc busy_rules_test.cc
-                                          config_test.cc load_test.cc
+                                          config_test.cc hosting_packets_test.cc hosting_rules_test.cc
+                                          load_test.cc
               LIBRARIES weft_arbiter_serve rapidcheck)
 target_compile_definitions(arbiter_policy_test PRIVATE
                            WEFT_SAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/packaging/arbiter.toml")
@@ -25,6 +26,6 @@ target_link_libraries(weft_arbiter_rig PUBLIC weft_arbiter_control weft_fixtures
 add_dependencies(weft_arbiter_rig arbiter_probe dedicated_cores weft-arbiter weft_cli)
 
 weft_add_test(arbiter_system_test SOURCES lending_test.cc link_test.cc protection_test.cc
-                                          scope_test.cc trust_test.cc
+                                          scope_test.cc set_test.cc trust_test.cc
               LIBRARIES weft_arbiter_rig LABEL system)
 add_dependencies(arbiter_system_test weft-bench)

@@ -122,6 +122,28 @@ TEST(Allocator, HoldsOneUsersProcessesToOneLimit) {
             (std::vector<std::size_t>{2, 1, 4}));
 }
 
+Demand inGroup(int group, CoreRequest request, int limit = std::numeric_limits<int>::max()) {
+  return {.request = std::move(request), .group = group, .groupLimit = limit};
+}
+
+TEST(Allocator, HoldsAGroupToItsLimitWithinItsUsers) {
+  Machine machine("core:8 pu:1", {0});
+  std::vector demands{inGroup(0, cores(7), 3), inGroup(0, cores(7), 3), Demand{cores(7)}};
+  EXPECT_EQ(sizesOf(machine.allocate(demands)), (std::vector<std::size_t>{2, 1, 4}));
+  for (Demand& demand : demands) demand.accountLimit = 4;
+  EXPECT_EQ(sizesOf(machine.allocate(demands)), (std::vector<std::size_t>{1, 1, 2}));
+}
+
+TEST(Allocator, GivesAGroupOneTurnAndRotatesItAmongTheMembers) {
+  Machine machine("core:11 pu:1", {0});
+  EXPECT_EQ(sizesOf(machine.allocate({inGroup(0, cores(9)),
+                                      inGroup(0, cores(1)),
+                                      {cores(9)},
+                                      inGroup(0, cores(0)),
+                                      inGroup(0, cores(9))})),
+            (std::vector<std::size_t>{2, 1, 5, 0, 2}));
+}
+
 TEST(Allocator, NeedsNeitherSmallIdsNorNodeZeroNorEverySibling) {
   // The sibling of 256 is offline. In eight bits, 256 and 512 would both be 0.
   Machine machine({{0, 1, 5, 0}, {256, 2, 7, 1}, {512, 3, 7, 1}, {513, 3, 7, 1}}, {0});
@@ -203,17 +225,20 @@ void checkConstraintsAndUse(const Machine& machine, const std::vector<Demand>& d
   std::map<int, std::vector<Cpu>> physicalCores;
   std::vector<std::set<int>> nodes(demands.size());
   std::vector<int> charged(demands.size());
+  std::map<int, int> chargedToGroup;
   for (const Cpu& cpu : machine.topology) {
     physicalCores[cpu.core].push_back(cpu);
     const int app = machine.allocation.at(cpu.id).app;
     if (app < 0) continue;
     nodes[app].insert(cpu.node);
     ++charged[demands[app].account];
+    ++chargedToGroup[demands[app].group];
   }
   for (std::size_t app = 0; app < demands.size(); ++app) {
     RC_ASSERT(without(result[app], machine.grantable).empty());
     RC_ASSERT(std::ssize(result[app]) <= wantedUpTo(demands[app]));
     RC_ASSERT(charged[demands[app].account] <= demands[app].accountLimit);
+    RC_ASSERT(chargedToGroup[demands[app].group] <= demands[app].groupLimit);
     RC_ASSERT(!demands[app].request.singleNUMAOnly || nodes[app].size() <= 1u);
   }
 
@@ -242,6 +267,7 @@ void checkConstraintsAndUse(const Machine& machine, const std::vector<Demand>& d
       const int needed = demand.request.noSharedCores ? static_cast<int>(siblings.size()) : 1;
       const bool couldUseIt = std::ssize(result[app]) < wantedUpTo(demand) && free >= needed &&
                               charged[demand.account] + needed <= demand.accountLimit &&
+                              chargedToGroup[demand.group] + needed <= demand.groupLimit &&
                               (!demand.request.singleNUMAOnly || nodes[app].empty() ||
                                nodes[app].contains(siblings[0].node));
       RC_ASSERT_FALSE(couldUseIt);
@@ -260,6 +286,14 @@ RC_GTEST_PROP(AllocatorProperty, MeetsEveryConstraintAndLeavesNoUsableCpuIdle, (
       demands[app].account = demands[app - 1].account;
       demands[app].accountLimit = demands[app - 1].accountLimit;
     }
+    if (pick(0, 1) == 0) continue;
+    Demand& other = demands[pick(0, app)];
+    if (other.group == Demand::kAlone) {
+      other.group = static_cast<int>(&other - demands.data());
+      other.groupLimit = pick(0, cpus);
+    }
+    demands[app].group = other.group;
+    demands[app].groupLimit = other.groupLimit;
   }
   for (int step = 0; step < 6; ++step) {
     checkConstraintsAndUse(machine, demands, machine.allocate(demands));

@@ -224,6 +224,38 @@ TEST_F(BrokerTest, HandsACoreOnAsSoonAsItIsReleased) {
   EXPECT_EQ(world.broker.forcedReleases(), 0u);
 }
 
+TEST_F(BrokerTest, CountsTheTimeSpentShortOfCoresAndTheTimeThatNobodyHeldACpu) {
+  auto& app = world.addApp(1, {});
+  world.pass(1s);
+  world.ask(app, cores(1));
+  world.pass(2s);
+  world.ask(app, cores(2));
+  world.pass(4s);
+  world.ask(app, cores(1));
+  EXPECT_EQ(app.tally.timeShort, 4s);
+  // The reserved CPU throughout, and the other until it was granted.
+  EXPECT_EQ(world.broker.timeUnheld(), 7s + 1s);
+}
+
+TEST(BrokerGroups, ShareALimitThatOutlastsTheirFirstMember) {
+  World world(loadTopology("core:6 pu:1"));
+  auto& first = world.addApp(2, {});
+  auto& loner = world.addApp(1, cores(1));
+  auto& second = world.addApp(2, {});
+  auto& third = world.addApp(2, {});
+  for (auto* member : {&first, &second, &third}) {
+    world.broker.setGroup(*member, 77, 2);
+    world.ask(*member, cores(2));
+  }
+  ASSERT_TRUE(world.cooperate());
+  EXPECT_EQ(first.cpus().size() + second.cpus().size(), 2u);
+  EXPECT_EQ(world.broker.statusOf(third, 0).shortfall, Shortfall::kOwnLimit);
+  world.remove(first);
+  ASSERT_TRUE(world.cooperate());
+  for (const auto* app : {&loner, &second, &third}) EXPECT_EQ(app->cpus().size(), 1u);
+  EXPECT_EQ(world.violation, "");
+}
+
 TEST_F(BrokerTest, UndoesAPreparedGrantThatIsNoLongerWanted) {
   world.addApp(1, cores(1, 5));
   auto& high = world.addApp(1, cores(1, 2));

@@ -14,6 +14,8 @@ reserved_cpus = "0-1,8"
 release_timeout_ms = 25
 return_delay_ms = 0
 steer_interrupts = true
+monitor_users = ["root", 4010]
+monitor_groups = [5010]
 
 [users.root]
 best_priority = 2
@@ -66,6 +68,16 @@ TEST(Config, PrefersAUsersOwnRuleToTheBestOfItsGroups) {
   EXPECT_EQ(config.rightsOf({4003, {5001, 5002}}), (Rights{3, 6}));
 }
 
+TEST(Config, GivesEachUserTheAccessOfItsRuleOrElseOfTheMonitorKeys) {
+  const Config config = parseConfig(kEveryKey + "[groups.5003]\nmax_cores = 0\n", "f");
+  EXPECT_EQ(config.accessOf({0}), Access::kCores);
+  EXPECT_EQ(config.accessOf({4010, {5001}}), Access::kCores);
+  EXPECT_EQ(config.accessOf({4011, {5003}}), Access::kServers);
+  EXPECT_EQ(config.accessOf({4010}), Access::kStatus);
+  EXPECT_EQ(config.accessOf({4011, {5010}}), Access::kStatus);
+  EXPECT_EQ(config.accessOf({5010, {4010}}), Access::kNone);
+}
+
 TEST(Config, AdmitsNoStrangerByDefault) {
   EXPECT_EQ(defaultConfig().rightsOf({0}), Rights{});
   EXPECT_EQ(defaultConfig().rightsOf({4001, {0, 4001}}), std::nullopt);
@@ -103,6 +115,9 @@ TEST(Config, NamesTheFileTheLineAndTheCause) {
       {"[users.root]\nbest_priority = 8", "f:2: best_priority must be a whole number from 0 to 7"},
       {"\n[groups.no-such-group]", "f:2: there is no group 'no-such-group'"},
       {"[users.0]\n[users.root]", "f:2: the user 'root' has a rule under another name"},
+      {"monitor_users = \"root\"", "f:1: monitor_users must be a list"},
+      {"monitor_groups = [0,\n1.5]", "f:2: monitor_groups must be a list"},
+      {"monitor_users = [-1]", "f:1: there is no user '-1'"},
       {"users = 1", "f:1: write each rule as a table"},
       {"version = 1\nversion = 1", "f:2: "},
       {"\n\nreserved_cpus = \"0", "f:3: "},

@@ -40,6 +40,30 @@ TEST_F(Lending, LeavesTheGapsToBatchWorkAndEndsWithTheGrant) {
   EXPECT_EQ(::getpriority(PRIO_PROCESS, thread), ::getpriority(PRIO_PROCESS, app->pid));
 }
 
+// The reserved CPUs are always left to other work. This measures what comes on top.
+TEST_F(Lending, CountsTheTimeThatALentCoreIsLeftToBatchWorkAndNotADedicatedOne) {
+  const auto shareOfTheCore = [&] {
+    using Clock = std::chrono::steady_clock;
+    const auto beforeFirst = Clock::now();
+    const auto first = status().leftToBatchNanoseconds;
+    const auto afterFirst = Clock::now();
+    std::this_thread::sleep_for(300ms);
+    const auto beforeSecond = Clock::now();
+    const auto left = 1.0ns * (status().leftToBatchNanoseconds - first);
+    const auto others = static_cast<double>(reserved.size());
+    return std::pair(left / (Clock::now() - beforeFirst) - others,
+                     left / (beforeSecond - afterFirst) - others);
+  };
+  Child app(*this);
+  ASSERT_TRUE(borrows(app));
+  const auto [atLeast, atMost] = shareOfTheCore();
+  EXPECT_LT(atLeast, 1.05);
+  EXPECT_GT(atMost, 0.5);
+  app.ask(1);
+  ASSERT_TRUE(eventually([&] { return status().unmanagedCpus == reserved; }));
+  EXPECT_LT(shareOfTheCore().first, 0.05);
+}
+
 TEST_F(Lending, EmptiesTheCoreOfAThreadThatNeverSleepsUntilItDoes) {
   Child batch(*this, {.batch = true});
   Child app(*this);

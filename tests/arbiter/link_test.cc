@@ -113,6 +113,39 @@ TEST_F(Links, AProcessGoesThroughEveryStateAndKeepsItsCounts) {
   EXPECT_TRUE(comesTo(server, State::kUnhosted, "link to the arbiter has closed"));
 }
 
+TEST_F(Links, TheTimeWaitedForACpuOutlastsTheThreadsThatWaited) {
+  noteUnhosted(connectTo(socket).get(), kGroup, "it is a test");
+  const auto waited = [&] { return statusOf(::getpid()).waitedNanoseconds; };
+  ASSERT_TRUE(eventually([&] { return statusOf(::getpid()).pid != 0; }));
+  std::uint64_t seen = waited();
+  {
+    const auto compete = [&](const std::stop_token& stop) {
+      support::setAffinity(core);
+      while (!stop.stop_requested()) continue;
+    };
+    const std::jthread rivals[] = {std::jthread(compete), std::jthread(compete)};
+    const std::uint64_t target = seen + 100'000'000;
+    EXPECT_TRUE(eventually([&] { return (seen = waited()) > target; }));
+  }
+  EXPECT_GE(waited(), seen);
+}
+
+TEST_F(Links, ANoteGivesWayToALinkedProgramWhichTakesNoOrders) {
+  Puppet program(socket, {.id = 1, .settings = {.maxCores = 0}});
+  program.note("it has no worker");
+  ASSERT_TRUE(comesTo(program, State::kUnhosted));
+  for (std::uint64_t round = 1; round <= 2; ++round) {
+    program.askForCores(1);
+    ASSERT_TRUE(eventually([&] { return statusOf(program).cpus == core; }));
+    EXPECT_EQ(statusOf(program).state, State::kHosted);
+    EXPECT_EQ(statusOf(program).settings, std::nullopt);
+    EXPECT_EQ(statusOf(program).grants, round);
+    EXPECT_TRUE(mentions(program.change({.app = "puppet", .isOn = false}), "is linked with Weft"));
+    program.unregister();
+    EXPECT_TRUE(status().apps.empty());
+  }
+}
+
 TEST_F(Links, AReloadHandsTheMinimumOnAndTheMasterIsNotListed) {
   const ServerGroup group{.id = 1, .settings = {.minCores = 1}};
   Puppet master(socket, group);

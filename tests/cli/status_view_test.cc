@@ -5,6 +5,7 @@
 
 #include "daemon/os/load_topology.h"
 #include "run_program.h"
+#include "view/applications.h"
 #include "view/core_map.h"
 #include "view/status_json.h"
 
@@ -12,6 +13,7 @@ namespace weft::cli {
 namespace {
 
 using arbiter::Shortfall;
+using arbiter::State;
 using arbiter::Status;
 using test::contains;
 
@@ -49,7 +51,8 @@ Status busyMachine() {
                   .load = arbiter::AppLoad{0.82, 1.5},
                   .mode = arbiter::Mode::kDedicated,
                   .protection = arbiter::Protection::kNice,
-                  .protectionReason = "it is refused"},
+                  .protectionReason = "it is refused",
+                  .state = State::kHosted},
                  {.pid = 815,
                   .name = "redis",
                   .cpus = {3},
@@ -73,9 +76,9 @@ TEST(StatusView, ShowsWhoHoldsWhatAndWhyNoMore) {
 Since its start: 12 grants, 1 forced preemption, 0 repairs
 Unmanaged CPUs: 0,3-4,7
 
-KEY  PID   NAME       PRIO  DEMAND  WANTS  HOLDS  UTIL%  LOAD  FORCED  CPUS
-A    4711  memcached     4       6      4      3     82  1.50       1  1-2,5
-B    815   redis         2       1      1      1      -     -       0  3
+KEY  PID   NAME       STATE   PRIO  DEMAND  WANTS  HOLDS  UTIL%  LOAD  FORCED  CPUS
+A    4711  memcached  hosted     4       6      4      3     82  1.50       1  1-2,5
+B    815   redis      -          2       1      1      1      -     -       0  3
 A: mode dedicated, protection nice: it is refused
 A (memcached) holds 3 of 6 cores: its user is at the max_cores of the arbiter's configuration
 
@@ -87,6 +90,80 @@ Socket 1, node 1
   6-7  - .
   # reserved  . unmanaged  - kept empty  A dedicated to A  b lent to B
 )");
+}
+
+// Three workers of one server, with another server among them.
+Status groupedMachine() {
+  Status status = twoSockets(4);
+  status.unmanagedCpus = {0, 3, 4, 5, 6, 7};
+  const auto worker = [](pid_t pid, support::CpuList cpus, double utilization) {
+    return arbiter::AppStatus{.pid = pid,
+                              .name = "nginx",
+                              .cpus = std::move(cpus),
+                              .requestedCores = 1,
+                              .demandCores = 1,
+                              .priority = 4,
+                              .load = arbiter::AppLoad{utilization, 1},
+                              .state = State::kHosted,
+                              .group = 2};
+  };
+  status.apps = {worker(11, {2}, 0.2),
+                 worker(12, {1}, 0.6),
+                 {.pid = 20,
+                  .name = "redis",
+                  .state = State::kUnhosted,
+                  .stateReason = "it is off",
+                  .group = 7,
+                  .unit = "redis.service",
+                  .counters = arbiter::ServerCounters{.delays = {3}, .departures = {0, 5}},
+                  .settings = arbiter::ServerSettings{.isOn = false}},
+                 {.pid = 13,
+                  .name = "nginx",
+                  .state = State::kUnhosted,
+                  .stateReason = "it is starting",
+                  .group = 2}};
+  return status;
+}
+
+TEST(StatusView, ShowsOneRowForAGroupAndWhyAnyOfItIsNotHosted) {
+  Status status = groupedMachine();
+  status.omittedApps = 9;
+  EXPECT_TRUE(contains(join(viewStatus(status, kAnyWidth)), R"(
+KEY  PID  NAME   PROCS  STATE     PRIO  DEMAND  WANTS  HOLDS  UTIL%  LOAD  FORCED  CPUS
+A    11   nginx      3  hosted       4       2      2      2     40  1.00       0  1-2
+B    20   redis      1  unhosted     -       0      0      0      -     -       0  -
+A (nginx) is unhosted in 1 of 3 processes: it is starting
+B (redis) is unhosted: it is off
+The arbiter's answer had no room for 9 more of the processes.
+
+Socket 0, node 0
+  0-1  # A
+  4-5  . .
+Socket 1, node 1
+  2-3  A .
+)"));
+}
+
+TEST(StatusView, AGroupHasNoCoresOnlyIfNoneOfItHoldsOne) {
+  Status status = groupedMachine();
+  status.apps[0].cpus.clear();
+  status.apps[0].state = State::kNoCores;
+  EXPECT_EQ(applicationsOf(status).at(0).whole.state, State::kHosted);
+  status.apps[1].cpus.clear();
+  EXPECT_EQ(applicationsOf(status).at(0).whole.state, State::kNoCores);
+}
+
+TEST(StatusView, JsonListsEachProcessWithItsStateSettingsAndCounters) {
+  const std::string json = formatStatusAsJson(groupedMachine());
+  EXPECT_TRUE(contains(
+      json, R"("state":"hosted","state_reason":null,"group":2,"unit":null,"settings":null,)"));
+  EXPECT_TRUE(contains(
+      json,
+      R"("state":"unhosted","state_reason":"it is off","group":7,"unit":"redis.service",)"
+      R"("settings":{"on":false,"min_cores":0,"max_cores":null,"priority":4,"mode":"auto"},)"));
+  EXPECT_TRUE(contains(json, R"("delays":[3,0,)"));
+  EXPECT_TRUE(contains(json, R"("departures":{"wait":0,"lock":5,)"));
+  EXPECT_TRUE(contains(json, R"({"pid":13,)"));
 }
 
 TEST(StatusView, ListsApplicationsWithTheSameProtectionTogether) {

@@ -19,10 +19,11 @@ constexpr std::uint32_t kSpareEntries = 16;
 
 Application::Application(Process process, const std::string& origin, uid_t user,
                          const Rights& rights, Broker& broker, Isolation& isolation,
-                         Protector& protector)
+                         Protector& protector, Duration& leftOnLoan)
     : process_(std::move(process)),
       broker_(broker),
       isolation_(isolation),
+      leftOnLoan_(leftOnLoan),
       protection_(protector, process_),
       grantPage_(
           std::min<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF) + kSpareEntries, kMaxEntries)) {
@@ -107,10 +108,11 @@ CoreThread& Application::addThread(const Message& message) {
   if (protection_.sharedThread() == tid) protection_.setSharedThread(std::nullopt);
 
   Cpusets& cpusets = isolation_.cpusets();
-  auto thread = std::make_unique<CoreThread>(
-      CoreThread::Context{process_, cpusets, protection_, cpusets.find(group_ + "/rest")},
-      group_ + "/t" + std::to_string(message.entry + 1), grantPage_.entries()[message.entry], *tid,
-      message.tid);
+  auto thread =
+      std::make_unique<CoreThread>(CoreThread::Context{process_, cpusets, protection_,
+                                                       cpusets.find(group_ + "/rest"), leftOnLoan_},
+                                   group_ + "/t" + std::to_string(message.entry + 1),
+                                   grantPage_.entries()[message.entry], *tid, message.tid);
   if (!thread->attach()) support::throwErrno("cannot move its thread");
   return *threads_.emplace(message.entry, std::move(thread)).first->second;
 }
@@ -161,6 +163,7 @@ void Application::audit(Findings& findings) {
 }
 
 AppStatus Application::status(TimePoint now) {
+  for (const auto& [entry, thread] : threads_) thread->measureLoan();
   const auto load = loadPage_.read(/*holdsCores=*/!broker_.coresOf(account_).empty(), now);
   AppStatus status = broker_.statusOf(account_, load ? load->coresBeyondRequest : 0);
   status.pid = process_.pid();

@@ -17,9 +17,10 @@ namespace weft::arbiter {
 // it.
 class Application {
  public:
-  // Moves the process to its own cpusets. Throws std::runtime_error.
+  // Moves the process to its own cpusets. Throws std::runtime_error. See CoreThread::Context for
+  // `leftOnLoan`, which status() brings up to date.
   Application(Process process, const std::string& origin, uid_t user, const Rights& rights,
-              Broker& broker, Isolation& isolation, Protector& protector);
+              Broker& broker, Isolation& isolation, Protector& protector, Duration& leftOnLoan);
   Application(const Application&) = delete;
   Application& operator=(const Application&) = delete;
   // Hands its cores on, then sends what is left of the process back where it came from.
@@ -57,6 +58,7 @@ class Application {
   Process process_;
   Broker& broker_;
   Isolation& isolation_;
+  Duration& leftOnLoan_;
   AppProtection protection_;
   GrantPage grantPage_;
   LoadPage loadPage_;

@@ -11,7 +11,12 @@ namespace weft::arbiter {
 
 CoreThread::CoreThread(const Context& app, const std::string& group, GrantEntry& entry, pid_t tid,
                        pid_t ownTid)
-    : app_(app), entry_(entry), tid_(tid), ownTid_(ownTid), cpuset_(app.cpusets.addThread(group)) {}
+    : app_(app),
+      entry_(entry),
+      tid_(tid),
+      ownTid_(ownTid),
+      cpuset_(app.cpusets.addThread(group)),
+      loan_(app.process.pid(), tid, app.leftOnLoan) {}
 
 CoreThread::~CoreThread() { app_.cpusets.removeThread(cpuset_); }
 
@@ -59,6 +64,7 @@ CoreThread::Outcome CoreThread::grant(int cpu, bool lent) {
   entry_.cpu.store(cpu, std::memory_order_relaxed);
   publish(0);
   futexWakeOne(entry_.state);
+  if (lent) loan_.start();
   return Outcome::kGranted;
 }
 
@@ -69,7 +75,14 @@ void CoreThread::completeGrant() {
 
 // The holder is real-time, so its application's other threads cannot disturb it. They keep the core
 // because the holder may lend one of them its priority, to have a lock released.
-void CoreThread::setEmptied(bool emptied) { app_.cpusets.setExtraCpu(app_.rest, cpu_, emptied); }
+void CoreThread::setEmptied(bool emptied) {
+  app_.cpusets.setExtraCpu(app_.rest, cpu_, emptied);
+  if (holds_ && !emptied) {
+    loan_.start();
+  } else {
+    loan_.stop();
+  }
+}
 
 void CoreThread::endGrant() {
   holds_ = false;

@@ -3,6 +3,7 @@
 #include "daemon/decide/broker.h"
 #include "daemon/isolate/cpusets.h"
 #include "daemon/serve/app_protection.h"
+#include "daemon/serve/loan_meter.h"
 #include "protocol/messages.h"
 
 namespace weft::arbiter {
@@ -19,6 +20,8 @@ class CoreThread final : public Broker::Thread {
     AppProtection& protection;
     // The cpuset of the application's ordinary threads.
     Cpuset& rest;
+    // The time that all holders have left to other work on lent cores.
+    Duration& leftOnLoan;
   };
 
   // Makes the cpuset `group`, but does not move the thread there. `ownTid` is the thread's id in
@@ -45,6 +48,8 @@ class CoreThread final : public Broker::Thread {
   void audit(Findings& findings);
   // True if the core that it has on loan should be emptied for now.
   bool needsEmptyCore() const { return protection_ == nullptr || protection_->busy; }
+  // Brings Context::leftOnLoan up to date.
+  void measureLoan() { loan_.update(); }
 
   void prepare(int cpu) override;
   void wakeEarly() override;
@@ -74,6 +79,7 @@ class CoreThread final : public Broker::Thread {
   int cpu_ = -1;
   bool holds_ = false;
   bool lent_ = false;
+  LoanMeter loan_;
   // Null unless it holds a core and is confined to it.
   ProtectedThread* protection_ = nullptr;
   // How often it could not be confined to a core.

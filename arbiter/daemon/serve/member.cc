@@ -20,7 +20,7 @@ AppStatus Member::status(int usersCores, int machinesCores, TimePoint now) {
     status.counters = report.counters;
     status.settings = group->current().settings;
     const bool shouldHaveLeft = !status.settings->isOn && app != nullptr;
-    status.isUpToDate = !link || (report.group == group->current() && !shouldHaveLeft);
+    status.isUpToDate = isIdle() || (report.group == group->current() && !shouldHaveLeft);
   }
   judgeState({.isRegistered = app != nullptr,
               .hasLink = link != nullptr,

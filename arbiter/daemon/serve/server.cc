@@ -224,6 +224,8 @@ void Server::answerStatus(Connection& connection, TimePoint now) {
   broker_.settle(now);
   Status status = describe_();
   status.apps = roster_.list(now);
+  status.leftToBatchNanoseconds = nanosecondsOf(broker_.timeUnheld() + leftOnLoan_);
+  status.askerMayHaveCores = config_.accessOf(connection.peer.credentials) == Access::kCores;
   sendReply(connection.socket.get(), MessageType::kAccepted, encodeStatus(status));
   close(connection);
 }
@@ -291,9 +293,9 @@ void Server::enrol(Connection& connection) {
   });
   clients.push_back({id, connection.peer.credentials});
 
-  connection.app =
-      std::make_unique<Application>(std::move(*connection.process), connection.origin,
-                                    connection.user(), *rights, broker_, isolation_, protector_);
+  connection.app = std::make_unique<Application>(std::move(*connection.process), connection.origin,
+                                                 connection.user(), *rights, broker_, isolation_,
+                                                 protector_, leftOnLoan_);
   connection.process.reset();
   roster_.registered(*connection.app, connection.peer.credentials);
   connection.app->welcome(connection.socket.get());

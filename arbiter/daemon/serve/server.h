@@ -87,6 +87,8 @@ class Server {
   std::function<Status()> describe_;
   Config config_;
   Roster roster_;
+  // See CoreThread::Context.
+  Duration leftOnLoan_{};
 
   // By token, so the oldest comes first. A token is never used twice.
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;

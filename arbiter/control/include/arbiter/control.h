@@ -196,6 +196,8 @@ struct Status {
   std::vector<PhysicalCore> cores;
   // How many processes `apps` lacks, because the arbiter's answer had no room for them.
   std::size_t omittedApps = 0;
+  // False if the configuration lets the user who asked read the status, but gives it no cores.
+  bool askerMayHaveCores = true;
 
   bool operator==(const Status&) const = default;
 };
