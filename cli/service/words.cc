@@ -76,7 +76,7 @@ std::vector<std::string> unquoteAll(std::string_view text) {
 
 std::string quote(std::string_view text) {
   // This escapes backslashes and control characters in the way that systemd reads them.
-  const std::string escaped = support::printable(text);
+  std::string escaped = support::printable(text);
   if (!text.empty() && escaped.find_first_of(" \"'\\;") == std::string::npos) return escaped;
   std::string word = "\"";
   for (const char letter : escaped) word.append(letter == '"' ? "\\" : "") += letter;
