@@ -1,10 +1,8 @@
-#include <set>
-#include <tuple>
-
 #include "doctor/findings.h"
 #include "doctor/units.h"
 #include "service/unit_name.h"
 #include "support/text.h"
+#include "view/applications.h"
 
 namespace weft::cli {
 namespace {
@@ -12,17 +10,18 @@ namespace {
 using support::printable;
 
 void checkStates(const arbiter::Status& status, Topic topic) {
-  // The processes of one application mostly share their trouble.
-  std::set<std::tuple<std::uint64_t, arbiter::State, std::string>> reported;
-  for (const arbiter::AppStatus& app : status.apps) {
-    if (!app.state || *app.state == arbiter::State::kHosted) continue;
-    if (!reported.emplace(app.group, *app.state, app.stateReason).second) continue;
-    // The reason has the form "cause; remedy" if there is a remedy.
-    const std::size_t cut = app.stateReason.find("; ");
-    topic.warn((app.unit.empty() ? app.name : app.unit) + " (pid " + std::to_string(app.pid) +
-                   ") is " + nameOf(*app.state) + ": " + app.stateReason.substr(0, cut),
-               cut != std::string::npos ? app.stateReason.substr(cut + 2)
-                                        : "see the server's log, and `weft status`");
+  for (const Application& application : applicationsOf(status)) {
+    // An application as a whole counts, since a master process that serves nothing is unhosted.
+    const arbiter::AppStatus& app = application.whole;
+    for (const Trouble& trouble : application.troubles) {
+      if (trouble.state != app.state) continue;
+      // The reason has the form "cause; remedy" if there is a remedy.
+      const std::size_t cut = trouble.reason.find("; ");
+      topic.warn((app.unit.empty() ? app.name : app.unit) + " (pid " + std::to_string(app.pid) +
+                     ") is " + nameOf(trouble.state) + ": " + trouble.reason.substr(0, cut),
+                 cut != std::string::npos ? trouble.reason.substr(cut + 2)
+                                          : "see the server's log, and `weft status`");
+    }
   }
   topic.otherwise("none is unhosted or without cores");
 }

@@ -251,6 +251,7 @@ TEST_F(Doctor, NamesEachServerThatGetsNothingOnce) {
   add(2, State::kUnhosted, "web.service", "it is off; run weft on");
   add(2, State::kUnhosted, "web.service", "it is off; run weft on");
   add(3, State::kNoCores, "", "its user may have none");
+  add(1, State::kUnhosted, "cache.service", "this master serves nothing");
   EXPECT_EQ(problems(),
             "WARN servers: web.service (pid 2) is unhosted: it is off => run weft on\n"
             "WARN servers: server (pid 4) is no-cores: its user may have none => see the server's "
