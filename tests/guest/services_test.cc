@@ -190,7 +190,14 @@ TEST_F(Services, Nginx) {
   expectReplacement(kNginx, kNginx.servingPids().at(0));
   shell("systemctl kill --kill-whom=main --signal=KILL nginx");
   EXPECT_TRUE(eventually([] { return processesOf(kNginx).empty(); }, kPatience));
+
+  // An arbiter that hangs still has a socket, which takes connections and never answers.
+  const pid_t arbiter = mainPidOf("weft-arbiter");
+  ASSERT_GT(arbiter, 0);
+  ::kill(arbiter, SIGSTOP);
   shell("systemctl restart nginx");
+  EXPECT_TRUE(kNginx.answers());
+  ::kill(arbiter, SIGCONT);
   EXPECT_TRUE(kNginx.comesToBe("hosted"));
   expectCleanStop(kNginx);
 }
