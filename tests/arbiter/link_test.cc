@@ -194,6 +194,16 @@ TEST_F(Links, AChangeOutlivesTheArbiter) {
   EXPECT_TRUE(eventually([&] { return young.orders().group.settings.priority == 6; }));
 }
 
+TEST_F(Links, AChangeOutlivesTheOnlyWorker) {
+  std::optional<Puppet> worker(std::in_place, socket, kGroup);
+  worker->sendReport();
+  changeSettings(socket, {.app = "puppet", .isOn = false});
+  worker.reset();
+  ASSERT_TRUE(eventually([&] { return status().apps.empty(); }));
+  worker.emplace(socket, kGroup).sendReport();
+  EXPECT_FALSE(worker->orders().group.settings.isOn);
+}
+
 TEST_F(Links, TheSenderOfAChangeHasOnlyItsOwnAuthority) {
   Puppet server(socket, {.id = 1, .settings = {.maxCores = 1}}, kUser, "server");
   server.sendReport();

@@ -19,6 +19,7 @@ using std::to_string;
 constexpr int kMostLinksPerGroup = 128;
 constexpr int kMostLinksPerUser = 256;
 constexpr int kMostMembersPerUser = 512;
+constexpr std::size_t kMostEmptiedGroups = 256;
 // Grants wait while a status query reads /proc.
 constexpr Duration kLongestReading = std::chrono::milliseconds(10);
 
@@ -95,19 +96,34 @@ void Roster::leaveGroup(Member& member) {
   if (group == nullptr) return;
   group->remove(member);
   if (!group->members().empty()) return group->update();
-  groups_.erase({group->starter(), group->current().id});
+  const GroupKey key{group->starter(), group->current().id};
+  if (group->current().revision > 0) emptied_.emplace_front(key, group->current());
+  if (emptied_.size() > kMostEmptiedGroups) emptied_.pop_back();
+  groups_.erase(key);
+}
+
+Group& Roster::groupFor(uid_t starter, const ServerGroup& reported) {
+  const GroupKey key{starter, reported.id};
+  const auto [entry, isNew] =
+      groups_.try_emplace(key, nextNumber_, starter, reported, config_, broker_);
+  if (!isNew) return entry->second;
+  ++nextNumber_;
+  const auto last = std::ranges::find(emptied_, key, [](const auto& one) { return one.first; });
+  if (last != emptied_.end()) {
+    entry->second.hear(last->second);
+    emptied_.erase(last);
+  }
+  return entry->second;
 }
 
 void Roster::hear(Member& member, const ServerReport& report) {
-  const GroupKey key{member.credentials.uid, report.group.id};
-  const auto [entry, isNew] =
-      groups_.try_emplace(key, nextNumber_, key.first, report.group, config_, broker_);
-  if (isNew) ++nextNumber_;
-  Group& group = entry->second;
+  Group& group = groupFor(member.credentials.uid, report.group);
   if (member.group != &group) {
     leaveGroup(member);
     // It may have been forked in a scope of the arbiter's making.
-    if (member.unit.empty() && !isNew) member.unit = group.members().front()->unit;
+    if (member.unit.empty() && !group.members().empty()) {
+      member.unit = group.members().front()->unit;
+    }
     group.add(member);
   }
   member.report = report;

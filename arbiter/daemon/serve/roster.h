@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <deque>
 #include <map>
 #include <utility>
 #include <vector>
@@ -61,6 +62,7 @@ class Roster {
   void makeRoomFor(uid_t payer);
   void checkRoomForLink(const GroupKey& key, uid_t payer, pid_t pid) const;
   void forget(Member& member);
+  Group& groupFor(uid_t starter, const ServerGroup& reported);
   void hear(Member& member, const ServerReport& report);
   void leaveGroup(Member& member);
   void readLink(Member& member, TimePoint now);
@@ -75,6 +77,10 @@ class Roster {
 
   std::map<pid_t, Member> members_;
   std::map<GroupKey, Group> groups_;
+  // The last changed settings of groups that have lost all their members, the newest first. A
+  // master that has never spoken to the arbiter may yet start another worker, with the original
+  // ones.
+  std::deque<std::pair<GroupKey, ServerGroup>> emptied_;
   // For members and groups alike.
   std::uint64_t nextNumber_ = 1;
   // The grantable cores that all orders are up to date with.
