@@ -111,7 +111,7 @@ int apply(const SettingsChange& change) {
               flagsOf(settings).c_str());
   if (!settings.isOn) return 0;
   for (const Trouble& trouble : application.troubles) {
-    std::printf("  %s\n", describe(trouble, application).c_str());
+    std::printf("It %s\n", describe(trouble, application).c_str());
   }
   return 0;
 }

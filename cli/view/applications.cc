@@ -104,7 +104,7 @@ std::vector<Application> applicationsOf(const arbiter::Status& status) {
 }
 
 std::string describe(const Trouble& trouble, const Application& application) {
-  std::string text = nameOf(trouble.state);
+  std::string text = trouble.state == State::kNoCores ? "has no cores" : "is unhosted";
   if (trouble.processes < application.processes) {
     text += " in " + std::to_string(trouble.processes) + " of " +
             std::to_string(application.processes) + " processes";

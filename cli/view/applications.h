@@ -28,7 +28,7 @@ struct Application {
 // In order of arrival.
 std::vector<Application> applicationsOf(const arbiter::Status& status);
 
-// As in "unhosted in 1 of 4 processes: it is switched off".
+// As in "is unhosted in 1 of 4 processes: it is switched off".
 std::string describe(const Trouble& trouble, const Application& application);
 
 }  // namespace weft::cli

@@ -138,7 +138,7 @@ void addReasons(Lines& lines, const std::vector<Application>& apps, std::size_t 
                  {keyOf(index, apps.size()) + " (" + app.name + ") " + text, Line::Tone::kAlert},
                  width);
     };
-    for (const Trouble& trouble : apps[index].troubles) say("is " + describe(trouble, apps[index]));
+    for (const Trouble& trouble : apps[index].troubles) say(describe(trouble, apps[index]));
     if (app.shortfall == Shortfall::kNone || app.state == arbiter::State::kNoCores) continue;
     say("holds " + to_string(app.cpus.size()) + " of " + countOf(app.demandCores, "core") + ": " +
         explain(app.shortfall));

@@ -47,7 +47,7 @@ TEST_F(Set, OffWaitsForEveryProcessAndOnBringsThemBack) {
   obey(first, "");
   EXPECT_EQ(on.wait(20s), 0) << on.errors();
   EXPECT_TRUE(mentions(on.output(), " is on, with "));
-  EXPECT_TRUE(mentions(on.output(), "\n  unhosted in 1 of 2 processes: it is unwell\n"));
+  EXPECT_TRUE(mentions(on.output(), "\nIt is unhosted in 1 of 2 processes: it is unwell\n"));
 }
 
 TEST_F(Set, ChangesWhatIsGivenWithinTheConfiguration) {
@@ -82,7 +82,7 @@ TEST_F(Set, FailsIfTheServerIsUnclearStuckOrCannotBeHosted) {
   EXPECT_TRUE(mentions(unclear.errors(), "names several applications"));
   EXPECT_TRUE(mentions(off.errors(), "has not acted on the change within 5 s"));
   EXPECT_TRUE(status().apps[0].cpus.empty()) << "the arbiter takes the cores all the same";
-  EXPECT_TRUE(mentions(on.errors(), "is on, but unhosted: it is static"));
+  EXPECT_TRUE(mentions(on.errors(), "is on, but is unhosted: it is static"));
 }
 
 }  // namespace

@@ -164,12 +164,12 @@ TEST_F(Watching, StatusSaysWhyARequestIsUnmet) {
   std::string text;
   EXPECT_TRUE(eventually([&] {
     text = runProgram(weft("status")).output;
-    return mentions(text,
-                    "A (arbiter_probe) holds 0 of 1 core: a better priority holds the cores\n");
+    return mentions(
+        text, "A (arbiter_probe) has no cores: applications of a better priority hold the cores; ");
   })) << text;
   EXPECT_TRUE(mentions(text, "B (arbiter_probe) holds 1 of 2 cores: there are no more cores"));
-  EXPECT_TRUE(
-      mentions(text, "arbiter_probe     5       1      1      0      -     -       1  -\n"));
+  EXPECT_TRUE(mentions(
+      text, "arbiter_probe  no-cores     5       1      1      0      -     -       1  -\n"));
 }
 
 TEST_F(Watching, TheRuntimeReportsItsLoadAndADemandBeyondWhatItMayAskFor) {
