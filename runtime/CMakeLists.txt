@@ -20,6 +20,7 @@ target_link_libraries(weft_runtime_internals INTERFACE weft_runtime_headers weft
 
 add_library(weft_runtime OBJECT
   src/assembly/c_api.cc
+  src/assembly/run.cc
   src/assembly/runtime.cc
   src/assembly/settings.cc
   src/cores/core.cc
@@ -64,7 +65,7 @@ add_library(weft_runtime OBJECT
 target_link_libraries(weft_runtime PRIVATE weft_runtime_internals weft_arbiter_client)
 
 # What the host library needs of the runtime's insides, behind one header.
-add_library(weft_hosting STATIC hosting/adopted_thread.cc hosting/start.cc)
+add_library(weft_hosting STATIC hosting/adopted_thread.cc hosting/hosted_run.cc)
 target_include_directories(weft_hosting PUBLIC hosting/include)
 target_link_libraries(weft_hosting PUBLIC weft PRIVATE weft_runtime_internals)
 set_target_properties(weft_hosting PROPERTIES CXX_VISIBILITY_PRESET hidden

@@ -1,13 +1,27 @@
+// A recall must reach a thread that is just becoming movable.
+//
+// The adopted thread
+//   A1. stores the id of its core's kernel thread in `movableOn`;
+//   A2. loads `recalled`, and returns by itself if that is set.
+// Whoever recalls it
+//   R1. sets `recalled`;
+//   R2. loads `movableOn`, and sends kRecallSignal to that kernel thread.
+//
+// All four are sequentially consistent, so A2 sees R1 or R2 sees A1. The signal may come late, when
+// the core runs something else. Its handler then finds no thread that is movable and recalled.
+
 #include <unistd.h>
 
-#include <csignal>
+#include <cstring>
 
 #include "hosting/hosting.h"
 #include "io/run_io.h"
+#include "raw_signals.h"
 #include "sched/retire.h"
 #include "sched/run_ref.h"
 #include "sched/waiting.h"
 #include "support/error.h"
+#include "turn_clock.h"
 
 namespace weft::hosting {
 namespace {
@@ -18,60 +32,54 @@ using namespace detail;
 // cannot be blocked.
 constexpr std::size_t kSecondStackSize = std::size_t{64} * 1024;
 
-// Not through the C library, whose functions the host library interposes.
-void setSignalMask(const sigset_t& mask, sigset_t* previous) {
-  rawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&mask),
-             reinterpret_cast<long>(previous), _NSIG / 8);
-}
-
-// An adopted thread sends this to its own kernel thread, to end that one's wait for signals. Linux
-// never raises it.
-constexpr int kRecall = SIGSTKFLT;
-
-// A set of signals as the kernel has it.
-using SignalBits = std::uint64_t;
-constexpr SignalBits bitOf(int number) { return SignalBits{1} << (number - 1); }
-
-void changeSignalMask(int how, SignalBits signals) {
-  rawSyscall(SYS_rt_sigprocmask, how, reinterpret_cast<long>(&signals), 0, sizeof signals);
-}
-
-bool hasHandler(int number) {
-  // The kernel's record begins with the handler.
-  std::array<sighandler_t, 4> action{};
-  rawSyscall(SYS_rt_sigaction, number, 0, reinterpret_cast<long>(action.data()),
-             sizeof(SignalBits));
-  return action[0] != SIG_DFL && action[0] != SIG_IGN;
-}
-
-EpollBackend& sharedSet(const RunRef& run) {
-  run.require();
-  return RunPart<RunIo>::get().sharedSet;
-}
+constexpr SignalBits kCoreSignalBits = [] {
+  SignalBits bits = 0;
+  for (const int number : kCoreSignals) bits |= bitOf(number);
+  return bits;
+}();
 
 }  // namespace
 
 // What an adopted thread shares with its own kernel thread. The AdoptedThread owns it.
 struct AdoptedThread::State {
-  // The kernel thread runs this on the second stack.
+  // The kernel thread runs these two on the second stack.
   [[noreturn]] static void waitForReturns(Context::Transfer transfer);
-  void takeSignalsUntilRecalled();
+  void takeSignalsUntilReturn();
+
+  void recall();
+  void interruptCore(bool restartsCalls) const;
+
+  // Returns the time of the next turn's beginning.
+  Time suspend(Word seen, Time deadline);
+  Time beginTurn();
 
   [[gnu::tls_model("initial-exec")]] static inline thread_local State* current = nullptr;
 
-  const Signals signals;
   const std::unique_ptr<std::byte[]> secondStack =
       std::make_unique_for_overwrite<std::byte[]>(kSecondStackSize);
   Thread& thread = takeRecord();
   Context secondContext;
-  // The signal mask and the id of the kernel thread, from before the move to a core.
-  sigset_t ownMask{};
-  pid_t ownId = 0;
-  // The kernel thread sets it before it sets kReady, and the adopted thread clears it on its
-  // return.
-  std::atomic<bool> hasSignal{false};
-  // The adopted thread sets it before it sends kRecall, and the kernel thread clears it.
+  const pid_t process = ::getpid();
+  const pid_t ownId = static_cast<pid_t>(rawSyscall(SYS_gettid, 0, 0, 0));
+  // The kernel thread's, from before the move to a core.
+  SignalBits ownMask = 0;
+  stack_t ownSignalStack{};
+
+  // The watched descriptor, and the RunIo::serial of its run. That is 0 if there is no watch.
+  int watched = -1;
+  std::uint32_t watchedIn = 0;
+
+  TurnClock clock;
+  std::optional<Nanoseconds> delay;
+
+  // The kernel thread of the core while the thread is movable, and otherwise 0.
+  std::atomic<pid_t> movableOn{0};
+  // These two are set before kReady is, and the adopted thread clears them on its return.
   std::atomic<bool> recalled{false};
+  std::atomic<bool> hasSignal{false};
+  // The adopted thread sets it before it sends kRecallSignal to its own kernel thread, which clears
+  // it.
+  std::atomic<bool> isReturning{false};
   // A futex that the core sets (release) once the thread's registers are saved for its return.
   std::atomic<std::uint32_t> returned{0};
 };
@@ -87,7 +95,7 @@ void AdoptedThread::State::waitForReturns(Context::Transfer transfer) {
       run.placer()->countOutsideCreation();
       run.placer()->place(self.thread);
     }
-    if (self.signals == Signals::kEndWaits) self.takeSignalsUntilRecalled();
+    self.takeSignalsUntilReturn();
     while (self.returned.exchange(0, std::memory_order_acquire) == 0) futexWait(&self.returned, 0);
     self.secondContext.jumpTo(self.thread.context);
   }
@@ -95,33 +103,74 @@ void AdoptedThread::State::waitForReturns(Context::Transfer transfer) {
 
 // A handler must not run here, where it would share thread-local storage with the adopted thread.
 // So each signal is taken and then queued again, to be delivered when it is unblocked.
-void AdoptedThread::State::takeSignalsUntilRecalled() {
-  SignalBits wanted = bitOf(kRecall);
-  for (int number = 1; number < _NSIG; ++number) {
-    const bool isTheLibrarys = number >= __SIGRTMIN && number < SIGRTMIN;
-    if (!isTheLibrarys && ::sigismember(&ownMask, number) == 0) wanted |= bitOf(number);
-  }
+void AdoptedThread::State::takeSignalsUntilReturn() {
+  SignalBits wanted = (~ownMask & ~kLibrarysSignals) | bitOf(kRecallSignal);
   for (;;) {
     siginfo_t info;
     const auto number =
         static_cast<int>(rawSyscall(SYS_rt_sigtimedwait, reinterpret_cast<long>(&wanted),
                                     reinterpret_cast<long>(&info), 0, sizeof wanted));
-    if (number == kRecall && recalled.exchange(false)) return;
-    if (number <= 0 || number == kRecall) continue;
+    if (number == kRecallSignal && isReturning.exchange(false)) return;
+    if (number <= 0 || number == kRecallSignal) continue;
 
-    rawSyscall(SYS_rt_tgsigqueueinfo, ::getpid(), ownId, number, reinterpret_cast<long>(&info));
-    if (hasHandler(number)) {
-      wanted &= ~bitOf(number);
-      hasSignal.store(true);
-      wake(thread, [](Word word) { return std::optional(word | kReady); });
-    } else {
+    rawSyscall(SYS_rt_tgsigqueueinfo, process, ownId, number, reinterpret_cast<long>(&info));
+    const KernelAction action = actionOf(number);
+    if (action.handler == SIG_DFL || action.handler == SIG_IGN) {
       changeSignalMask(SIG_UNBLOCK, bitOf(number));
       changeSignalMask(SIG_BLOCK, bitOf(number));
+      continue;
     }
+    // Further signals wait in the kernel, for this thread or any other that takes them.
+    wanted &= ~bitOf(number);
+    hasSignal.store(true);
+    recall();
+    interruptCore((action.flags & SA_RESTART) != 0);
   }
 }
 
-AdoptedThread::AdoptedThread(Signals signals) : state_(new State{signals}) {
+void AdoptedThread::State::recall() {
+  recalled.store(true);
+  wake(thread, [](Word word) { return std::optional(word | kReady); });
+}
+
+// A system call in which the thread is blocked must fail or go on as it would for the signal that
+// caused the recall. So kRecallSignal takes on that signal's SA_RESTART.
+void AdoptedThread::State::interruptCore(bool restartsCalls) const {
+  const pid_t core = movableOn.load();
+  if (core == 0) return;
+  KernelAction action = actionOf(kRecallSignal);
+  if (((action.flags & SA_RESTART) != 0) != restartsCalls) {
+    action.flags ^= SA_RESTART;
+    setAction(kRecallSignal, action);
+  }
+  rawSyscall(SYS_tgkill, process, core, kRecallSignal);
+}
+
+Time AdoptedThread::State::suspend(Word seen, Time deadline) {
+  const Time now = Clock::now();
+  clock.end(now);
+  thread.dispatcher->suspendAdopted(seen, deadline);
+  const Time resumed = beginTurn();
+  const Time due = seen == kRunnable ? now : std::min(deadline, thread.readyAt.load());
+  delay = due <= resumed ? std::optional(resumed - std::max(due, now)) : std::nullopt;
+  return resumed;
+}
+
+Time AdoptedThread::State::beginTurn() {
+  AdoptionState& core = thread.dispatcher->adoptionState();
+  // With the thread's own alternate stack, a handler's frame is never on memory of the core's. The
+  // thread can therefore leave the core in the middle of a handler.
+  if (core.signalStack.ss_sp != ownSignalStack.ss_sp ||
+      core.signalStack.ss_size != ownSignalStack.ss_size) [[unlikely]] {
+    setSignalStack(core.signalStack = ownSignalStack);
+  }
+  if (!std::exchange(core.takesSignals, true)) changeSignalMask(SIG_UNBLOCK, kCoreSignalBits);
+  const Time now = Clock::now();
+  clock.begin(*thread.dispatcher, now);
+  return now;
+}
+
+AdoptedThread::AdoptedThread() : state_(new State) {
   Thread& thread = state_->thread;
   thread.threadPointer = threadPointer();
   thread.word.store(liveWord(thread.word.load(), kDefaultClass));
@@ -131,65 +180,127 @@ AdoptedThread::AdoptedThread(Signals signals) : state_(new State{signals}) {
 }
 
 AdoptedThread::~AdoptedThread() {
-  WEFT_CHECK(!onCore_, "an adopted thread ended while it was on a core");
+  WEFT_CHECK(!isOnCore(), "an adopted thread ended while it was on a core");
+  unwatch();
   state_->secondContext.discard();
   retire(state_->thread);
   returnRecord(state_->thread);
 }
 
+void AdoptedThread::blockSignals() {
+  state_->ownMask = changeSignalMask(SIG_SETMASK, ~kLibrarysSignals);
+}
+
 void AdoptedThread::moveToCore() {
-  if (onCore_) return;
-  if (state_->signals == Signals::kEndWaits) state_->ownId = ::gettid();
-  sigset_t all;
-  ::sigfillset(&all);
-  setSignalMask(all, &state_->ownMask);
+  state_->ownSignalStack = signalStack();
   state_->thread.context.jumpTo(state_->secondContext);
   state_->thread.dispatcher->resumeAdopted();
-  onCore_ = true;
+  onCore_.store(true, std::memory_order_relaxed);
+  state_->beginTurn();
 }
 
-void AdoptedThread::returnToKernelThread() {
-  if (!onCore_) return;
-  onCore_ = false;
-  if (state_->signals == Signals::kEndWaits) {
-    state_->recalled.store(true);
-    rawSyscall(SYS_tgkill, ::getpid(), state_->ownId, kRecall);
-  }
+bool AdoptedThread::returnToKernelThread() {
+  onCore_.store(false, std::memory_order_relaxed);
+  state_->isReturning.store(true);
+  rawSyscall(SYS_tgkill, state_->process, state_->ownId, kRecallSignal);
+  state_->clock.end(Clock::now());
   state_->thread.dispatcher->dismissAdopted(state_->returned);
-  state_->hasSignal.store(false, std::memory_order_relaxed);
-  setSignalMask(state_->ownMask, nullptr);
+  state_->recalled.store(false);
+  return state_->hasSignal.exchange(false);
 }
 
-bool AdoptedThread::watch(int fd) { return sharedSet(RunRef()).watch(fd, state_->thread); }
+void AdoptedThread::restoreSignals() { changeSignalMask(SIG_SETMASK, state_->ownMask); }
 
-void AdoptedThread::unwatch(int fd) { sharedSet(RunRef()).unwatch(fd); }
-
-void AdoptedThread::forgetReadiness() {
-  std::atomic<Word>& word = state_->thread.word;
-  if ((word.load(std::memory_order_relaxed) & kReady) != 0) word.fetch_and(~kReady);
+// The return from a handler restores the mask and the alternate stack that are saved in its frame.
+// That will happen on the thread's own kernel thread, so the core has to do its part now.
+void AdoptedThread::returnFromHandler(ucontext_t& interrupted) {
+  SignalBits coresMask = 0;
+  std::memcpy(&coresMask, &interrupted.uc_sigmask, sizeof coresMask);
+  changeSignalMask(SIG_SETMASK, coresMask);
+  returnToKernelThread();
+  std::memcpy(&interrupted.uc_sigmask, &state_->ownMask, sizeof state_->ownMask);
+  interrupted.uc_stack = state_->ownSignalStack;
 }
+
+bool AdoptedThread::pin() {
+  const bool wasMovable = state_->movableOn.load(std::memory_order_relaxed) != 0;
+  state_->movableOn.store(0, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return wasMovable;
+}
+
+bool AdoptedThread::tryUnpin() {
+  state_->movableOn.store(state_->thread.dispatcher->kernelThread());
+  if (!isRecalled()) return true;
+  pin();
+  return false;
+}
+
+bool AdoptedThread::isRecalled() const { return state_->recalled.load(); }
 
 bool AdoptedThread::hasSignal() const { return state_->hasSignal.load(); }
+
+void AdoptedThread::recall() { state_->recall(); }
+
+void AdoptedThread::recallAtOnce() {
+  state_->recall();
+  state_->interruptCore(/*restartsCalls=*/true);
+}
+
+bool AdoptedThread::watch(int fd) {
+  // A run does not end while a thread is on one of its cores.
+  if (isOnCore() && fd == state_->watched && state_->watchedIn == RunPart<RunIo>::get().serial) {
+    return true;
+  }
+  const RunRef run;
+  if (run.placer() == nullptr) return false;
+  RunIo& io = RunPart<RunIo>::get();
+  if (fd == state_->watched && state_->watchedIn == io.serial) return true;
+  unwatch();
+  if (!io.sharedSet.watch(fd, state_->thread)) return false;
+  state_->watched = fd;
+  state_->watchedIn = io.serial;
+  return true;
+}
+
+void AdoptedThread::unwatch(bool isReused) {
+  const RunRef run;
+  const std::uint32_t serial = std::exchange(state_->watchedIn, 0);
+  if (run.placer() == nullptr || RunPart<RunIo>::get().serial != serial) return;
+  RunPart<RunIo>::get().sharedSet.unwatch(isReused ? -1 : state_->watched);
+}
+
+void AdoptedThread::forgetReadiness() {
+  Thread& thread = state_->thread;
+  if ((thread.word.load(std::memory_order_relaxed) & kReady) == 0) return;
+  thread.readyAt.store(kNever, std::memory_order_relaxed);
+  thread.word.fetch_and(~kReady);
+}
 
 bool AdoptedThread::hasCpuToItself() const { return state_->thread.dispatcher->hasCpuToItself(); }
 
 bool AdoptedThread::awaitReadiness(Deadline deadline) {
-  Thread& thread = state_->thread;
-  for (;;) {
-    const Word word = thread.word.load(std::memory_order_acquire);
+  for (bool isLate = deadline.hasPassed();;) {
+    const Word word = state_->thread.word.load(std::memory_order_acquire);
     if ((word & kReady) != 0) return true;
-    if (deadline.hasPassed()) return false;
-    thread.dispatcher->suspendAdopted(word, deadline.time());
+    if (isLate) return false;
+    isLate = state_->suspend(word, deadline.time()) >= deadline.time();
   }
 }
 
 void AdoptedThread::sleep(Deadline deadline) {
-  Thread& thread = state_->thread;
   while (!deadline.hasPassed()) {
-    thread.dispatcher->suspendAdopted(thread.word.load(std::memory_order_relaxed), deadline.time());
+    state_->suspend(state_->thread.word.load(std::memory_order_relaxed), deadline.time());
   }
+  state_->delay.reset();
 }
 
-void AdoptedThread::yield() { state_->thread.dispatcher->suspendAdopted(kRunnable, kNever); }
+void AdoptedThread::yield() { state_->suspend(kRunnable, kNever); }
+
+std::optional<Nanoseconds> AdoptedThread::takeDelay() { return std::exchange(state_->delay, {}); }
+
+Nanoseconds AdoptedThread::timeOnCores() const { return state_->clock.read(); }
+
+Nanoseconds AdoptedThread::lengthOfTurn() const { return state_->clock.lengthOfTurn(Clock::now()); }
 
 }  // namespace weft::hosting

@@ -87,11 +87,12 @@ TEST(Takeover, IoIsPolledWhileACoreIsStalled) {
   const std::jthread reader([&] {
     hosting::AdoptedThread self;
     ASSERT_TRUE(self.watch(event.get()));
+    self.blockSignals();
     self.moveToCore();
     waiting = true;
     served = self.awaitReadiness(30s);
     self.returnToKernelThread();
-    self.unwatch(event.get());
+    self.restoreSignals();
   });
   await([&] { return waiting.load(); });
   onUserThread([&] {

@@ -26,7 +26,8 @@ void prepareKernelThread(const std::string& name) {
 
 CoreManager::CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable& table,
                          Placer& placer, ActivityGate& activity, CorePolicy& policy,
-                         arbiter::CoreSource& source, const Config& config)
+                         arbiter::CoreSource& source, const Config& config,
+                         const RunOptions& options)
     : cores_(cores),
       table_(table),
       placer_(placer),
@@ -36,6 +37,7 @@ CoreManager::CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable
       minCores_(std::min(config.minCores, maxCores())),
       priority_(config.priority),
       mode_(config.mode == Mode::kDedicated && config.lend ? Mode::kLend : config.mode),
+      options_(options),
       grants_(maxCores() + 1) {
   request_.lend = sent_.lend = mode_ != Mode::kDedicated;
   for (int index = placer.classes().exclusiveClasses(); index-- > 0;) {
@@ -69,21 +71,23 @@ void CoreManager::serveUnmanaged(Core& core) {
   prepareKernelThread(core.dispatcher().isShared() ? "weft-shared" : "weft-background");
   if (core.dispatcher().isShared()) {
     // A light load then need not wait for a batch job's slice to end.
-    support::askForShortSlices();
+    if (options_.tunesScheduler) support::askForShortSlices();
     if (mode_ == Mode::kAuto) arbiter::protectCallingThread(source_);
-  } else {
+  } else if (options_.tunesScheduler) {
     // It then preempts nothing when it wakes.
     const sched_param none{};
     ::sched_setscheduler(0, SCHED_BATCH, &none);
   }
-  const SignalStack signalStack;
+  std::optional<SignalStack> signalStack;
+  if (options_.catchesOverflows) signalStack.emplace();
   core.serve(nullptr, Idling::kSleep);
   core.close();
 }
 
 void CoreManager::serveGranted(Core& core) {
   prepareKernelThread("weft-core-" + std::to_string(core.dispatcher().id()));
-  const SignalStack signalStack;
+  std::optional<SignalStack> signalStack;
+  if (options_.catchesOverflows) signalStack.emplace();
   while (const auto grant = source_.blockUntilCoreAvailable()) {
     core.open();
     activity_.addHeldCores(1);

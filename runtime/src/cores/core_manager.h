@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cores/core.h"
+#include "cores/run_options.h"
 #include "sched/exclusive_cores.h"
 #include "weft/arbiter/core_source.h"
 #include "weft/config.h"
@@ -24,7 +25,7 @@ class CoreManager final : public CoreControl, public ExclusiveCores {
  public:
   CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable& table, Placer& placer,
               ActivityGate& activity, CorePolicy& policy, arbiter::CoreSource& source,
-              const Config& config);
+              const Config& config, const RunOptions& options);
   // Gives the cores back. No user thread may be left.
   ~CoreManager();
 
@@ -71,6 +72,7 @@ class CoreManager final : public CoreControl, public ExclusiveCores {
   const int minCores_;
   const int priority_;
   const Mode mode_;
+  const RunOptions& options_;
 
   // Held for each call of the policy but getCores(), and so for each of its calls back.
   std::mutex mutex_;

@@ -8,10 +8,12 @@
 
 namespace weft::detail {
 
-Monitor::Monitor(const Core::Neighbours& run, CoreManager& manager, StallObserver& stalls)
+Monitor::Monitor(const Core::Neighbours& run, CoreManager& manager, StallObserver& stalls,
+                 const RunOptions& options)
     : run_(run),
       manager_(manager),
       stalls_(stalls),
+      options_(options),
       sightings_(run.cores.all().size()),
       thread_(&Monitor::run, this) {}
 
@@ -26,7 +28,7 @@ void Monitor::run() {
   ::pthread_setname_np(::pthread_self(), "weft-monitor");
   // This thread has to ask for cores just when the unmanaged CPUs are crowded, so it must not wait
   // behind a whole time slice.
-  support::askForShortSlices();
+  if (options_.tunesScheduler) support::askForShortSlices();
   for (Time last = Clock::now(); stop_.load() == 0;) {
     const Time due = last + CorePolicy::kTickInterval;
     futexWait(&stop_, 0, due);
@@ -41,6 +43,7 @@ void Monitor::run() {
       relieve(core, sightings_[index].activity);
     }
     if (stalledCores != 0 && stalledCores >= run_.cores.servingCores()) standInForCores(now);
+    if (options_.onLongTurn) reportLongTurns(now);
     const bool asking = manager_.tickPolicy();
     const bool trimming = run_.pool.trim(now);
     if (!asking && !trimming) run_.activity.await(stop_);
@@ -65,6 +68,23 @@ void Monitor::standInForCores(Time now) {
   run_.placer.wakeDueThreads(slotless, now);
   if (run_.io.sharedSet.hasDescriptors()) run_.io.sharedSet.poll();
   if (!slotless.backlog.isEmpty()) run_.placer.drainBacklog(slotless);
+}
+
+void Monitor::reportLongTurns(Time now) {
+  bool hasLongTurn = false;
+  int blockedCores = 0;
+  const int servingCores = run_.cores.servingCores();
+  for (std::size_t index = 0; index < sightings_.size(); ++index) {
+    Dispatcher& core = *run_.cores.all()[index];
+    const Sighting& seen = sightings_[index];
+    if (core.slots().state().count() == 0 || core.dispatchLock().activity() != seen.activity ||
+        !DispatchLock::isUserCode(seen.activity) || now - seen.activitySince < options_.longTurn) {
+      continue;
+    }
+    hasLongTurn = true;
+    if (servingCores == 0 ? core.isShared() : core.role() == CoreRole::kServing) ++blockedCores;
+  }
+  if (hasLongTurn) options_.onLongTurn(blockedCores >= std::max(servingCores, 1));
 }
 
 // Returns whether one thread has kept the core since the last call.

@@ -27,7 +27,8 @@ class StallObserver {
 // sleeps while nothing runs. The Runtime owns it, and nobody else calls it.
 class Monitor {
  public:
-  Monitor(const Core::Neighbours& run, CoreManager& manager, StallObserver& stalls);
+  Monitor(const Core::Neighbours& run, CoreManager& manager, StallObserver& stalls,
+          const RunOptions& options);
   ~Monitor();
 
  private:
@@ -44,10 +45,12 @@ class Monitor {
   bool watch(Dispatcher& core, Sighting& seen, Time now, Nanoseconds interval);
   void relieve(Dispatcher& core, std::uint64_t activity);
   void standInForCores(Time now);
+  void reportLongTurns(Time now);
 
   const Core::Neighbours run_;
   CoreManager& manager_;
   StallObserver& stalls_;
+  const RunOptions& options_;
   // In the order of CoreTable::all().
   std::vector<Sighting> sightings_;
   // A futex.

@@ -92,6 +92,8 @@ void EpollBackend::report(SharedEvents& taken) {
   // The kernel has ordered this after add() already, but a sanitizer cannot know.
   (void)descriptors_.load(std::memory_order_acquire);
   for (const epoll_event& event : events) prefetchForWrite(event.data.ptr);
+  // The clock is read once, and only for adopted threads.
+  Time now = kNever;
   for (const epoll_event& event : events) {
     const std::uint64_t token = event.data.u64;
     if (token == kInterruptToken) {
@@ -102,7 +104,12 @@ void EpollBackend::report(SharedEvents& taken) {
     } else if ((token & kIsIoState) != 0) {
       reinterpret_cast<IoState*>(token - kIsIoState)->reportEdge(event.events);
     } else {
-      wake(*reinterpret_cast<Thread*>(token), [](Word word) {
+      Thread& thread = *reinterpret_cast<Thread*>(token);
+      if (now == kNever) now = Clock::now();
+      if (thread.readyAt.load(std::memory_order_relaxed) == kNever) {
+        thread.readyAt.store(now, std::memory_order_relaxed);
+      }
+      wake(thread, [](Word word) {
         return (word & kLive) != 0 ? std::optional(word | kReady) : std::nullopt;
       });
     }

@@ -150,7 +150,8 @@ void Dispatcher::suspendAdopted(Word seen, Time deadline) {
 void Dispatcher::resumeAdopted() {
   Thread& self = running();
   lock_.unlock();
-  if (self.timerArmed) cancelTimer(self);
+  // Not this core's own timers: it may be the background core, which has others.
+  if (self.timerArmed) placer_.slotlessOf(kDefaultClass).timers.cancel(self);
 }
 
 void Dispatcher::dismissAdopted(std::atomic<std::uint32_t>& returned) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "sched/adoption_state.h"
 #include "sched/core_chooser.h"
 #include "sched/core_meter.h"
 #include "sched/dispatch_lock.h"
@@ -166,6 +167,10 @@ class Dispatcher {
   // Takes the thread off the core, then sets the futex `returned` to 1 and wakes it.
   void dismissAdopted(std::atomic<std::uint32_t>& returned);
 
+  AdoptionState& adoptionState() { return adoptionState_; }
+  // The id of the core's kernel thread.
+  pid_t kernelThread() const { return kernelThread_; }
+
   // True if nothing else runs on the core's CPU, so that spinning there delays nobody.
   bool hasCpuToItself() const { return hasCpuToItself_; }
   void setHasCpuToItself(bool value) { hasCpuToItself_ = value; }
@@ -251,7 +256,6 @@ class Dispatcher {
   int pickForOwnStack_ = kMaintenance;
   // The futex of an adopted thread that is being dismissed. Otherwise null.
   std::atomic<std::uint32_t>* dismissed_ = nullptr;
-  // For debuggers.
   pid_t kernelThread_ = 0;
   // The kernel thread's own, to put back after an adopted thread's turn.
   void* threadPointer_ = nullptr;
@@ -260,6 +264,7 @@ class Dispatcher {
   std::atomic<CoreRole> role_{CoreRole::kAbsent};
   bool hasCpuToItself_ = false;
   TimerQueue& timers_;
+  AdoptionState adoptionState_;
 
   // Other cores read these at each placement, so they are kept apart from all that changes.
   alignas(kCacheLinePair) Placer& placer_;

@@ -112,6 +112,13 @@ Placer::Claim Placer::claimAnywhere(ThreadClass threadClass) {
   return anyOpen ? Claim{} : tryClaim(sharedCore());
 }
 
+inline Placer::Claim Placer::claimIfDiverted(const Thread& thread) {
+  if (!diverts_.load(std::memory_order_relaxed) || thread.threadPointer == nullptr) [[likely]] {
+    return {};
+  }
+  return tryClaim(cores_[kBackgroundCore]);
+}
+
 void Placer::handOff(const Claim& claim, Thread* thread) {
   claim.core->slots().handOff(claim.before.lowestFreeSlot(), thread);
   if (claim.before.isAsleep()) claim.core->owner().interruptSleep();
@@ -156,8 +163,9 @@ ThreadId Placer::create(Dispatcher* local, ThreadClass threadClass,
 void Placer::place(Thread& thread, Dispatcher* preferred) noexcept {
   const ThreadClass threadClass = classOf(thread.word.load(std::memory_order_relaxed));
   if (thread.placedAt == kNever) thread.placedAt = latencyWatch_.stamp(threadClass);
-  Claim claim;
-  if (preferred != nullptr && classes_.coresOf(threadClass).contains(preferred->id())) {
+  Claim claim = claimIfDiverted(thread);
+  if (claim.core == nullptr && preferred != nullptr &&
+      classes_.coresOf(threadClass).contains(preferred->id())) {
     claim = tryClaim(*preferred);
   }
   if (claim.core == nullptr && !slotlessOf(threadClass).backlog.holds(threadClass)) {
@@ -198,8 +206,11 @@ void Placer::relocate(const Evicted& evicted, Dispatcher* preferred) noexcept {
 
 void Placer::drainBacklog(SlotlessThreads& threads) noexcept {
   threads.backlog.drain([&](Thread& thread) {
-    const Claim claim =
-        this->claim(Dispatcher::current(), classOf(thread.word.load(std::memory_order_relaxed)));
+    Claim claim = claimIfDiverted(thread);
+    if (claim.core == nullptr) {
+      claim =
+          this->claim(Dispatcher::current(), classOf(thread.word.load(std::memory_order_relaxed)));
+    }
     if (claim.core != nullptr) handOff(claim, &thread);
     return claim.core != nullptr;
   });

@@ -34,6 +34,10 @@ class Placer {
   // Parks the thread if it is still waiting, and otherwise places it.
   void relocate(const Evicted& evicted, Dispatcher* preferred = nullptr) noexcept;
 
+  // While this is on, adopted threads are placed on the background core, which no thread of a
+  // hosted server stalls for long.
+  void divertAdoptedThreads(bool on) { diverts_.store(on); }
+
   // Places as many of the backlog's threads as there is room for.
   void drainBacklog(SlotlessThreads& threads) noexcept;
   // Places parked threads whose deadlines have come.
@@ -66,6 +70,7 @@ class Placer {
   static Claim tryClaim(Dispatcher& core);
   Claim claim(Dispatcher* local, ThreadClass threadClass);
   Dispatcher& chooseCore(Dispatcher* local, const CoreList& list);
+  Claim claimIfDiverted(const Thread& thread);
   Claim claimAnywhere(ThreadClass threadClass);
   Dispatcher& listed(const CoreList& list, std::size_t index) const;
   Dispatcher& sharedCore() const { return *listable_[kSharedCore]; }
@@ -78,6 +83,7 @@ class Placer {
   const std::span<Dispatcher* const> listable_;
   const CoreTable& cores_;
   ThreadPool& pool_;
+  std::atomic<bool> diverts_{false};
 
   std::array<SlotlessThreads, 2> slotless_;
   alignas(kCacheLinePair) std::atomic<std::int64_t> outsideCreations_{0};

@@ -133,6 +133,8 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
   int awaitedFd = -1;
   // When it became runnable, if its scheduling delay is being sampled.
   Time placedAt = kNever;
+  // For an adopted thread: when a core first found its descriptor ready. That core writes it.
+  std::atomic<Time> readyAt{kNever};
   std::vector<Local> locals;
 
   // Links of the WaitQueue that it is in, under that queue's lock.

@@ -2,67 +2,141 @@
 // and it may change in any release.
 #pragma once
 
+#include <ucontext.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 
 #include "weft/config.h"
 #include "weft/deadline.h"
 
+namespace weft::detail {
+class Run;
+}
+
 namespace weft::hosting {
 
-// Checks `config` and opens the core source that it asks for, as a Runtime would. `connection` is
-// as in arbiter::ClientOptions. Throws what the constructor of Runtime throws.
-std::shared_ptr<arbiter::CoreSource> openCoreSource(const Config& config, int connection);
+// Throws std::invalid_argument, naming the setting, if one is out of range.
+void validate(const Config& config);
 
 // Has every forked child call `action`, after it has abandoned the parent's runtime. There is room
 // for one such action.
 void atForkInChild(void (*action)()) noexcept;
 
-// Lets an existing kernel thread go on as a user thread, with the same stack and the same
-// thread-local storage. The thread is then either *on a core*, or back *on its own kernel thread*.
-// While it is on a core, that kernel thread sleeps on a small second stack with its signals
-// blocked.
-//
-// The thread owns the object, and only it may call it, wherever it runs. The runtime must outlive
-// the object. To the rest of Weft's API an adopted thread is a plain kernel thread.
-class AdoptedThread {
+// A runtime for adopted threads. Unlike a Runtime, it installs no signal handler. One plain kernel
+// thread owns and calls it.
+class HostedRun {
  public:
-  // What becomes of a signal that the kernel thread would have taken, while the thread is on a
-  // core.
-  enum class Signals {
-    // Another thread takes it, or it waits until the thread returns to its own kernel thread.
-    kStayPending,
-    // The kernel thread takes it. A signal without a handler has its effect at once. One with a
-    // handler stays pending, ends awaitReadiness() and makes hasSignal() true. This reserves
-    // SIGSTKFLT.
-    kEndWaits,
+  struct Options {
+    // As in arbiter::ClientOptions.
+    int connection = -1;
+    // Whether the runtime's threads may set their own scheduling policy and time slice.
+    bool tunesScheduler = true;
+    // A thread of the runtime calls this every few milliseconds, for as long as some thread has
+    // kept a core for `longTurn`. The argument says that no core is left to run the others.
+    std::function<void(bool leavesNoCore)> onLongTurn;
+    std::chrono::nanoseconds longTurn{};
   };
 
+  // Throws what the constructor of Runtime throws.
+  HostedRun(Config config, const Options& options);
+  // No adopted thread may be on a core.
+  ~HostedRun();
+
+  // Gives a turn to the threads that are runnable, or become so, even if every core is stalled.
+  // They get it on a kernel thread of low priority, and should use it to leave. A thread may still
+  // reach a stalled core just after this call, so repeat it until all have left.
+  void evacuate();
+  void endEvacuation();
+
+ private:
+  const std::unique_ptr<detail::Run> run_;
+};
+
+// A set of signals as the kernel has it.
+using SignalBits = std::uint64_t;
+constexpr SignalBits bitOf(int number) { return SignalBits{1} << (number - 1); }
+
+// Interrupts the core on which an adopted thread is running. Linux never raises this signal.
+inline constexpr int kRecallSignal = SIGSTKFLT;
+
+// The signals that a core does not block: the one above, and those that the kernel sends to
+// whichever kernel thread caused them. A handler for one of these must begin with
+// AdoptedThread::returnFromHandler(), if the thread is movable.
+inline constexpr std::array kCoreSignals{kRecallSignal, SIGPIPE, SIGXFSZ, SIGSEGV, SIGBUS,
+                                         SIGFPE,        SIGILL,  SIGTRAP, SIGSYS};
+
+// Lets an existing kernel thread go on as a user thread, with the same stack and the same
+// thread-local storage. The thread is then either *on a core*, or back *on its own kernel thread*.
+//
+// While it is on a core, that kernel thread waits for signals on a small second stack. One without
+// a handler has its effect at once. One with a handler stays pending and *recalls* the thread: it
+// ends awaitReadiness(), and if the thread is *movable* it sends kRecallSignal to the core. The
+// handler of that signal can then move the thread back between any two instructions.
+//
+// The thread owns the object, and only it may call it, wherever it runs, except where noted. The
+// object may outlive runs. To the rest of Weft's API an adopted thread is a plain kernel thread.
+class AdoptedThread {
+ public:
   // Throws std::bad_alloc.
-  explicit AdoptedThread(Signals signals = Signals::kStayPending);
+  AdoptedThread();
   AdoptedThread(const AdoptedThread&) = delete;
   AdoptedThread& operator=(const AdoptedThread&) = delete;
   // The thread must be on its own kernel thread.
   ~AdoptedThread();
 
-  bool isOnCore() const { return onCore_; }
+  bool isOnCore() const { return onCore_.load(std::memory_order_relaxed); }
 
-  // Each of these does nothing if the thread is already there.
+  // ---- Moving. The four steps are apart, because a handler may leave by longjmp() ----
+
+  // No handler runs from blockSignals() until restoreSignals(), but for those of kCoreSignals.
+  void blockSignals();
+  // A run must exist until the thread has returned. The thread is not movable afterwards.
   void moveToCore();
-  void returnToKernelThread();
+  // The thread must be on a core, and not movable. Returns whether a handler is going to run in
+  // restoreSignals().
+  bool returnToKernelThread();
+  void restoreSignals();
 
-  // From now on, each time that `fd` becomes readable ends awaitReadiness(). Returns false, with
-  // errno set, if the kernel refuses. A thread may watch any number of descriptors.
-  bool watch(int fd);
-  // Ends a watch, even if `fd` has been closed. Pass -1 if its number has been reused since.
-  void unwatch(int fd);
+  // As returnToKernelThread(), for a handler that has interrupted the thread on a core. The return
+  // from that handler restores the signals, and the interrupted code goes on where the thread is.
+  void returnFromHandler(ucontext_t& interrupted);
 
-  // To wait for a watched descriptor without missing an event, call forgetReadiness(), then find
-  // that there is nothing to read, then call awaitReadiness().
-  void forgetReadiness();
+  // ---- Recalls ----
 
-  // Whether a signal handler is going to run in returnToKernelThread(). Ask after
-  // forgetReadiness().
+  // Makes the thread unmovable, and returns whether it was movable. A movable thread may call only
+  // this and isOnCore(), which it must ask again afterwards.
+  bool pin();
+  // Makes a thread that is on a core movable. Returns false instead if it has been recalled.
+  bool tryUnpin();
+  bool isRecalled() const;
+  // Whether a signal is the cause of the recall.
   bool hasSignal() const;
+
+  // Any thread may call these two. The second also interrupts a movable thread, as a signal with
+  // SA_RESTART would. They are async-signal-safe.
+  void recall();
+  void recallAtOnce();
+
+  // ---- Readiness ----
+
+  // From now on, each time that `fd` becomes readable ends awaitReadiness(). The watch replaces any
+  // other, and ends with the present run. It is cheap to ask for it again. Returns false if there
+  // is no run, or if the kernel refuses.
+  bool watch(int fd);
+  // Ends the watch, even if its descriptor has been closed. `isReused` says that its number has
+  // gone to another file since.
+  void unwatch(bool isReused = false);
+
+  // To wait for the descriptor without missing an event, call forgetReadiness(), then find that
+  // there is nothing to read and no recall, then call awaitReadiness().
+  void forgetReadiness();
 
   // ---- These need the thread to be on a core ----
 
@@ -73,12 +147,23 @@ class AdoptedThread {
   void yield();
   // Readiness does not end it, and is not lost.
   void sleep(Deadline deadline);
+  // How long the thread last waited for a core after it was found ready, had reached its deadline
+  // or had yielded. Nothing if it has not waited since the last call.
+  std::optional<std::chrono::nanoseconds> takeDelay();
+
+  // ---- For any thread ----
+
+  // The CPU time that the thread has used on cores. It never falls.
+  std::chrono::nanoseconds timeOnCores() const;
+  // How long the present turn has lasted. Zero between turns.
+  std::chrono::nanoseconds lengthOfTurn() const;
 
  private:
   struct State;
 
   const std::unique_ptr<State> state_;
-  bool onCore_ = false;
+  // Atomic because a signal handler changes it.
+  std::atomic<bool> onCore_ = false;
 };
 
 }  // namespace weft::hosting

@@ -1,0 +1,46 @@
+// The parts of hosting.h that concern the process and not one thread.
+
+#include "assembly/run.h"
+#include "assembly/settings.h"
+#include "hosting/hosting.h"
+#include "os/fork_registry.h"
+
+namespace weft::hosting {
+namespace {
+
+std::unique_ptr<detail::Run> startRun(Config& config, const HostedRun::Options& options) {
+  detail::validate(config);
+  config.coreSource = detail::openCoreSource(config, options.connection);
+  // An adopted thread has its own stack, and the server its own handlers for faults.
+  return std::make_unique<detail::Run>(config,
+                                       detail::RunOptions{.catchesOverflows = false,
+                                                          .tunesScheduler = options.tunesScheduler,
+                                                          .onLongTurn = options.onLongTurn,
+                                                          .longTurn = options.longTurn});
+}
+
+}  // namespace
+
+void validate(const Config& config) { detail::validate(config); }
+
+void atForkInChild(void (*action)()) noexcept {
+  detail::atForkInChild(detail::ForkStep::kHost, action);
+}
+
+HostedRun::HostedRun(Config config, const Options& options) : run_(startRun(config, options)) {}
+
+HostedRun::~HostedRun() = default;
+
+void HostedRun::evacuate() {
+  const auto& parts = run_->parts();
+  parts.placer.divertAdoptedThreads(true);
+  for (detail::Dispatcher* core : parts.cores.all()) {
+    if (core->slots().state().count() <= 1) continue;
+    parts.takeover.moveThreadsFrom(*core, core->dispatchLock().activity(), nullptr);
+  }
+  parts.placer.drainBacklog(parts.placer.slotlessOf(kDefaultClass));
+}
+
+void HostedRun::endEvacuation() { run_->parts().placer.divertAdoptedThreads(false); }
+
+}  // namespace weft::hosting
