@@ -27,12 +27,12 @@ target_link_libraries(weft_reports PUBLIC weft_arbiter_control weft_services Pkg
 add_library(weft_demo STATIC demo.cc)
 target_link_libraries(weft_demo PRIVATE weft_commands weft_fixtures weft_tables)
 
-add_executable(weft_cli batch.cc doctor.cc executable.cc main.cc metrics.cc
+add_executable(weft_cli batch.cc doctor.cc executable.cc launch.cc main.cc metrics.cc
                         metrics/privileges.cc run.cc set.cc socket_choice.cc status.cc top.cc
                         view/screen.cc)
 target_sources(weft_cli PRIVATE disable.cc enable.cc service/manager.cc service/surroundings.cc)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
-target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_commands weft_demo
+target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_host_launch weft_commands weft_demo
                                        weft_interruption weft_program_location
                                        weft_reports PkgConfig::ncurses)
 target_link_libraries(weft_cli PRIVATE weft_hostable PkgConfig::libsystemd)

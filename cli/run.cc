@@ -1,6 +1,5 @@
 // weft run: becomes a server, with the host library preloaded.
 
-#include <fcntl.h>
 #include <gflags/gflags.h>
 #include <unistd.h>
 
@@ -10,11 +9,10 @@
 
 #include "arbiter/control.h"
 #include "executable.h"
-#include "host/profiles/hostable.h"
+#include "launch.h"
 #include "socket_choice.h"
 #include "subcommands.h"
 #include "support/cpu_list.h"
-#include "support/error.h"
 #include "support/inherited_file.h"
 #include "support/program_location.h"
 #include "support/text.h"
@@ -27,14 +25,11 @@ DEFINE_int32(priority, weft::arbiter::kDefaultPriority, "0, served first, to 7 (
 DEFINE_string(policy, "default", "the core policy, such as fixed:2 or latency:p99=100us");
 DEFINE_string(mode, "auto", "auto, dedicated (cores that poll) or lend (default: auto)");
 DEFINE_bool(lend, false, "the same as --mode=lend");
+DEFINE_bool(require_arbiter, false, "fail unless the arbiter answers and admits this user");
 DEFINE_string(argv0, "", "the server's argv[0] (default: SERVER)");
 
 namespace weft::cli {
 namespace {
-
-void setVariable(const char* name, const std::string& value) {
-  if (::setenv(name, value.c_str(), 1) != 0) support::throwErrno(std::string("cannot set ") + name);
-}
 
 void passOn(const char* flag, int value, int highest, const char* variable) {
   if (!isGiven(flag)) return;
@@ -79,29 +74,23 @@ void passOnSettings() {
 }
 
 // The dynamic loader only warns about a library that it cannot preload, so check here.
-void preloadHostLibrary() {
-  auto libraries = support::besideThisProgram("../lib/weft/libweft-host.so");
-  if (::access(libraries.c_str(), R_OK) != 0) {
-    throw std::runtime_error("cannot read " + support::printable(libraries) +
+std::string findHostLibrary() {
+  auto library = support::besideThisProgram("../lib/weft/libweft-host.so");
+  if (::access(library.c_str(), R_OK) != 0) {
+    throw std::runtime_error("cannot read " + support::printable(library) +
                              "; build it (target weft_host) or reinstall Weft");
   }
-  if (libraries.find_first_of(" :") != std::string::npos) {
-    throw std::runtime_error("cannot preload '" + support::printable(libraries) +
+  if (library.find_first_of(" :") != std::string::npos) {
+    throw std::runtime_error("cannot preload '" + support::printable(library) +
                              "'; move Weft to a path without spaces and colons");
   }
+  return library;
+}
+
+void preload(std::string libraries) {
   const char* others = std::getenv("LD_PRELOAD");
   if (others != nullptr && *others != '\0') libraries.append(":").append(others);
   setVariable("LD_PRELOAD", libraries);
-}
-
-// Connecting here gives the server the rights of whoever started it, even after it drops its own.
-void passOnConnection(const std::string& socket) {
-  auto connection = arbiter::openConnection(socket);
-  connection.moveOutOfTheWay();
-  if (::fcntl(connection.get(), F_SETFD, 0) != 0) {
-    support::throwErrno("cannot pass on the connection to the arbiter");
-  }
-  setVariable(host::kConnectionVariable, std::to_string(connection.release()));
 }
 
 // The runtime starts only once the server has dropped its rights, and perhaps changed its folder.
@@ -114,14 +103,12 @@ int run(const Arguments& operands) {
   passOnSettings();
   Executable server(operands);
   server.rename(FLAGS_argv0);
-  preloadHostLibrary();
+  if (FLAGS_require_arbiter && chosenSocket() == kNoSocket) {
+    throw UsageError("--require_arbiter and the socket 'none' disagree; give --socket=PATH");
+  }
+  const std::string library = findHostLibrary();
   passOnTraceFile();
-  const auto socket = chosenSocketOrNone("the cores are not exclusive");
-  setVariable("WEFT_SOCKET", socket);
-  ::unsetenv(host::kConnectionVariable);
-  if (socket != kNoSocket) passOnConnection(socket);
-  setVariable(host::kCommandPidVariable, std::to_string(::getpid()));
-  host::warnIfUnhostable(server.path());
+  if (prepareLaunch(server.path(), FLAGS_require_arbiter)) preload(library);
   server.exec();
 }
 
@@ -130,12 +117,12 @@ int run(const Arguments& operands) {
 void checkRunFlags() { passOnSettings(); }
 
 Command runCommand() {
-  return {
-      .name = "run",
-      .summary = "Run memcached or Redis on the runtime, with cores that follow its load",
-      .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "mode", "lend", "argv0"},
-      .operands = "SERVER [ARGS...]",
-      .run = run};
+  return {.name = "run",
+          .summary = "Run a server on the runtime, with cores that follow its load",
+          .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "mode", "lend",
+                    "require_arbiter", "argv0"},
+          .operands = "SERVER [ARGS...]",
+          .run = run};
 }
 
 }  // namespace weft::cli

@@ -11,9 +11,7 @@
 namespace weft::arbiter {
 
 support::FileDescriptor openConnection(const std::string& socket) {
-  // Connecting succeeds even if the arbiter is about to refuse this user. Find that out now.
-  queryStatus(socket);
-  return connectTo(socket);
+  return connectTo(socket, std::chrono::milliseconds(200));
 }
 
 void joinUnmanaged(const std::string& socket) {
@@ -22,7 +20,7 @@ void joinUnmanaged(const std::string& socket) {
 
 Status queryStatus(const std::string& socket) { return queryStatus(socket, kPatience); }
 
-Status queryStatus(const std::string& socket, std::chrono::seconds patience) {
+Status queryStatus(const std::string& socket, std::chrono::milliseconds patience) {
   const auto connection = connectTo(socket, patience);
   return decodeStatus(ask(connection.get(), MessageType::kQueryStatus, socket, patience).body);
 }

@@ -44,13 +44,13 @@ sockaddr_un socketAddress(const std::string& path) {
   return address;
 }
 
-support::FileDescriptor connectTo(const std::string& path, std::chrono::seconds patience) {
+support::FileDescriptor connectTo(const std::string& path, std::chrono::milliseconds patience) {
   const sockaddr_un address = socketAddress(path);
   support::FileDescriptor connection(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   if (!connection) support::throwErrno("cannot create a socket");
   connection.moveOutOfTheWay();
   // Bounds connect() as well as send().
-  const timeval limit{.tv_sec = patience.count()};
+  const timeval limit{patience.count() / 1000, patience.count() % 1000 * 1000};
   ::setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   if (TEMP_FAILURE_RETRY(::connect(connection.get(), reinterpret_cast<const sockaddr*>(&address),
                                    sizeof address)) == 0) {
@@ -75,14 +75,14 @@ bool waitForHangUp(int connection, int timeoutMs) noexcept {
 }
 
 Reply ask(int connection, MessageType type, const std::string& path,
-          std::chrono::seconds patience) {
+          std::chrono::milliseconds patience) {
   // If this fails, a refusal may still be there to read.
   sendMessage(connection, {.header = {.type = type}});
   return awaitReply(connection, path, patience);
 }
 
-Reply awaitReply(int connection, const std::string& path, std::chrono::seconds patience) {
-  waitFor(connection, POLLIN, static_cast<int>(patience.count()) * 1000);
+Reply awaitReply(int connection, const std::string& path, std::chrono::milliseconds patience) {
+  waitFor(connection, POLLIN, static_cast<int>(patience.count()));
   auto reply = takeReply(connection, path, kMaxReplyBytes);
   if (!reply) fail(path, "does not answer; check that it is not stopped");
   return std::move(*reply);

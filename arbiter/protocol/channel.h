@@ -21,7 +21,7 @@ inline constexpr std::chrono::seconds kPatience{15};
 
 // Throws std::runtime_error with cause and remedy.
 support::FileDescriptor connectTo(const std::string& path,
-                                  std::chrono::seconds patience = kPatience);
+                                  std::chrono::milliseconds patience = kPatience);
 
 // False if the connection is gone, or the arbiter has read nothing for too long.
 bool sendMessage(int connection, const Message& message) noexcept;
@@ -41,11 +41,11 @@ struct Reply {
 std::optional<Reply> takeReply(int connection, const std::string& path, std::size_t mostBytes);
 // Waits for an answer, and also throws if none comes.
 Reply awaitReply(int connection, const std::string& path,
-                 std::chrono::seconds patience = kPatience);
+                 std::chrono::milliseconds patience = kPatience);
 
 // Sends a connection's opening message and waits for the answer. Throws std::runtime_error if
 // there is none or it is a refusal; `path` is for that error's text.
 Reply ask(int connection, MessageType type, const std::string& path,
-          std::chrono::seconds patience = kPatience);
+          std::chrono::milliseconds patience = kPatience);
 
 }  // namespace weft::arbiter

@@ -5,21 +5,33 @@ target_include_directories(weft_hostable PUBLIC ..)
 target_link_libraries(weft_hostable PRIVATE weft_support)
 
 # What the host library knows about particular servers.
-add_library(weft_host_profiles STATIC profiles/memcached.cc profiles/memcached_arguments.cc
+add_library(weft_host_profiles STATIC profiles/linked_code.cc profiles/memcached.cc
+                                      profiles/memcached_arguments.cc
                                       profiles/process_limits.cc profiles/server_profile.cc)
 target_link_libraries(weft_host_profiles PUBLIC weft_hostable PRIVATE weft_support)
 
+# What `weft run` sets up, and the host library picks up.
+add_library(weft_host_launch STATIC launch/filter_probe.cc launch/keeper.cc launch/settings.cc)
+target_include_directories(weft_host_launch PUBLIC ..)
+target_link_libraries(weft_host_launch PUBLIC weft_hosting weft_arbiter_control)
+
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
 add_library(weft_host SHARED
-  interpose/descriptors.cc interpose/epoll.cc interpose/locks.cc interpose/main_thread.cc
-  interpose/processes.cc interpose/threads.cc interpose/waits.cc interpose/wrapping.cc
-  worker/descriptors.cc worker/hosted_runtime.cc worker/lock_waits.cc worker/priority_loan.cc
-  worker/status_file.cc worker/worker.cc)
+  interpose/affinity.cc interpose/clocks.cc interpose/descriptors.cc interpose/epoll.cc
+  interpose/exec.cc interpose/holding.cc interpose/limits.cc interpose/locks.cc
+  interpose/main_thread.cc
+  interpose/privileges.cc interpose/processes.cc interpose/signals.cc interpose/system_calls.cc
+  interpose/threads.cc interpose/waits.cc interpose/wrapping.cc
+  supervise/arbiter_contact.cc supervise/hosting_state.cc supervise/own_threads.cc
+  supervise/spare_threads.cc supervise/supervisor.cc
+  worker/descriptors.cc worker/lock_waits.cc worker/priority_loan.cc worker/signal_actions.cc
+  worker/status_file.cc worker/worker.cc worker/workers.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
-target_link_libraries(weft_host PRIVATE weft_hosting weft_host_profiles weft_support
+target_link_libraries(weft_host PRIVATE weft_host_launch weft_host_profiles weft_support
                                         ${CMAKE_DL_LIBS})
 target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,now)
-# Fortified headers turn some of the wrapped functions into inline ones.
-target_compile_options(weft_host PRIVATE -U_FORTIFY_SOURCE)
+# Fortified headers turn some of the wrapped functions into inline ones. Link-time optimisation
+# does not see the functions that are defined in assembly.
+target_compile_options(weft_host PRIVATE -U_FORTIFY_SOURCE -fno-lto)

@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "host/interpose/limits.h"
 #include "host/interpose/wrapping.h"
 #include "host/worker/descriptors.h"
 
@@ -48,6 +49,7 @@ int pipe2(int fds[2], int flags) noexcept {
 }
 
 int setrlimit(__rlimit_resource_t resource, const rlimit* limit) noexcept {
+  weft::host::beforeLimit(resource, limit);
   if (resource != RLIMIT_NOFILE) return WEFT_NEXT(setrlimit)(resource, limit);
   const rlimit given = weft::host::withRoomToRenumber(*limit);
   return WEFT_NEXT(setrlimit)(resource, &given);

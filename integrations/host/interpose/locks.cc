@@ -25,6 +25,16 @@ int lockAsWorker(Lock* lock, int (*tryLock)(Lock*), int (*waitForLock)(Lock*),
   return waitForLock(lock);
 }
 
+// The kernel takes part in a mutex that inherits priority or has a priority ceiling, and goes by
+// the calling kernel thread. These are glibc's flags for the two kinds.
+void prepareFor(const pthread_mutex_t& mutex) {
+  constexpr int kInheritsPriority = 32;
+  constexpr int kHasCeiling = 64;
+  if ((mutex.__data.__kind & (kInheritsPriority | kHasCeiling)) != 0) [[unlikely]] {
+    weft::host::returnToKernelThread(weft::host::Departure::kLock);
+  }
+}
+
 // This is looked up as the library loads, and is null before that. An allocator may unlock a mutex
 // earlier, while it is not ready for the allocation that a lookup can make.
 const auto unlockMutex = WEFT_NEXT(pthread_mutex_unlock);
@@ -35,10 +45,16 @@ const auto unlockMutex = WEFT_NEXT(pthread_mutex_unlock);
 extern "C" {
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
-  return lockAsWorker(mutex, pthread_mutex_trylock, WEFT_NEXT(pthread_mutex_lock),
+  prepareFor(*mutex);
+  return lockAsWorker(mutex, WEFT_NEXT(pthread_mutex_trylock), WEFT_NEXT(pthread_mutex_lock),
                       {mutex, __builtin_return_address(0)});
 }
+int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
+  prepareFor(*mutex);
+  return WEFT_NEXT(pthread_mutex_trylock)(mutex);
+}
 int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
+  prepareFor(*mutex);
   if (unlockMutex == nullptr) [[unlikely]] {
     // In glibc, this is the same function with other error numbers.
     return ::mtx_unlock(reinterpret_cast<mtx_t*>(mutex)) == thrd_success ? 0 : EPERM;

@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <optional>
+#include <cerrno>
 #include <string_view>
 
-#include "host/profiles/hostable.h"
+#include "host/interpose/exec.h"
+#include "host/interpose/wrapping.h"
+#include "host/launch/settings.h"
 #include "host/profiles/server_profile.h"
-#include "host/worker/hosted_runtime.h"
-#include "host/worker/worker.h"
+#include "host/supervise/hosting_state.h"
 
 namespace weft::host {
 namespace {
@@ -23,9 +24,9 @@ long faultsOfChildren() {
   return usage.ru_minflt;
 }
 
-// Read as the library loads: a server may overwrite its environment to set its title.
-const pid_t commandPid = numberIn(kCommandPidVariable, 0);
-const long faultsOfEarlierChildren = faultsOfChildren();
+// These two are set before main().
+pid_t commandPid = 0;
+long faultsOfEarlierChildren = 0;
 
 bool hasHadChildren() {
   siginfo_t child;
@@ -36,13 +37,18 @@ bool hasHadChildren() {
 }  // namespace
 
 int runMain(Main main, int argc, char** argv, char** environment) {
+  lookUpOriginals();
+  prepareHosting();
+  prepareForExec(argv[0]);
+  commandPid = settings().commandPid;
+  faultsOfEarlierChildren = faultsOfChildren();
   const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)});
-  const PriorityBorrower borrower;
-  std::optional<Worker> worker;
-  if (server.adoptsMainThread) worker.emplace(Worker::Signals::kEndWaits);
-  const int status =
-      main(static_cast<int>(server.arguments.size()), server.arguments.data(), environment);
-  worker.reset();
+  int status = 0;
+  {
+    const Worker worker(server.adoptsMainThread, {});
+    errno = 0;
+    status = main(static_cast<int>(server.arguments.size()), server.arguments.data(), environment);
+  }
   noteExit(status);
   return status;
 }
@@ -55,8 +61,8 @@ void noteExit(int status) {
       "epoll_wait; if it is not a server, use `weft batch`\n";
   static std::atomic<bool> noted = false;
   // A command that fails has a complaint of its own, which should be its last word.
-  if (!isTheCommand() || noted.exchange(true) || status != 0) return;
-  if (wasRuntimeWanted() || hasHadChildren()) return;
+  if (status != 0 || isOfServer() || hasHostingEnded() || !isTheCommand()) return;
+  if (noted.exchange(true) || hasHadChildren()) return;
   [[maybe_unused]] const auto written = ::write(STDERR_FILENO, kWarning.data(), kWarning.size());
 }
 

@@ -1,20 +1,17 @@
-// Starting and ending the program, and starting others. A new process inherits the CPUs and the
-// signal mask of the kernel thread that starts it, so that has to be the caller's own.
+// Starting and ending the program, and starting others. A new process inherits the CPUs, the
+// scheduling and the signal mask of the kernel thread that starts it, so that has to be the
+// caller's own.
 
-#include <spawn.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
-#include <string_view>
 
 #include "host/interpose/main_thread.h"
 #include "host/interpose/wrapping.h"
-#include "host/profiles/hostable.h"
 
 namespace {
 
-using weft::host::returnToKernelThread;
+using weft::host::Departure;
 
 weft::host::Main programMain = nullptr;
 
@@ -22,13 +19,27 @@ int hostedMain(int argc, char** argv, char** environment) {
   return weft::host::runMain(programMain, argc, argv, environment);
 }
 
-// A script that `weft run` started may end by becoming a program that cannot be hosted.
-void prepareExec(const char* path) {
-  returnToKernelThread();
-  if (weft::host::isTheCommand()) weft::host::warnIfUnhostable(path);
+void beforeExit(const long* arguments) {
+  weft::host::returnToKernelThread(Departure::kProcess);
+  weft::host::noteExit(static_cast<int>(arguments[0]));
 }
 
 }  // namespace
+
+WEFT_ON_KERNEL_THREAD(fork, kProcess)
+WEFT_ON_KERNEL_THREAD(_Fork, kProcess)
+WEFT_ON_KERNEL_THREAD(vfork, kProcess)
+WEFT_ON_KERNEL_THREAD(__vfork, kProcess)
+WEFT_ON_KERNEL_THREAD(clone, kProcess)
+WEFT_ON_KERNEL_THREAD(daemon, kProcess)
+WEFT_ON_KERNEL_THREAD(forkpty, kProcess)
+WEFT_ON_KERNEL_THREAD(system, kProcess)
+WEFT_ON_KERNEL_THREAD(popen, kProcess)
+WEFT_ON_KERNEL_THREAD(posix_spawn, kProcess)
+WEFT_ON_KERNEL_THREAD(posix_spawnp, kProcess)
+WEFT_ON_KERNEL_THREAD(wordexp, kProcess)
+WEFT_REDIRECT(exit, beforeExit)
+WEFT_REDIRECT(quick_exit, beforeExit)
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -39,46 +50,11 @@ int __libc_start_main(weft::host::Main main, int argc, char** argv, void (*init)
   return WEFT_NEXT(__libc_start_main)(hostedMain, argc, argv, init, fini, loaderFini, stackEnd);
 }
 
-void exit(int status) noexcept {
-  returnToKernelThread();
-  weft::host::noteExit(status);
-  WEFT_NEXT(exit)(status);
-  __builtin_unreachable();
-}
-
-// Signal handlers call this, so it may look nothing up.
+// The process ends as a whole, so the caller need not leave its core.
 void _exit(int status) {
   weft::host::noteExit(status);
   ::_Exit(status);
 }
-
-int execv(const char* path, char* const arguments[]) noexcept {
-  prepareExec(path);
-  return WEFT_NEXT(execv)(path, arguments);
-}
-
-int execve(const char* path, char* const arguments[], char* const environment[]) noexcept {
-  prepareExec(path);
-  return WEFT_NEXT(execve)(path, arguments, environment);
-}
-
-int execvp(const char* file, char* const arguments[]) noexcept {
-  // A bare name is not the file of that name in this folder.
-  prepareExec(std::string_view(file).find('/') != std::string_view::npos ? file : "");
-  return WEFT_NEXT(execvp)(file, arguments);
-}
-
-// clang-format off
-WEFT_ON_KERNEL_THREAD(pid_t, fork, () noexcept, ())
-WEFT_ON_KERNEL_THREAD(int, system, (const char* command), (command))
-WEFT_ON_KERNEL_THREAD(FILE*, popen, (const char* command, const char* mode), (command, mode))
-WEFT_ON_KERNEL_THREAD(int, posix_spawn,
-    (pid_t* pid, const char* p, const posix_spawn_file_actions_t* f,
-     const posix_spawnattr_t* t, char* const a[], char* const e[]), (pid, p, f, t, a, e))
-WEFT_ON_KERNEL_THREAD(int, posix_spawnp,
-    (pid_t* pid, const char* p, const posix_spawn_file_actions_t* f,
-     const posix_spawnattr_t* t, char* const a[], char* const e[]), (pid, p, f, t, a, e))
-// clang-format on
 
 }  // extern "C"
 #pragma GCC visibility pop

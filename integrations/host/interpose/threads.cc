@@ -1,36 +1,107 @@
-// Starting and ending a thread, and the calls that act on the caller's kernel thread.
+// Starting, ending and scheduling a thread.
 
 #include <pthread.h>
 #include <sched.h>
 
 #include <cerrno>
-#include <csignal>
 #include <memory>
 #include <new>
 
+#include "host/interpose/affinity.h"
+#include "host/interpose/holding.h"
 #include "host/interpose/wrapping.h"
 #include "host/profiles/server_profile.h"
-#include "host/worker/hosted_runtime.h"
+#include "host/supervise/hosting_state.h"
+#include "host/supervise/own_threads.h"
+#include "host/supervise/spare_threads.h"
+#include "host/worker/workers.h"
 
 namespace {
 
-using weft::host::returnToKernelThread;
-using weft::host::Worker;
+using namespace weft::host;
 
 // What pthread_create() was asked to run. The new thread frees it.
 struct StartRoutine {
   void* (*function)(void*);
   void* argument;
+  ThreadView view;
 };
 
+// The server's threads that have been created and have not ended. The first is the main thread.
+std::atomic<int> liveThreads = 1;
+
+// A process ends with its last thread, so Weft's own must not outlive the server's.
+void noteEndOfThread() {
+  if (--liveThreads == 0) endHosting("");
+}
+
 void* runWorker(void* start) {
+  struct Ending {
+    ~Ending() { noteEndOfThread(); }
+  } const ending;
   const StartRoutine routine = *std::unique_ptr<StartRoutine>(static_cast<StartRoutine*>(start));
-  const weft::host::PriorityBorrower borrower;
-  Worker worker;
+  const Worker worker(/*mayBeAdopted=*/true, routine.view);
   return routine.function(routine.argument);
 }
 
+void beforeEndOfThread(const long* /*arguments*/) {
+  returnToKernelThread(Departure::kProcess);
+  if (::gettid() == ::getpid()) noteEndOfThread();
+}
+
+// A thread that yields is waiting for another. At real-time priority it would not let that one have
+// this CPU.
+void beforeYield(const long* /*arguments*/) {
+  Worker* const worker = Worker::onCore();
+  if (worker != nullptr &&
+      worker->pinned([&] { return worker->isOnCore() && !worker->hasCpuToItself(); })) {
+    worker->returnToKernelThread(Departure::kWait);
+  }
+}
+
+// The signal with which the C library cancels a thread must find it on its own kernel thread. The
+// thread is never released, since it may take any time to reach a cancellation point.
+void beforeCancel(const long* arguments) {
+  returnToKernelThread(Departure::kProcess);
+  holdThread(static_cast<pthread_t>(arguments[0]), Departure::kProcess);
+}
+
 }  // namespace
+
+WEFT_REDIRECT(pthread_exit, beforeEndOfThread)
+WEFT_REDIRECT(thrd_exit, beforeEndOfThread)
+WEFT_REDIRECT(pthread_cancel, beforeCancel)
+WEFT_REDIRECT(sched_yield, beforeYield)
+WEFT_REDIRECT(thrd_yield, beforeYield)
+
+// These start threads that are never adopted, and that inherit from the caller's kernel thread.
+WEFT_ON_KERNEL_THREAD(thrd_create, kProcess)
+WEFT_ON_KERNEL_THREAD(getaddrinfo_a, kProcess)
+WEFT_ON_KERNEL_THREAD(mq_notify, kProcess)
+WEFT_ON_KERNEL_THREAD(aio_read, kProcess)
+WEFT_ON_KERNEL_THREAD(aio_read64, kProcess)
+WEFT_ON_KERNEL_THREAD(aio_write, kProcess)
+WEFT_ON_KERNEL_THREAD(aio_write64, kProcess)
+WEFT_ON_KERNEL_THREAD(aio_fsync, kProcess)
+WEFT_ON_KERNEL_THREAD(aio_fsync64, kProcess)
+
+// These act on the caller's kernel thread, or can.
+WEFT_ON_KERNEL_THREAD(pthread_setname_np, kThread)
+WEFT_ON_KERNEL_THREAD(pthread_getname_np, kThread)
+WEFT_ON_KERNEL_THREAD(pthread_setschedparam, kThread)
+WEFT_ON_KERNEL_THREAD(pthread_getschedparam, kThread)
+WEFT_ON_KERNEL_THREAD(pthread_setschedprio, kThread)
+WEFT_ON_KERNEL_THREAD(sched_setscheduler, kThread)
+WEFT_ON_KERNEL_THREAD(sched_getscheduler, kThread)
+WEFT_ON_KERNEL_THREAD(sched_setparam, kThread)
+WEFT_ON_KERNEL_THREAD(sched_getparam, kThread)
+WEFT_ON_KERNEL_THREAD(sched_rr_get_interval, kThread)
+WEFT_ON_KERNEL_THREAD(setpriority, kThread)
+WEFT_ON_KERNEL_THREAD(getpriority, kThread)
+WEFT_ON_KERNEL_THREAD(nice, kThread)
+WEFT_ON_KERNEL_THREAD(capget, kThread)
+WEFT_ON_KERNEL_THREAD(personality, kThread)
+WEFT_ON_KERNEL_THREAD(ptrace, kThread)
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -38,40 +109,34 @@ extern "C" {
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
                    void* argument) noexcept {
   const auto create = WEFT_NEXT(pthread_create);
-  if (weft::host::isStartingRuntime()) return create(thread, attributes, function, argument);
-  returnToKernelThread();
-  if (weft::host::profile().startsRuntimeWithFirstThread) weft::host::ensureRuntime();
-  auto* const start = new (std::nothrow) StartRoutine{function, argument};
-  const int result = start != nullptr ? create(thread, attributes, runWorker, start) : EAGAIN;
-  if (result != 0) delete start;
+  if (createsOwnThreads()) return createOwnThread(create, thread, function, argument);
+  returnToKernelThread(Departure::kProcess);
+  if (hasHostingEnded()) return create(thread, attributes, function, argument);
+  if (profile().startsRuntimeWithFirstThread) beginHosting();
+
+  auto* const start =
+      new (std::nothrow) StartRoutine{function, argument, {affinityOfNewThread(attributes)}};
+  if (start == nullptr) return EAGAIN;
+  ++liveThreads;
+  int result = create(thread, attributes, runWorker, start);
+  if (result == EAGAIN && hasOwnThreads()) {
+    endHostingAndWait(
+        "it needs the threads or the memory that Weft had taken; raise ulimit -u, TasksMax= or "
+        "ulimit -v");
+    result = create(thread, attributes, runWorker, start);
+  }
+  if (result != 0) {
+    --liveThreads;
+    delete start;
+  }
   return result;
 }
 
-// A thread that yields is waiting for another. At real-time priority it would not let that one have
-// this CPU.
-int sched_yield() noexcept {
-  if (const Worker* worker = Worker::onCore(); worker != nullptr && !worker->hasCpuToItself()) {
-    returnToKernelThread();
-  }
-  return WEFT_NEXT(sched_yield)();
+int pthread_join(pthread_t thread, void** result) {
+  if (createsOwnThreads() && joinSpareThread(thread)) return 0;
+  returnToKernelThread(Departure::kWait);
+  return WEFT_NEXT(pthread_join)(thread, result);
 }
-
-void pthread_exit(void* result) {
-  returnToKernelThread();
-  WEFT_NEXT(pthread_exit)(result);
-  __builtin_unreachable();
-}
-
-// clang-format off
-WEFT_ON_KERNEL_THREAD(int, raise, (int number) noexcept, (number))
-WEFT_ON_KERNEL_THREAD(int, pthread_kill, (pthread_t t, int number) noexcept, (t, number))
-WEFT_ON_KERNEL_THREAD(int, pthread_sigmask,
-    (int how, const sigset_t* s, sigset_t* o) noexcept, (how, s, o))
-WEFT_ON_KERNEL_THREAD(int, sigprocmask,
-    (int how, const sigset_t* s, sigset_t* o) noexcept, (how, s, o))
-WEFT_ON_KERNEL_THREAD(int, sched_setaffinity,
-    (pid_t p, size_t n, const cpu_set_t* s) noexcept, (p, n, s))
-// clang-format on
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -1,77 +1,112 @@
 // The calls that block in the kernel. A worker makes them on its own kernel thread, so that its
 // core goes on with the other workers.
+//
+// Calls that block only at times, such as read(), connect() and file I/O, are not wrapped. A server
+// makes those for every request. If one does block, the Supervisor gets the other workers moving.
 
-#include <poll.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <sys/select.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/wait.h>
-#include <unistd.h>
-
-#include <csignal>
-#include <ctime>
 
 #include "host/interpose/wrapping.h"
 
 namespace {
 
+using weft::host::Departure;
 using weft::host::returnToKernelThread;
+
+void unlessTimeoutIsZero(const long* arguments) {
+  if (static_cast<int>(arguments[2]) != 0) returnToKernelThread(Departure::kWait);
+}
+
+// The flag is in the argument with this index.
+template <int kIndex, int kFlag>
+void unlessFlagged(const long* arguments) {
+  if ((arguments[kIndex] & kFlag) == 0) returnToKernelThread(Departure::kWait);
+}
+
+void ifWaitingForLock(const long* arguments) {
+  const auto command = static_cast<int>(arguments[1]);
+  if (command == F_SETLKW || command == F_OFD_SETLKW) returnToKernelThread(Departure::kWait);
+}
 
 }  // namespace
 
-#pragma GCC visibility push(default)
-extern "C" {
+// Descriptors. The names that end in _chk are what a program built with _FORTIFY_SOURCE calls.
+WEFT_REDIRECT(poll, unlessTimeoutIsZero)
+WEFT_REDIRECT(__poll_chk, unlessTimeoutIsZero)
+WEFT_ON_KERNEL_THREAD(ppoll, kWait)
+WEFT_ON_KERNEL_THREAD(__ppoll_chk, kWait)
+WEFT_ON_KERNEL_THREAD(select, kWait)
+WEFT_ON_KERNEL_THREAD(pselect, kWait)
+WEFT_ON_KERNEL_THREAD(aio_suspend, kWait)
+WEFT_ON_KERNEL_THREAD(aio_suspend64, kWait)
+WEFT_ON_KERNEL_THREAD(lio_listio, kWait)
+WEFT_ON_KERNEL_THREAD(lio_listio64, kWait)
+WEFT_ON_KERNEL_THREAD(tcdrain, kWait)
 
-int poll(pollfd* fds, nfds_t count, int timeout) {
-  if (timeout != 0) returnToKernelThread();
-  return WEFT_NEXT(poll)(fds, count, timeout);
-}
+// Time.
+WEFT_ON_KERNEL_THREAD(sleep, kWait)
+WEFT_ON_KERNEL_THREAD(usleep, kWait)
+WEFT_ON_KERNEL_THREAD(nanosleep, kWait)
+WEFT_ON_KERNEL_THREAD(clock_nanosleep, kWait)
+WEFT_ON_KERNEL_THREAD(thrd_sleep, kWait)
 
-// What poll() becomes in a program built with _FORTIFY_SOURCE.
-int __poll_chk(pollfd* fds, nfds_t count, int timeout, std::size_t size) {
-  if (timeout != 0) returnToKernelThread();
-  return WEFT_NEXT(__poll_chk)(fds, count, timeout, size);
-}
+// Other threads. locks.cc has the locks that are worth a short wait, and threads.cc pthread_join().
+WEFT_ON_KERNEL_THREAD(pthread_cond_wait, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_cond_timedwait, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_cond_clockwait, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_mutex_timedlock, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_mutex_clocklock, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_rwlock_timedrdlock, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_rwlock_timedwrlock, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_rwlock_clockrdlock, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_rwlock_clockwrlock, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_barrier_wait, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_timedjoin_np, kWait)
+WEFT_ON_KERNEL_THREAD(pthread_clockjoin_np, kWait)
+WEFT_ON_KERNEL_THREAD(sem_wait, kWait)
+WEFT_ON_KERNEL_THREAD(sem_timedwait, kWait)
+WEFT_ON_KERNEL_THREAD(sem_clockwait, kWait)
+WEFT_ON_KERNEL_THREAD(cnd_wait, kWait)
+WEFT_ON_KERNEL_THREAD(cnd_timedwait, kWait)
+WEFT_ON_KERNEL_THREAD(mtx_timedlock, kWait)
+WEFT_ON_KERNEL_THREAD(thrd_join, kWait)
 
-pid_t waitpid(pid_t pid, int* status, int options) {
-  if ((options & WNOHANG) == 0) returnToKernelThread();
-  return WEFT_NEXT(waitpid)(pid, status, options);
-}
+// Other processes.
+WEFT_REDIRECT(waitpid, (unlessFlagged<2, WNOHANG>))
+WEFT_REDIRECT(wait4, (unlessFlagged<2, WNOHANG>))
+WEFT_REDIRECT(wait3, (unlessFlagged<1, WNOHANG>))
+WEFT_REDIRECT(waitid, (unlessFlagged<3, WNOHANG>))
+WEFT_REDIRECT(flock, (unlessFlagged<1, LOCK_NB | LOCK_UN>))
+WEFT_REDIRECT(fcntl, ifWaitingForLock)
+WEFT_REDIRECT(fcntl64, ifWaitingForLock)
+WEFT_ON_KERNEL_THREAD(wait, kWait)
+WEFT_ON_KERNEL_THREAD(pclose, kWait)
+WEFT_ON_KERNEL_THREAD(lockf, kWait)
+WEFT_ON_KERNEL_THREAD(lockf64, kWait)
+WEFT_ON_KERNEL_THREAD(semop, kWait)
+WEFT_ON_KERNEL_THREAD(semtimedop, kWait)
+WEFT_ON_KERNEL_THREAD(msgrcv, kWait)
+WEFT_ON_KERNEL_THREAD(msgsnd, kWait)
+WEFT_ON_KERNEL_THREAD(mq_receive, kWait)
+WEFT_ON_KERNEL_THREAD(mq_timedreceive, kWait)
+WEFT_ON_KERNEL_THREAD(mq_send, kWait)
+WEFT_ON_KERNEL_THREAD(mq_timedsend, kWait)
 
-// clang-format off
-WEFT_ON_KERNEL_THREAD(int, pthread_cond_wait, (pthread_cond_t* c, pthread_mutex_t* m), (c, m))
-WEFT_ON_KERNEL_THREAD(int, pthread_cond_timedwait,
-    (pthread_cond_t* c, pthread_mutex_t* m, const timespec* t), (c, m, t))
-WEFT_ON_KERNEL_THREAD(int, pthread_cond_clockwait,
-    (pthread_cond_t* c, pthread_mutex_t* m, clockid_t k, const timespec* t), (c, m, k, t))
-WEFT_ON_KERNEL_THREAD(int, pthread_mutex_timedlock,
-    (pthread_mutex_t* m, const timespec* t) noexcept, (m, t))
-WEFT_ON_KERNEL_THREAD(int, pthread_mutex_clocklock,
-    (pthread_mutex_t* m, clockid_t k, const timespec* t) noexcept, (m, k, t))
-WEFT_ON_KERNEL_THREAD(int, pthread_barrier_wait, (pthread_barrier_t* b) noexcept, (b))
-WEFT_ON_KERNEL_THREAD(int, pthread_join, (pthread_t t, void** result), (t, result))
-WEFT_ON_KERNEL_THREAD(int, sem_wait, (sem_t* s), (s))
-WEFT_ON_KERNEL_THREAD(int, sem_timedwait, (sem_t* s, const timespec* t), (s, t))
-WEFT_ON_KERNEL_THREAD(int, sem_clockwait, (sem_t* s, clockid_t k, const timespec* t), (s, k, t))
-WEFT_ON_KERNEL_THREAD(unsigned, sleep, (unsigned seconds), (seconds))
-WEFT_ON_KERNEL_THREAD(int, usleep, (useconds_t micros), (micros))
-WEFT_ON_KERNEL_THREAD(int, nanosleep, (const timespec* t, timespec* left), (t, left))
-WEFT_ON_KERNEL_THREAD(int, clock_nanosleep,
-    (clockid_t k, int flags, const timespec* t, timespec* left), (k, flags, t, left))
-WEFT_ON_KERNEL_THREAD(int, select,
-    (int n, fd_set* r, fd_set* w, fd_set* e, timeval* t), (n, r, w, e, t))
-WEFT_ON_KERNEL_THREAD(int, pselect,
-    (int n, fd_set* r, fd_set* w, fd_set* e, const timespec* t, const sigset_t* s),
-    (n, r, w, e, t, s))
-WEFT_ON_KERNEL_THREAD(int, ppoll,
-    (pollfd* f, nfds_t n, const timespec* t, const sigset_t* s), (f, n, t, s))
-WEFT_ON_KERNEL_THREAD(int, sigwait, (const sigset_t* s, int* number), (s, number))
-WEFT_ON_KERNEL_THREAD(int, sigwaitinfo, (const sigset_t* s, siginfo_t* i), (s, i))
-WEFT_ON_KERNEL_THREAD(int, sigtimedwait,
-    (const sigset_t* s, siginfo_t* i, const timespec* t), (s, i, t))
-WEFT_ON_KERNEL_THREAD(int, sigsuspend, (const sigset_t* s), (s))
-WEFT_ON_KERNEL_THREAD(int, pause, (), ())
-// clang-format on
-
-}  // extern "C"
-#pragma GCC visibility pop
+// Name servers.
+WEFT_ON_KERNEL_THREAD(getaddrinfo, kWait)
+WEFT_ON_KERNEL_THREAD(getnameinfo, kWait)
+WEFT_ON_KERNEL_THREAD(gai_suspend, kWait)
+WEFT_ON_KERNEL_THREAD(gethostbyname, kWait)
+WEFT_ON_KERNEL_THREAD(gethostbyname_r, kWait)
+WEFT_ON_KERNEL_THREAD(gethostbyname2, kWait)
+WEFT_ON_KERNEL_THREAD(gethostbyname2_r, kWait)
+WEFT_ON_KERNEL_THREAD(gethostbyaddr, kWait)
+WEFT_ON_KERNEL_THREAD(gethostbyaddr_r, kWait)
+WEFT_ON_KERNEL_THREAD(res_query, kWait)
+WEFT_ON_KERNEL_THREAD(res_nquery, kWait)
+WEFT_ON_KERNEL_THREAD(res_search, kWait)
+WEFT_ON_KERNEL_THREAD(res_nsearch, kWait)
+WEFT_ON_KERNEL_THREAD(res_send, kWait)
+WEFT_ON_KERNEL_THREAD(res_nsend, kWait)

@@ -2,19 +2,125 @@
 
 #include <dlfcn.h>
 
+#include <cerrno>
+#include <span>
 #include <string_view>
 
 #include "support/error.h"
 
-namespace weft::host {
+// The linker defines these two.
+extern "C" [[gnu::visibility("hidden")]] weft::host::Original __start_weft_originals[];
+extern "C" [[gnu::visibility("hidden")]] weft::host::Original __stop_weft_originals[];
 
-void* findNext(const char* name) {
-  // Older C libraries answer an unversioned lookup of the condition functions with obsolete ones.
-  const bool condition = std::string_view(name).starts_with("pthread_cond_");
-  void* function = condition ? ::dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : nullptr;
-  if (function == nullptr) function = ::dlsym(RTLD_NEXT, name);
-  WEFT_CHECK(function != nullptr, "the C library lacks a function that the host library wraps");
-  return function;
+namespace weft::host {
+namespace {
+
+// Before 2.36, the C library answers a lookup without a version with a function's oldest one. These
+// are the functions whose oldest version on x86-64 is obsolete.
+const char* versionOf(std::string_view name) {
+#if defined(__x86_64__)
+  if (name == "pthread_cond_wait" || name == "pthread_cond_timedwait") return "GLIBC_2.3.2";
+  if (name == "timer_create") return "GLIBC_2.3.3";
+  if (name.find("etaffinity") != std::string_view::npos) return "GLIBC_2.3.4";
+  if (name.starts_with("posix_spawn")) return "GLIBC_2.15";
+#endif
+  return name == "quick_exit" ? "GLIBC_2.24" : nullptr;
+}
+
+void* lookUp(Original& original) {
+  const char* const version = versionOf(original.name);
+  void* const found = version != nullptr ? ::dlvsym(RTLD_NEXT, original.name, version)
+                                         : ::dlsym(RTLD_NEXT, original.name);
+  original.address.store(found, std::memory_order_relaxed);
+  return found;
+}
+
+}  // namespace
+
+void* Original::lookUpOrAbort() {
+  void* const found = lookUp(*this);
+  WEFT_CHECK(found != nullptr, "the C library lacks a function that the host library wraps");
+  return found;
+}
+
+void lookUpOriginals() {
+  for (Original& original : std::span(__start_weft_originals, __stop_weft_originals)) {
+    // An older C library lacks a few, which its programs then do not call.
+    if (lookUp(original) == nullptr) ::dlerror();
+  }
+}
+
+// Returns where weftRedirect has to jump.
+extern "C" [[gnu::used]] void* weftPrepareCall(const Redirect& redirect, const long* arguments) {
+  const int error = errno;
+  redirect.before(arguments);
+  errno = error;
+  return redirect.original.get();
 }
 
 }  // namespace weft::host
+
+// The common part of every WEFT_REDIRECT. It gets the Redirect in a register that no call uses, and
+// keeps the registers of the integer arguments. No redirected function has others.
+#if defined(__x86_64__)
+asm(R"(
+  .pushsection .text
+  .p2align 4
+  .globl weftRedirect
+  .hidden weftRedirect
+  .type weftRedirect, %function
+weftRedirect:
+  .cfi_startproc
+  .irp register, rax, r9, r8, rcx, rdx, rsi, rdi
+  push %\register
+  .cfi_adjust_cfa_offset 8
+  .endr
+  mov %r11, %rdi
+  mov %rsp, %rsi
+  call weftPrepareCall
+  mov %rax, %r11
+  .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
+  pop %\register
+  .cfi_adjust_cfa_offset -8
+  .endr
+  jmp *%r11
+  .cfi_endproc
+  .size weftRedirect, . - weftRedirect
+  .popsection
+)");
+#else
+asm(R"(
+  .pushsection .text
+  .p2align 4
+  .globl weftRedirect
+  .hidden weftRedirect
+  .type weftRedirect, %function
+weftRedirect:
+  .cfi_startproc
+  stp x29, x30, [sp, -80]!
+  .cfi_def_cfa_offset 80
+  .cfi_offset x29, -80
+  .cfi_offset x30, -72
+  mov x29, sp
+  stp x0, x1, [sp, 16]
+  stp x2, x3, [sp, 32]
+  stp x4, x5, [sp, 48]
+  stp x6, x7, [sp, 64]
+  mov x0, x16
+  add x1, sp, 16
+  bl weftPrepareCall
+  mov x16, x0
+  ldp x0, x1, [sp, 16]
+  ldp x2, x3, [sp, 32]
+  ldp x4, x5, [sp, 48]
+  ldp x6, x7, [sp, 64]
+  ldp x29, x30, [sp], 80
+  .cfi_def_cfa_offset 0
+  .cfi_restore x29
+  .cfi_restore x30
+  br x16
+  .cfi_endproc
+  .size weftRedirect, . - weftRedirect
+  .popsection
+)");
+#endif

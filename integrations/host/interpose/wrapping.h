@@ -8,30 +8,71 @@
 
 namespace weft::host {
 
-// The address of the C library's own function of that name.
-void* findNext(const char* name);
+// The C library's own function of some name. All of these are in one section, and are looked up
+// before main(), because a lookup is safe neither in a signal handler nor after vfork(). A call
+// that comes earlier makes its own lookup. Threads that race all store the same pointer.
+struct alignas(16) Original {
+  void* get() {
+    void* const found = address.load(std::memory_order_relaxed);
+    return found != nullptr ? found : lookUpOrAbort();
+  }
+  void* lookUpOrAbort();
+
+  const char* const name;
+  std::atomic<void*> address{nullptr};
+};
+
+void lookUpOriginals();
 
 // Makes sure that the caller is on its own kernel thread.
-inline void returnToKernelThread() {
-  if (Worker* worker = Worker::onCore()) worker->returnToKernelThread();
+inline void returnToKernelThread(Departure cause) {
+  if (Worker* worker = Worker::onCore()) worker->returnToKernelThread(cause);
+}
+
+// A function that is wrapped without its declaration; see WEFT_REDIRECT.
+struct Redirect {
+  // It gets the first six integer arguments of the call.
+  using Before = void (*)(const long* arguments);
+
+  Original& original;
+  const Before before;
+};
+
+template <Departure kCause>
+void leaveCore(const long* /*arguments*/) {
+  returnToKernelThread(kCause);
 }
 
 }  // namespace weft::host
 
-// The C library's own `name`. Threads that race here all store the same pointer.
-#define WEFT_NEXT(name)                                                      \
-  ([] {                                                                      \
-    static std::atomic<void*> cached{nullptr};                               \
-    void* found = cached.load(std::memory_order_relaxed);                    \
-    if (found == nullptr) cached.store(found = weft::host::findNext(#name)); \
-    return reinterpret_cast<decltype(&(name))>(found);                       \
+#define WEFT_ORIGINAL_SECTION [[gnu::used, gnu::section("weft_originals")]]
+
+// The C library's own `name`. It must not be used in an inline function or a template.
+#define WEFT_NEXT(name)                                                          \
+  ([] {                                                                          \
+    WEFT_ORIGINAL_SECTION static constinit weft::host::Original original{#name}; \
+    return reinterpret_cast<decltype(&(name))>(original.get());                  \
   }())
 
-// Defines `name` as a call of the C library's function on the caller's own kernel thread.
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration.
-#define WEFT_ON_KERNEL_THREAD(Result, name, parameters, arguments) \
-  Result name parameters {                                         \
-    weft::host::returnToKernelThread();                            \
-    return WEFT_NEXT(name) arguments;                              \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
+#if defined(__x86_64__)
+#define WEFT_JUMP_WITH(record) "endbr64; lea " record "(%rip), %r11; jmp weftRedirect"
+#else
+#define WEFT_JUMP_WITH(record) \
+  "hint 34; adrp x16, " record "; add x16, x16, :lo12:" record "; b weftRedirect"
+#endif
+
+// Defines `name` to call `before`, and then to jump to the C library's function with the registers
+// and the stack as the caller left them. Unlike a wrapper in C++, that works for a function with
+// variable arguments, and for one that returns twice, such as vfork().
+#define WEFT_REDIRECT(name, before)                                                                \
+  WEFT_ORIGINAL_SECTION static constinit weft::host::Original original_##name{#name};              \
+  [[gnu::used]] static constinit weft::host::Redirect redirect_##name asm("weft_redirect_" #name){ \
+      original_##name, before};                                                                    \
+  asm(".pushsection .text; .p2align 4; .globl " #name "; .type " #name ", %function; " #name       \
+      ": " WEFT_JUMP_WITH("weft_redirect_" #name) "; .size " #name ", . - " #name                  \
+                                                  "; .popsection");
+
+// Defines `name` as a call of the C library's function on the caller's own kernel thread. `cause`
+// names a Departure.
+#define WEFT_ON_KERNEL_THREAD(name, cause) \
+  WEFT_REDIRECT(name, weft::host::leaveCore<weft::host::Departure::cause>)

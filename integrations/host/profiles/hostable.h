@@ -1,15 +1,9 @@
-// What `weft run` and the host library share: the variables between them, and the warning that a
-// command does not run on the runtime.
+// Whether a program file can be hosted. Both `weft run` and the host library ask.
 #pragma once
 
 #include <string>
 
 namespace weft::host {
-
-// Holds the pid that `weft run` had, and so that its command has.
-inline constexpr const char* kCommandPidVariable = "WEFT_RUN_PID";
-// Holds the descriptor of its connection to the arbiter.
-inline constexpr const char* kConnectionVariable = "WEFT_CONNECTION_FD";
 
 // The whole number in an environment variable.
 int numberIn(const char* variable, int otherwise);

@@ -112,6 +112,8 @@ ServerProfile memcachedProfile(std::span<char*> arguments) {
   return {.adoptsMainThread = false,
           .startsRuntimeWithFirstThread = true,
           .yieldsForMutexesIn = programCode(),
+          // Its workers never wait for each other on a core, and one batch of events can be long.
+          .longestTurn = std::chrono::seconds(1),
           .renumbersDescriptors = adapted->keepsDefaultLimit,
           .arguments = std::span(*words).first(words->size() - 1)};
 }

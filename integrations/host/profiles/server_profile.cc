@@ -1,5 +1,8 @@
 #include "host/profiles/server_profile.h"
 
+#include <algorithm>
+#include <string_view>
+
 #include "host/profiles/memcached.h"
 #include "host/profiles/memcached_arguments.h"
 
@@ -8,13 +11,23 @@ namespace {
 
 constinit ServerProfile chosen;
 
+bool isHaproxyMaster(std::span<char*> arguments) {
+  if (arguments.empty()) return false;
+  const std::string_view program = arguments[0];
+  return program.substr(program.rfind('/') + 1) == "haproxy" &&
+         std::ranges::any_of(arguments,
+                             [](std::string_view word) { return word.starts_with("-W"); });
+}
+
 }  // namespace
 
 // The choice is made here and not in `weft run`, so that it also reaches a server that a script
 // starts.
 const ServerProfile& chooseProfile(std::span<char*> arguments) {
-  const bool isMemcached = !arguments.empty() && memcached::isMemcached(arguments[0]);
-  return chosen = isMemcached ? memcachedProfile(arguments) : ServerProfile{.arguments = arguments};
+  if (!arguments.empty() && memcached::isMemcached(arguments[0])) {
+    return chosen = memcachedProfile(arguments);
+  }
+  return chosen = {.hostsOnlyChildren = isHaproxyMaster(arguments), .arguments = arguments};
 }
 
 const ServerProfile& profile() { return chosen; }

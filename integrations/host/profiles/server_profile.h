@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <span>
 
@@ -25,6 +26,10 @@ struct ServerProfile {
   // Whether the main thread is adopted when it waits in epoll_wait(), as the others are.
   bool adoptsMainThread = true;
 
+  // Only the processes that the program forks are hosted. This is for a master that waits in
+  // epoll_wait() but serves no clients, and so must not get the cores that are meant for those.
+  bool hostsOnlyChildren = false;
+
   // Start the runtime when the server creates its first thread, and not at the first epoll_wait().
   // This is for a server that has become a daemon by then and opens its sockets only later, while
   // its workers already wait. A later start would race with those sockets for descriptor numbers.
@@ -34,6 +39,10 @@ struct ServerProfile {
   // workers meanwhile. The code must not hold a spin lock, a raw futex or the like at that point:
   // another worker that wanted such a lock would keep the core from the first for good.
   CodeRange yieldsForMutexesIn;
+
+  // A worker that keeps a core for longer than this may be waiting for one that is queued behind
+  // it.
+  std::chrono::milliseconds longestTurn{20};
 
   // Renumber the descriptors of event loops, as worker/descriptors.h describes. The server must
   // keep no table of such descriptors by number, and must make them before its clients have used

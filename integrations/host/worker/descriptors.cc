@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "host/profiles/server_profile.h"
-#include "host/worker/hosted_runtime.h"
+#include "host/worker/workers.h"
 #include "support/futex.h"
 
 namespace weft::host {
@@ -26,7 +26,7 @@ bool setLimit(const rlimit& limit) { return ::prlimit(0, RLIMIT_NOFILE, &limit, 
 // Calls `action` with the usual soft limit while that limit is raised, if it can be. Keeps errno.
 template <typename Action>
 void withLimitRaised(const Action& action) {
-  if (!profile().renumbersDescriptors || !isOwnProcess()) return;
+  if (!profile().renumbersDescriptors || !Workers::all().isOwnProcess()) return;
   const int error = errno;
   const std::lock_guard lock(limitMutex);
   rlimit limit{};

@@ -31,9 +31,8 @@ constexpr nanoseconds kLongestLoan = 50us;
 // once. So after this long it joins the mutex's own queue.
 constexpr nanoseconds kSleepsBeforeReturn = 100ms;
 
-}  // namespace
-
-int awaitLock(Worker& worker, const MutexRequest& request, const std::function<int()>& tryLock) {
+// Returns EBUSY if the worker should leave its core.
+int awaitOnCore(Worker& worker, const MutexRequest& request, const std::function<int()>& tryLock) {
   const bool sleeps = profile().yieldsForMutexesIn.contains(request.caller);
   const nanoseconds spin = worker.hasCpuToItself() ? kSpinBeforeLoan : kSpinOnSharedCpu;
   const nanoseconds patience = sleeps ? kSleepsBeforeReturn : kWaitBeforeReturn;
@@ -41,7 +40,8 @@ int awaitLock(Worker& worker, const MutexRequest& request, const std::function<i
   // A loan holds up the whole core, and does not help a holder that is blocked. So loans alternate
   // with sleeps, in which the other workers run.
   bool hasLent = false;
-  for (nanoseconds waited{}; waited < patience; waited = Clock::now() - start) {
+  for (nanoseconds waited{}; waited < patience && !worker.isRecalled();
+       waited = Clock::now() - start) {
     const nanoseconds step = std::clamp(waited / 4, kShortestStep, kLongestStep);
     if (waited < spin) {
       support::relax();
@@ -56,8 +56,16 @@ int awaitLock(Worker& worker, const MutexRequest& request, const std::function<i
     }
     if (const int result = tryLock(); result != EBUSY) return result;
   }
-  worker.returnToKernelThread();
   return EBUSY;
+}
+
+}  // namespace
+
+int awaitLock(Worker& worker, const MutexRequest& request, const std::function<int()>& tryLock) {
+  const int result = worker.pinned(
+      [&] { return worker.isOnCore() ? awaitOnCore(worker, request, tryLock) : EBUSY; });
+  if (result == EBUSY) worker.returnToKernelThread(Departure::kLock);
+  return result;
 }
 
 }  // namespace weft::host

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <memory>
 
 #include "support/futex.h"
 
@@ -60,7 +61,7 @@ bool awaitFutex(Entry& entry, std::chrono::nanoseconds duration) {
     "initial-exec")]] constinit thread_local PriorityBorrower* PriorityBorrower::borrowing_ =
     nullptr;
 
-PriorityBorrower::PriorityBorrower() : tid_(::gettid()) {
+PriorityBorrower::PriorityBorrower(pid_t tid) : tid_(tid) {
   for (int index = 0; index < std::ssize(borrowers); ++index) {
     if (pid_t none = 0; !borrowers[index].tid.compare_exchange_strong(none, tid_)) continue;
     index_ = index;
@@ -72,6 +73,11 @@ PriorityBorrower::PriorityBorrower() : tid_(::gettid()) {
 PriorityBorrower::~PriorityBorrower() {
   if (index_ < 0) return;
   borrowers[index_].tid.store(0);
+  own_ = borrowing_ = nullptr;
+}
+
+void PriorityBorrower::forgetOtherThreads() {
+  std::construct_at(&borrowers);
   own_ = borrowing_ = nullptr;
 }
 

@@ -25,15 +25,19 @@
 
 namespace weft::host {
 
-// While this exists, workers can lend their priority to the calling thread. It lives on the stack
-// of one of the server's threads, and only that thread calls it. Up to 256 threads can borrow, and
+// While this exists, workers can lend their priority to the calling thread. The Worker of one of
+// the server's threads owns it, and only that thread calls it. Up to 256 threads can borrow, and
 // any further ones do without.
 class PriorityBorrower {
  public:
-  PriorityBorrower();
+  // `tid` is the id of the thread's own kernel thread.
+  explicit PriorityBorrower(pid_t tid);
   PriorityBorrower(const PriorityBorrower&) = delete;
   PriorityBorrower& operator=(const PriorityBorrower&) = delete;
   ~PriorityBorrower();
+
+  // For the child of a fork. Its own object must be made anew afterwards.
+  static void forgetOtherThreads();
 
   // A thread cannot borrow while it is on a core, where it has the core's priority.
   static void setOnCore(bool onCore);
@@ -50,7 +54,7 @@ class PriorityBorrower {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local PriorityBorrower* own_;
   [[gnu::tls_model("initial-exec")]] static constinit thread_local PriorityBorrower* borrowing_;
 
-  const pid_t tid_;
+  pid_t tid_;
   // Its place in the table of borrowers, or -1.
   int index_ = -1;
 };

@@ -123,12 +123,14 @@ class ReportingPolicy final : public CorePolicy {
 
 }  // namespace
 
-std::shared_ptr<CorePolicy> startStatusFile(std::shared_ptr<CorePolicy> policy) {
-  const char* path = ::secure_getenv("WEFT_HOST_STATUS_FILE");
-  if (path == nullptr || *path == '\0') return policy;
-  statusFile = new StatusFile(path);
+std::shared_ptr<CorePolicy> keepStatusFile(const std::string& path,
+                                           std::shared_ptr<CorePolicy> policy) {
+  if (path.empty()) return policy;
+  if (statusFile == nullptr) statusFile = new StatusFile(path);
   return std::make_shared<ReportingPolicy>(std::move(policy));
 }
+
+void forgetStatusFile() { statusFile = nullptr; }
 
 void countWorkers(int change) {
   if (statusFile != nullptr) statusFile->countWorkers(change);

@@ -6,103 +6,227 @@
 #include <mutex>
 #include <utility>
 
-#include "host/worker/hosted_runtime.h"
 #include "host/worker/status_file.h"
+#include "host/worker/workers.h"
 #include "support/futex.h"
 
 namespace weft::host {
 namespace {
 
-// Which worker watches each epoll descriptor. There is one per process, for all its workers.
-struct Watchers {
+// Which worker has claimed each epoll descriptor. Where threads share an instance, only the first
+// moves to a core. There is one per process, for all its workers.
+struct Claims {
   support::KernelMutex mutex;
   std::map<int, Worker*> byDescriptor;
 };
 
-Watchers& watchers() {
-  static auto* const instance = new Watchers;  // Workers outlive static destructors.
-  return *instance;
+Claims*& claims() {
+  static auto* instance = new Claims;  // Workers outlive static destructors.
+  return instance;
 }
+
+pid_t kernelThreadId() { return static_cast<pid_t>(support::rawSyscall(SYS_gettid, 0, 0, 0)); }
 
 }  // namespace
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Worker* Worker::current_ = nullptr;
 
-Worker::Worker(Signals signals) : signals_(signals) { current_ = this; }
+Worker::Worker(bool mayBeAdopted, const ThreadView& view)
+    : holds_(mayBeAdopted ? 0 : 1), id_(kernelThreadId()), view_(view), borrower_(id_) {
+  Workers::all().add(*this);
+  current_ = this;
+}
 
 Worker::~Worker() {
-  returnToKernelThread();
+  returnToKernelThread(std::nullopt);
   current_ = nullptr;
-  if (!adopted_ || !isOwnProcess()) return;
-  unwatch();
+  Workers::all().remove(*this);
+  if (!adopted_) return;
+  releaseDescriptor();
   countWorkers(-1);
 }
 
+// The parent's other threads may have held any lock, so their state is abandoned, not destroyed.
+void Worker::restartInChild() {
+  claims() = new Claims;
+  PriorityBorrower::forgetOtherThreads();
+  Worker* const self = current_;
+  if (self == nullptr) return;
+  [[maybe_unused]] const auto* abandoned = self->adopted_.release();
+  self->epoll_ = -1;
+  self->hasWaited_ = false;
+  self->id_ = kernelThreadId();
+  self->view_.usage = {};
+  std::construct_at(&self->counters_);
+  std::construct_at(&self->borrower_, self->id_);
+  Workers::all().add(*self);
+}
+
 void Worker::forgetDescriptor(int fd) {
-  if (!isOwnProcess()) return;
-  const std::lock_guard lock(watchers().mutex);
-  if (auto entry = watchers().byDescriptor.extract(fd)) entry.mapped()->epoll_.store(-1);
+  if (Workers::all().waiters() == 0 || !Workers::all().isOwnProcess()) return;
+  const std::lock_guard lock(claims()->mutex);
+  if (auto entry = claims()->byDescriptor.extract(fd)) entry.mapped()->epoll_.store(-1);
 }
 
-bool Worker::watch(int epoll) try {
-  if (epoll == epoll_.load(std::memory_order_relaxed)) return true;
-  unwatch();
-  if (!adopted_) {
-    adopted_.emplace(signals_);
-    countWorkers(1);
+bool Worker::noteWait() {
+  if (std::exchange(hasWaited_, true)) return false;
+  ++Workers::all().waiters_;
+  return true;
+}
+
+bool Worker::adopt() {
+  if (!Workers::all().isOwnProcess()) return false;
+  if (adopted_) return true;
+  auto made = std::make_unique<hosting::AdoptedThread>();
+  {
+    const SignalSafeLock lock(Workers::all().mutex_);
+    adopted_ = std::move(made);
   }
-  const std::lock_guard lock(watchers().mutex);
-  // Where threads share an epoll instance, only the first moves to a core.
-  if (!watchers().byDescriptor.try_emplace(epoll, this).second) return false;
-  watching_ = adopted_->watch(epoll);
-  if (watching_) {
+  countWorkers(1);
+  return true;
+}
+
+// It allocates memory, so the thread may be on its own kernel thread afterwards.
+bool Worker::watch(int epoll) {
+  if (epoll != epoll_.load(std::memory_order_relaxed)) {
+    releaseDescriptor();
+    const std::lock_guard lock(claims()->mutex);
+    if (!claims()->byDescriptor.try_emplace(epoll, this).second) return false;
     epoll_.store(epoll);
-  } else {
-    watchers().byDescriptor.erase(epoll);
   }
-  return watching_;
-} catch (const std::exception&) {
-  // Out of memory. The caller is C code, and can do without hosting.
-  return false;
+  return adopted_->watch(epoll);
 }
 
-void Worker::unwatch() {
-  if (!std::exchange(watching_, false)) return;
-  const std::lock_guard lock(watchers().mutex);
+void Worker::releaseDescriptor() {
+  const std::lock_guard lock(claims()->mutex);
   const int epoll = epoll_.exchange(-1);
-  watchers().byDescriptor.erase(epoll);
-  adopted_->unwatch(epoll);
+  claims()->byDescriptor.erase(epoll);
+  adopted_->unwatch(/*isReused=*/epoll < 0);
+}
+
+// The run may have been replaced since watch(), and cannot be from step W2 on.
+bool Worker::moveToCore() {
+  adopted_->blockSignals();
+  isAway_.store(true);
+  if (!Workers::all().isGateOpen() || !mayBeAdopted() || !adopted_->watch(epoll_.load())) {
+    isAway_.store(false);
+    adopted_->restoreSignals();
+    return false;
+  }
+  PriorityBorrower::setOnCore(true);
+  adopted_->moveToCore();
+  keptCore_ = false;
+  return true;
 }
 
 std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, Deadline deadline) {
-  if (epoll < 0 || !ensureRuntime() || !watch(epoll)) {
-    returnToKernelThread();
+  if (adopted_) adopted_->pin();
+  // A look without a wait needs no watch, and may be at another instance than the usual one.
+  const bool waits = deadline.time() != Deadline::Clock::time_point();
+  bool isReady = false;
+  try {
+    isReady = (isOnCore() || (waits && Workers::all().isGateOpen() && adopt())) && epoll >= 0 &&
+              (!waits || watch(epoll));
+  } catch (const std::bad_alloc&) {
+    // The caller is C code, and can do without hosting.
+  }
+  if (!isReady || (!isOnCore() && !moveToCore())) {
+    returnToKernelThread(Departure::kWait);
     return std::nullopt;
   }
-  if (!adopted_->isOnCore()) {
-    PriorityBorrower::setOnCore(true);
-    adopted_->moveToCore();
-  } else if (keptCore_) {
-    // A worker that always has events would otherwise never let another run.
-    adopted_->yield();
-  }
 
+  std::optional<long> result = waitOnCore(epoll, events, capacity, deadline);
+  if (result) {
+    unpin();
+  } else {
+    // The handler runs as the thread's own mask returns. Even one for a signal that came at the
+    // last moment must end the wait, or the server would sleep on what the handler has noted.
+    const auto cause = causeOfRecall();
+    const bool hadSignal = adopted_->returnToKernelThread();
+    noteReturn(cause);
+    adopted_->restoreSignals();
+    if (!hadSignal) return std::nullopt;
+    result = -EINTR;
+  }
+  if (*result >= 0) return static_cast<int>(*result);
+  errno = static_cast<int>(-*result);
+  return -1;
+}
+
+// Returns what the system call would, or nothing if the thread has been recalled.
+std::optional<long> Worker::waitOnCore(int epoll, epoll_event* events, int capacity,
+                                       Deadline deadline) {
+  // A worker that always has events would otherwise never let another run.
+  if (keptCore_) adopted_->yield();
   for (keptCore_ = true;; keptCore_ = false) {
     adopted_->forgetReadiness();
-    if (adopted_->hasSignal()) {
-      // The handler runs as the thread's own mask returns.
-      returnToKernelThread();
-      errno = EINTR;
-      return -1;
-    }
     const long count =
         support::rawSyscall(SYS_epoll_pwait, epoll, reinterpret_cast<long>(events), capacity);
-    if (count < 0) {
-      errno = static_cast<int>(-count);
-      return -1;
+    const auto delay = adopted_->takeDelay();
+    if (count == 0 && adopted_->isRecalled() && !deadline.hasPassed()) return std::nullopt;
+    if (count == 0 && adopted_->awaitReadiness(deadline)) continue;
+    if (const auto counted = count != 0 ? delay : adopted_->takeDelay()) {
+      counters_.countDelay(*counted);
     }
-    if (count > 0 || !adopted_->awaitReadiness(deadline)) return static_cast<int>(count);
+    return count;
   }
+}
+
+void Worker::unpin() {
+  if (isOnCore() && !adopted_->tryUnpin()) returnToKernelThread(causeOfRecall());
+}
+
+std::optional<Departure> Worker::causeOfRecall() const {
+  return adopted_->hasSignal() ? Departure::kSignal : recallCause_.load();
+}
+
+void Worker::returnToKernelThread(std::optional<Departure> cause) {
+  if (!adopted_) return;
+  adopted_->pin();
+  if (!isOnCore()) return;
+  adopted_->returnToKernelThread();
+  noteReturn(cause);
+  adopted_->restoreSignals();
+}
+
+void Worker::noteReturn(std::optional<Departure> cause) {
+  if (cause) counters_.countDeparture(*cause);
+  PriorityBorrower::setOnCore(false);
+  isAway_.store(false);
+}
+
+void Worker::answerRecall(ucontext_t& interrupted) {
+  if (!adopted_->isRecalled() || !adopted_->pin()) return;
+  const auto cause = causeOfRecall();
+  adopted_->returnFromHandler(interrupted);
+  noteReturn(cause);
+  // The server's handlers run as this one returns, and so see the code that was interrupted.
+}
+
+bool Worker::leaveCoreInHandler(ucontext_t& interrupted) {
+  if (!adopted_->pin()) return false;
+  adopted_->returnFromHandler(interrupted);
+  noteReturn(Departure::kSignal);
+  return true;
+}
+
+std::chrono::nanoseconds Worker::timeOnCores() const {
+  return adopted_ ? adopted_->timeOnCores() : std::chrono::nanoseconds();
+}
+
+std::chrono::nanoseconds Worker::lengthOfTurn() const {
+  return adopted_ ? adopted_->lengthOfTurn() : std::chrono::nanoseconds();
+}
+
+bool Worker::recall(Urgency urgency, std::optional<Departure> cause) {
+  if (!isAway_.load()) return false;
+  recallCause_.store(cause);
+  if (urgency == Urgency::kAtOnce) {
+    adopted_->recallAtOnce();
+  } else {
+    adopted_->recall();
+  }
+  return true;
 }
 
 }  // namespace weft::host

@@ -1,28 +1,39 @@
 #pragma once
 
+#include <pthread.h>
 #include <sys/epoll.h>
 
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <optional>
 
 #include "host/worker/priority_loan.h"
+#include "host/worker/thread_view.h"
+#include "host/worker/worker_counters.h"
 #include "hosting/hosting.h"
 
 namespace weft::host {
 
 // One of the server's own threads, from its start routine's first instruction to its last. It lives
-// on that thread's stack, and only that thread calls it.
+// on that thread's stack. Only that thread calls it, except where noted.
 //
-// The thread is adopted, and moves to a core, when it first waits in epoll_wait(). Before any call
-// that blocks in the kernel or concerns the kernel thread, it returns to its own kernel thread and
-// stays there until its next epoll_wait(). So it gives a core up to other workers only in
-// epoll_wait(), where a server holds no lock, or as ServerProfile::yieldsForMutexesIn allows.
+// The thread is adopted, and moves to a core, when it waits in epoll_wait() while the gate of
+// Workers is open. Before any call that blocks in the kernel or concerns the kernel thread, it
+// returns to its own kernel thread and stays there until its next epoll_wait(). So it gives a core
+// up to other workers only in epoll_wait(), where a server holds no lock, or as
+// ServerProfile::yieldsForMutexesIn allows.
+//
+// A recall can move the thread back between any two instructions of the server's code, or of a
+// wrapper's. An answer from onCore() therefore stays true only within pinned().
 class Worker {
  public:
-  using Signals = hosting::AdoptedThread::Signals;
+  // Whether a recall waits for the worker's next epoll_wait(), or interrupts it with a signal.
+  enum class Urgency { kAtNextWait, kAtOnce };
 
-  explicit Worker(Signals signals = Signals::kStayPending);
+  Worker(bool mayBeAdopted, const ThreadView& view);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   // The calling thread's, or null for one that is never adopted, such as the runtime's own.
@@ -31,39 +42,94 @@ class Worker {
   // The same, but null unless the thread is on a core.
   static Worker* onCore() {
     Worker* const worker = current_;
-    return worker != nullptr && worker->adopted_ && worker->adopted_->isOnCore() ? worker : nullptr;
+    return worker != nullptr && worker->isOnCore() ? worker : nullptr;
   }
 
   // Call when the kernel has given the number `fd` to a new epoll instance.
   static void forgetDescriptor(int fd);
 
-  void returnToKernelThread() {
-    if (!adopted_) return;
-    adopted_->returnToKernelThread();
-    PriorityBorrower::setOnCore(false);
-  }
+  bool isOnCore() const { return adopted_ && adopted_->isOnCore(); }
+  bool mayBeAdopted() const { return holds_.load() == 0; }
 
-  // These two need the thread to be on a core. A sleep leaves the core to the other workers.
-  bool hasCpuToItself() const { return adopted_->hasCpuToItself(); }
-  void sleep(std::chrono::nanoseconds length) { adopted_->sleep(length); }
+  // Counts the thread among Workers::waiters(). Returns whether it was not counted before.
+  bool noteWait();
 
-  // epoll_wait(), on a core. If that cannot be done, it returns nothing, with the thread on its
-  // own kernel thread.
+  // epoll_wait(), on a core. If that cannot be done, or the thread is recalled, it returns nothing,
+  // with the thread on its own kernel thread.
   std::optional<int> wait(int epoll, epoll_event* events, int capacity, Deadline deadline);
 
+  // Does nothing if the thread is there already. The server's handlers may run in it.
+  void returnToKernelThread(std::optional<Departure> cause);
+
+  // Calls `action` while no recall can move the thread, and returns its result.
+  template <typename Action>
+  auto pinned(Action action) {
+    const bool wasMovable = adopted_ && adopted_->pin();
+    const auto result = action();
+    if (wasMovable) unpin();
+    return result;
+  }
+
+  // These three need the thread to be on a core, and pinned. A sleep leaves the core to others.
+  bool hasCpuToItself() const { return adopted_->hasCpuToItself(); }
+  bool isRecalled() const { return adopted_->isRecalled(); }
+  void sleep(std::chrono::nanoseconds length) { adopted_->sleep(length); }
+
+  // ---- For a handler of hosting::kCoreSignals that runs on a core, with all signals blocked ----
+
+  // Returns to the thread's own kernel thread, and runs its handlers, if it has been recalled.
+  void answerRecall(ucontext_t& interrupted);
+  // Returns there with all signals still blocked. False if the thread is pinned.
+  bool leaveCoreInHandler(ucontext_t& interrupted);
+
+  // ---- For any thread, within Workers::forEach() ----
+
+  pid_t id() const { return id_; }
+  pthread_t handle() const { return handle_; }
+  ThreadView& view() { return view_; }
+  std::chrono::nanoseconds timeOnCores() const;
+  std::chrono::nanoseconds lengthOfTurn() const;
+
+  // Closes and opens a gate for this thread alone, which works like that of Workers.
+  void hold() { holds_.fetch_add(1); }
+  void release() { holds_.fetch_sub(1); }
+  // Returns whether the thread was away.
+  bool recall(Urgency urgency, std::optional<Departure> cause);
+
  private:
+  friend class Workers;
+
+  static void restartInChild();
+
+  bool adopt();
   bool watch(int epoll);
-  void unwatch();
+  void releaseDescriptor();
+  bool moveToCore();
+  std::optional<long> waitOnCore(int epoll, epoll_event* events, int capacity, Deadline deadline);
+  void unpin();
+  std::optional<Departure> causeOfRecall() const;
+  void noteReturn(std::optional<Departure> cause);
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local Worker* current_;
 
-  const Signals signals_;
-  std::optional<hosting::AdoptedThread> adopted_;
-  bool watching_ = false;
-  // The watched descriptor; -1 if none, or if forgetDescriptor() found its number reused.
+  std::unique_ptr<hosting::AdoptedThread> adopted_;
+  // The descriptor that it has claimed; -1 if none, or if forgetDescriptor() found it reused.
   std::atomic<int> epoll_{-1};
   // The last wait() returned without giving up the core.
   bool keptCore_ = false;
+  bool hasWaited_ = false;
+  // From step W1 of workers.h until the thread is back.
+  std::atomic<bool> isAway_ = false;
+  std::atomic<int> holds_;
+  std::atomic<std::optional<Departure>> recallCause_;
+  WorkerCounters counters_;
+
+  pid_t id_;
+  const pthread_t handle_ = ::pthread_self();
+  ThreadView view_;
+  PriorityBorrower borrower_;
+  Worker* previous_ = nullptr;
+  Worker* next_ = nullptr;
 };
 
 }  // namespace weft::host

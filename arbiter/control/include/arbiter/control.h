@@ -215,7 +215,8 @@ struct SettingsChange {
   bool operator==(const SettingsChange&) const = default;
 };
 
-// A connection for ClientOptions::connection. It is close-on-exec: clear that to pass it on.
+// An unused connection, as for ClientOptions::connection. It hardly waits, and succeeds even if the
+// arbiter hangs or is about to refuse this user.
 support::FileDescriptor openConnection(const std::string& socket);
 
 // Returns once the calling process is confined to the unmanaged cores.
@@ -224,7 +225,7 @@ void joinUnmanaged(const std::string& socket);
 // The arbiter answers only once it is ready, so retrying this waits for it to start.
 Status queryStatus(const std::string& socket);
 // The same, for a caller that cannot wait long for an arbiter that hangs.
-Status queryStatus(const std::string& socket, std::chrono::seconds patience);
+Status queryStatus(const std::string& socket, std::chrono::milliseconds patience);
 
 // Returns the AppStatus::group of the application. Its processes act on the change a little later.
 std::uint64_t changeSettings(const std::string& socket, const SettingsChange& change);

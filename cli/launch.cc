@@ -1,0 +1,102 @@
+#include "launch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "arbiter/control.h"
+#include "host/launch/filter_probe.h"
+#include "host/launch/settings.h"
+#include "host/profiles/hostable.h"
+#include "socket_choice.h"
+#include "support/error.h"
+
+namespace weft::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The server's start is put off by this much at most.
+constexpr std::chrono::milliseconds kPatience(300);
+
+constexpr const char* kHasNotWaited =
+    "none of its threads has waited in epoll_wait; if it waits in some other way, it cannot be "
+    "hosted";
+
+// A daemon changes its folder. A socket's path has at most 107 bytes.
+void passOnSocket() {
+  if (!isSocketNamed()) return;
+  const std::string named = chosenSocket();
+  std::error_code error;
+  const std::string whole = std::filesystem::absolute(named, error);
+  setVariable("WEFT_SOCKET", named == kNoSocket || error || whole.size() > 107 ? named : whole);
+}
+
+void passOnCpus(const arbiter::Status& status) {
+  support::CpuList all;
+  for (const auto& core : status.cores) all.insert(all.end(), core.cpus.begin(), core.cpus.end());
+  std::ranges::sort(all);
+  if (all.empty()) return;
+  setVariable(host::kCpusVariable,
+              support::formatCpuList(status.unmanagedCpus) + ":" + support::formatCpuList(all));
+}
+
+// Says at once what a daemon could no longer say once it has closed its standard error.
+void tryArbiter(const std::string& socket) {
+  if (!isSocketNamed() && chosenSocketOrNone("the cores are not exclusive") == kNoSocket) return;
+  const auto start = Clock::now();
+  try {
+    passOnCpus(arbiter::queryStatus(socket, kPatience));
+  } catch (const std::runtime_error& error) {
+    // An arbiter that is only slow needs no warning, and the host library notices one that hangs.
+    if (Clock::now() - start >= kPatience) return;
+    host::sayUnhosted(error.what());
+    setVariable(host::kWarningVariable, error.what());
+  }
+}
+
+}  // namespace
+
+void setVariable(const char* name, const std::string& value) {
+  if (::setenv(name, value.c_str(), 1) != 0) support::throwErrno(std::string("cannot set ") + name);
+}
+
+bool prepareLaunch(const std::string& path, bool requiresArbiter) {
+  for (const char* name : {host::kKeeperVariable, host::kWarningVariable, host::kCpusVariable}) {
+    ::unsetenv(name);
+  }
+  passOnSocket();
+  setVariable(host::kCommandPidVariable, std::to_string(::getpid()));
+  setVariable(host::kGroupVariable, std::to_string(host::newGroupId()));
+  const auto settings = host::Settings::fromEnvironment();
+  if (requiresArbiter) {
+    if (!settings.error.empty()) throw std::runtime_error(settings.error);
+    passOnCpus(arbiter::queryStatus(settings.socket()));
+  }
+
+  // The filter may forbid the calls that reach the arbiter, so only standard error hears of it.
+  if (const std::string obstacle = host::obstacleInFilter(); !obstacle.empty()) {
+    host::sayUnhosted(obstacle);
+    return false;
+  }
+  if (!settings.error.empty()) {
+    host::sayUnhosted(settings.error);
+    settings.noteUnhosted(settings.error);
+    return false;
+  }
+
+  // Such a program may still start others that can be hosted.
+  host::warnIfUnhostable(path);
+  if (settings.wantsNoArbiter()) return true;
+  if (!requiresArbiter) tryArbiter(settings.socket());
+  const std::string obstacle = host::obstacleToHosting(path);
+  settings.noteUnhosted(obstacle.empty() ? kHasNotWaited : obstacle);
+  // Only root has rights that the server could lose.
+  if (::geteuid() == 0) setVariable(host::kKeeperVariable, host::Keeper::start(settings.socket()));
+  return true;
+}
+
+}  // namespace weft::cli

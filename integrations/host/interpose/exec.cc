@@ -1,0 +1,132 @@
+// The exec family. A child of vfork() calls these, so they must change nothing and allocate
+// nothing.
+//
+// A launcher that clears the environment, such as `env -i`, would lose the host library on the way
+// to the server. So would a server that executes itself anew, as nginx does for an upgrade. Those
+// get Weft's variables back. Any other program that a server runs gets just what it was given.
+
+#include "host/interpose/exec.h"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "host/interpose/main_thread.h"
+#include "host/interpose/wrapping.h"
+#include "host/launch/settings.h"
+#include "host/profiles/hostable.h"
+#include "host/supervise/hosting_state.h"
+
+namespace weft::host {
+namespace {
+
+// The stack has to hold the new environment's pointers.
+constexpr std::size_t kMostVariables = 2048;
+
+// What prepareForExec() keeps. It is never destroyed.
+struct Restoration {
+  std::string programName;
+  std::vector<std::string> variables;
+};
+const Restoration* restoration = nullptr;
+
+// With its equals sign.
+std::string_view nameOf(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
+
+bool has(std::span<char* const> environment, std::string_view name) {
+  return std::ranges::any_of(environment,
+                             [&](std::string_view entry) { return entry.starts_with(name); });
+}
+
+// A script that `weft run` started may end by becoming a program that cannot be hosted. `file` may
+// be a name that is still to be looked up in PATH.
+void beforeExec(const char* file, bool searchesPath) {
+  returnToKernelThread(Departure::kProcess);
+  if (hasHostingEnded() || !isTheCommand() || file == nullptr) return;
+  if (searchesPath && std::string_view(file).find('/') == std::string_view::npos) return;
+  if (const std::string obstacle = obstacleToHosting(file); !obstacle.empty()) {
+    warnIfUnhostable(file);
+    settings().noteUnhosted(obstacle);
+  }
+}
+
+template <bool kSearchesPath>
+void beforeExecWithList(const long* arguments) {
+  beforeExec(reinterpret_cast<const char*>(arguments[0]), kSearchesPath);
+}
+
+bool needsRestoring(const char* file, std::span<char* const> environment) {
+  if (restoration == nullptr || environment.size() > kMostVariables) return false;
+  if (isOfServer() && restoration->programName != file) return false;
+  // Whoever has removed only LD_PRELOAD means it.
+  return std::ranges::none_of(
+      environment, [](std::string_view entry) { return entry.starts_with(kGroupVariable); });
+}
+
+using Exec = int (*)(const char*, char* const*, char* const*);
+
+int execRestoring(Exec exec, const char* file, char* const* arguments, char* const* environment) {
+  std::size_t count = 0;
+  while (environment != nullptr && environment[count] != nullptr) ++count;
+  const std::span given(environment, count);
+  if (!needsRestoring(file, given)) return exec(file, arguments, environment);
+
+  auto** const restored =
+      static_cast<char**>(alloca((count + restoration->variables.size() + 1) * sizeof(char*)));
+  char** end = std::ranges::copy(given, restored).out;
+  for (const std::string& variable : restoration->variables) {
+    if (!has(given, nameOf(variable))) *end++ = const_cast<char*>(variable.c_str());
+  }
+  *end = nullptr;
+  return exec(file, arguments, restored);
+}
+
+}  // namespace
+
+void prepareForExec(const char* programName) {
+  Dl_info library{};
+  if (settings().commandPid == 0 || programName == nullptr ||
+      ::dladdr(static_cast<void*>(&restoration), &library) == 0) {
+    return;
+  }
+  auto* const kept = new Restoration{programName, settings().variables};
+  kept->variables.push_back(std::string("LD_PRELOAD=") + library.dli_fname);
+  restoration = kept;
+}
+
+}  // namespace weft::host
+
+WEFT_REDIRECT(execl, weft::host::beforeExecWithList<false>)
+WEFT_REDIRECT(execle, weft::host::beforeExecWithList<false>)
+WEFT_REDIRECT(execlp, weft::host::beforeExecWithList<true>)
+WEFT_ON_KERNEL_THREAD(fexecve, kProcess)
+WEFT_ON_KERNEL_THREAD(execveat, kProcess)
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int execve(const char* path, char* const arguments[], char* const environment[]) noexcept {
+  weft::host::beforeExec(path, /*searchesPath=*/false);
+  return weft::host::execRestoring(WEFT_NEXT(execve), path, arguments, environment);
+}
+
+int execvpe(const char* file, char* const arguments[], char* const environment[]) noexcept {
+  weft::host::beforeExec(file, /*searchesPath=*/true);
+  return weft::host::execRestoring(WEFT_NEXT(execvpe), file, arguments, environment);
+}
+
+int execv(const char* path, char* const arguments[]) noexcept {
+  return execve(path, arguments, environ);
+}
+
+int execvp(const char* file, char* const arguments[]) noexcept {
+  return execvpe(file, arguments, environ);
+}
+
+}  // extern "C"
+#pragma GCC visibility pop

@@ -1,0 +1,52 @@
+#include "host/interpose/holding.h"
+
+#include "host/interpose/wrapping.h"
+#include "host/supervise/hosting_state.h"
+#include "host/worker/workers.h"
+
+namespace weft::host {
+namespace {
+
+// Not nanosleep(), at which the caller could be cancelled.
+void pauseBriefly() {
+  constexpr timespec kPause{.tv_nsec = 50'000};
+  support::rawSyscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, reinterpret_cast<long>(&kPause));
+}
+
+bool isUnneeded() {
+  return (hasHostingEnded() && !hasOwnThreads()) || !Workers::all().isOwnProcess();
+}
+
+template <typename Action>
+void withWorker(pthread_t thread, Action action) {
+  Workers::all().forEach([&](Worker& worker) {
+    if (worker.handle() == thread) action(worker);
+  });
+}
+
+}  // namespace
+
+void holdThread(pthread_t thread, Departure cause) {
+  if (isUnneeded()) return;
+  withWorker(thread, [](Worker& worker) { worker.hold(); });
+  for (;; pauseBriefly()) {
+    bool isAway = false;
+    withWorker(thread,
+               [&](Worker& worker) { isAway = worker.recall(Worker::Urgency::kAtOnce, cause); });
+    if (!isAway) return;
+  }
+}
+
+void releaseThread(pthread_t thread) {
+  if (!isUnneeded()) withWorker(thread, [](Worker& worker) { worker.release(); });
+}
+
+bool holdAllThreads() {
+  returnToKernelThread(Departure::kThread);
+  if (isUnneeded()) return false;
+  Workers::all().closeGate();
+  while (Workers::all().recallAll(Worker::Urgency::kAtOnce, Departure::kThread)) pauseBriefly();
+  return true;
+}
+
+}  // namespace weft::host

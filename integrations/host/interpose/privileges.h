@@ -1,0 +1,12 @@
+// For the wrapper of syscall(), through which a program can make the calls of privileges.cc too.
+#pragma once
+
+namespace weft::host {
+
+// Call before the caller changes the credentials or namespaces of its kernel thread alone.
+void beforeChangeToOneThread();
+
+// Call before it installs a seccomp filter.
+void beforeFilter();
+
+}  // namespace weft::host

@@ -1,0 +1,110 @@
+// syscall(), through which programs make the calls that the C library does not declare, and
+// gettid().
+
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdarg>
+
+#include "host/interpose/privileges.h"
+#include "host/interpose/wrapping.h"
+#include "host/profiles/linked_code.h"
+#include "host/supervise/hosting_state.h"
+
+namespace {
+
+using namespace weft::host;
+using Arguments = std::array<long, 6>;
+
+// Headers from before Linux 5.13 lack it. It is the same on both architectures.
+constexpr long kLandlockRestrictSelf = 446;
+
+bool onlyWakes(long futexOperation) {
+  const long command = futexOperation & FUTEX_CMD_MASK;
+  return command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET || command == FUTEX_WAKE_OP ||
+         command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE;
+}
+
+// A call that is not listed is made on the caller's own kernel thread, where it is sure to be
+// right.
+void before(long number, const Arguments& arguments) {
+  switch (number) {
+    case SYS_read:
+    case SYS_write:
+    case SYS_close:
+    case SYS_accept4:
+    case SYS_recvmmsg:
+    case SYS_sendmmsg:
+    case SYS_statx:
+    case SYS_getpid:
+    case SYS_getcpu:
+    case SYS_getrandom:
+    case SYS_membarrier:
+      return;
+    case SYS_futex:
+      if (!onlyWakes(arguments[1])) returnToKernelThread(Departure::kWait);
+      return;
+    case SYS_setuid:
+    case SYS_setgid:
+    case SYS_setreuid:
+    case SYS_setregid:
+    case SYS_setresuid:
+    case SYS_setresgid:
+    case SYS_setgroups:
+    case SYS_setfsuid:
+    case SYS_setfsgid:
+    case SYS_capset:
+    case SYS_unshare:
+    case SYS_setns:
+    case kLandlockRestrictSelf:
+      return beforeChangeToOneThread();
+    case SYS_seccomp:
+      // Libraries find out what the kernel offers by calls that lack a program.
+      if (static_cast<int>(arguments[0]) == SECCOMP_SET_MODE_FILTER && arguments[2] != 0) {
+        return beforeFilter();
+      }
+      break;
+    case SYS_prctl:
+      if (static_cast<int>(arguments[0]) == PR_SET_SECCOMP) return beforeFilter();
+      break;
+    case SYS_rseq:
+      endHosting(kUsesRseq);
+      break;
+    case SYS_io_uring_setup:
+      endHosting(kUsesIoUring);
+      break;
+    default:
+      break;
+  }
+  returnToKernelThread(Departure::kThread);
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+pid_t gettid() noexcept {
+  const Worker* const worker = Worker::onCore();
+  return worker != nullptr ? worker->id() : WEFT_NEXT(gettid)();
+}
+
+long syscall(long number, ...) noexcept {
+  if (number == SYS_gettid) return gettid();
+  // Like the C library, this passes on six arguments however many were given.
+  Arguments arguments;
+  va_list list;
+  va_start(list, number);
+  for (long& argument : arguments) argument = va_arg(list, long);
+  va_end(list);
+  before(number, arguments);
+  return WEFT_NEXT(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3],
+                            arguments[4], arguments[5]);
+}
+
+}  // extern "C"
+#pragma GCC visibility pop

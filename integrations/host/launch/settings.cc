@@ -1,0 +1,112 @@
+#include "host/launch/settings.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <random>
+#include <stdexcept>
+
+#include "hosting/hosting.h"
+#include "support/text.h"
+#include "weft/arbiter/client.h"
+
+namespace weft::host {
+namespace {
+
+static_assert(static_cast<int>(Mode::kLend) == static_cast<int>(arbiter::Mode::kLending) &&
+              static_cast<int>(Mode::kAuto) == static_cast<int>(arbiter::Mode::kAuto));
+
+std::string valueOf(const char* variable) {
+  const char* text = ::secure_getenv(variable);
+  return text != nullptr ? text : "";
+}
+
+bool isSet(const char* variable) { return !support::trim(valueOf(variable)).empty(); }
+
+Config configFromEnvironment() {
+  Config config = Config::fromEnvironment();
+  hosting::validate(config);
+  if (!isSet("WEFT_MODE") && !isSet("WEFT_LEND")) config.mode = Mode::kAuto;
+  if (config.mode == Mode::kDedicated && config.lend) config.mode = Mode::kLend;
+  config.lend = false;
+  config.policy = nullptr;
+  return config;
+}
+
+// An affinity that is just the unmanaged CPUs is the arbiter's doing, and not the operator's.
+support::CpuList cpusWithoutArbiter() {
+  support::CpuList cpus = support::getAffinity();
+  const std::string lists = valueOf(kCpusVariable);
+  const auto colon = lists.find(':');
+  if (colon == std::string::npos || support::parseCpuList(lists.substr(0, colon)) != cpus) {
+    return cpus;
+  }
+  return support::parseCpuList(lists.substr(colon + 1)).value_or(cpus);
+}
+
+void say(const std::string& text) {
+  const std::string line = "weft: " + text + "\n";
+  [[maybe_unused]] const auto written = ::write(STDERR_FILENO, line.data(), line.size());
+}
+
+}  // namespace
+
+Settings Settings::fromEnvironment() {
+  Settings result{
+      .policy = std::string(support::trim(valueOf("WEFT_POLICY"))),
+      .keeper = Keeper::inherit(valueOf(kKeeperVariable)),
+      .commandPid = support::parseNumber<pid_t>(valueOf(kCommandPidVariable)).value_or(0),
+      .warningGiven = valueOf(kWarningVariable),
+      .statusFile = valueOf("WEFT_HOST_STATUS_FILE"),
+      .cpus = cpusWithoutArbiter()};
+  try {
+    result.config = configFromEnvironment();
+  } catch (const std::invalid_argument& error) {
+    result.error = error.what();
+    result.config.socket = valueOf("WEFT_SOCKET");
+  }
+  const auto id = support::parseNumber<std::uint64_t>(valueOf(kGroupVariable));
+  result.group = {.id = id ? *id : newGroupId(),
+                  .settings = {.minCores = result.config.minCores,
+                               .maxCores = result.config.maxCores,
+                               .priority = result.config.priority,
+                               .mode = static_cast<arbiter::Mode>(result.config.mode)}};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (std::string_view(*entry).starts_with("WEFT_")) result.variables.emplace_back(*entry);
+  }
+  return result;
+}
+
+std::string Settings::socket() const {
+  return config.socket.empty() ? arbiter::kDefaultSocket : config.socket;
+}
+
+support::FileDescriptor Settings::connect() const {
+  if (auto connection = keeper.connect()) return connection;
+  return connectDirectly(socket());
+}
+
+void Settings::noteUnhosted(const std::string& reason) const noexcept try {
+  if (!wantsNoArbiter()) arbiter::noteUnhosted(connect().get(), group, reason);
+} catch (const std::exception&) {
+  // There is nobody to tell.
+}
+
+const Settings& settings() {
+  // It is never destroyed, because threads outlive static destructors.
+  static const auto* const instance = new Settings(Settings::fromEnvironment());
+  return *instance;
+}
+
+std::uint64_t newGroupId() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>(1)(source);
+}
+
+void sayUnhosted(const std::string& reason) {
+  say("the server runs on its own kernel threads: " + reason);
+}
+
+void sayHosted() { say("the server runs on the runtime now"); }
+
+}  // namespace weft::host

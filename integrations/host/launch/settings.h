@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "arbiter/server_link.h"
+#include "host/launch/keeper.h"
+#include "support/cpu_list.h"
+#include "weft/config.h"
+
+namespace weft::host {
+
+// The variables in which `weft run` passes things to the host library. They hold the pid of its
+// command, the id of the group, the Keeper, a warning that it has already printed, and the CPUs.
+inline constexpr const char* kCommandPidVariable = "WEFT_RUN_PID";
+inline constexpr const char* kGroupVariable = "WEFT_RUN_GROUP";
+inline constexpr const char* kKeeperVariable = "WEFT_RUN_KEEPER";
+inline constexpr const char* kWarningVariable = "WEFT_RUN_WARNING";
+// Two lists with a colon between them: the unmanaged CPUs, and all of the arbiter's.
+inline constexpr const char* kCpusVariable = "WEFT_RUN_CPUS";
+
+// All that the environment says about hosting. A server may clear or overwrite its environment, so
+// the host library reads this once, before main(). It never changes, and any thread may read it.
+struct Settings {
+  // Does not throw for a bad variable, but sets `error`.
+  static Settings fromEnvironment();
+
+  // Whether cores come from the embedded allocator whatever else there is.
+  bool wantsNoArbiter() const { return config.socket == "none"; }
+  // The socket that was named, or else the system's.
+  std::string socket() const;
+
+  // A new connection to the arbiter, with the rights of whoever started `weft run`. Throws
+  // ArbiterMissing, or std::runtime_error with cause and remedy.
+  support::FileDescriptor connect() const;
+  // Tells the arbiter, if there is one, why the calling process is not hosted.
+  void noteUnhosted(const std::string& reason) const noexcept;
+
+  // Which variable is wrong, and the remedy. If this is set, `config` has its defaults.
+  std::string error;
+  // A policy serves only one run, so this has none, and `policy` has its name.
+  Config config;
+  std::string policy;
+  arbiter::ServerGroup group;
+  Keeper keeper;
+  pid_t commandPid = 0;
+  std::string warningGiven;
+  std::string statusFile;
+  // The CPUs that the process could run on if the arbiter had emptied none.
+  support::CpuList cpus;
+  // Each of Weft's variables as NAME=VALUE.
+  std::vector<std::string> variables;
+};
+
+// This process's settings. The first call reads them.
+const Settings& settings();
+
+// A number for a new group.
+std::uint64_t newGroupId();
+
+// Each prints one line on standard error. They use no stream, which the server may have locked.
+void sayUnhosted(const std::string& reason);
+void sayHosted();
+
+}  // namespace weft::host

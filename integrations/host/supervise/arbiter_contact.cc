@@ -1,0 +1,93 @@
+#include "host/supervise/arbiter_contact.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "host/launch/settings.h"
+#include "host/worker/descriptors.h"
+#include "support/text.h"
+
+namespace weft::host {
+namespace {
+
+using namespace std::chrono_literals;
+
+// An arbiter that leaves a report unanswered for this long counts as hung.
+constexpr auto kPatience = 3s;
+constexpr auto kReportInterval = 1s;
+
+// The pause between attempts to connect doubles from the first of these to the second. The arbiter
+// logs each refusal, so after those it grows to the third.
+constexpr auto kShortestPause = 20ms;
+constexpr auto kLongestPause = 500ms;
+constexpr auto kLongestPauseIfRefused = 10s;
+
+}  // namespace
+
+support::FileDescriptor connectToArbiter() {
+  return support::FileDescriptor(renumber(settings().connect().release()));
+}
+
+void ArbiterContact::update(Clock::time_point now) {
+  if (!link_ && now >= retryAt_) connect(now);
+  if (link_) receive(now);
+  if (awaitingSince_ && now >= *awaitingSince_ + kPatience) {
+    state_ = State::kFailing;
+    problem_ = "the arbiter at " + support::printable(settings().socket()) +
+               " does not answer; check that it is not stopped";
+  }
+}
+
+void ArbiterContact::connect(Clock::time_point now) try {
+  link_.emplace(connectToArbiter(), settings().socket());
+  sent_.reset();
+  hasLinkAnswered_ = false;
+  state_ = State::kPending;
+} catch (const ArbiterMissing& error) {
+  fail(hasEverAnswered_ ? State::kFailing : State::kNeverSeen, error.what(), now);
+} catch (const std::exception& error) {
+  fail(State::kFailing, error.what(), now);
+}
+
+void ArbiterContact::receive(Clock::time_point now) try {
+  while (const auto orders = link_->receive()) {
+    orders_ = *orders;
+    state_ = State::kAnswering;
+    hasEverAnswered_ = hasLinkAnswered_ = true;
+    awaitingSince_.reset();
+    pause_ = {};
+  }
+} catch (const std::exception& error) {
+  fail(hasLinkAnswered_ ? State::kFailing : State::kRefusesLink, error.what(), now);
+}
+
+void ArbiterContact::fail(State state, const std::string& problem, Clock::time_point now) {
+  link_.reset();
+  awaitingSince_.reset();
+  state_ = state;
+  problem_ = problem;
+  pause_ = std::clamp<Clock::duration>(
+      2 * pause_, kShortestPause,
+      state == State::kRefusesLink ? kLongestPauseIfRefused : Clock::duration(kLongestPause));
+  retryAt_ = now + pause_;
+}
+
+void ArbiterContact::report(const arbiter::ServerReport& report, Clock::time_point now) {
+  // While the arbiter hangs, more reports would only fill the socket.
+  if (!link_ || report == sent_ || (sent_ && state_ == State::kFailing)) return;
+  if (sent_ && now < sentAt_ + kReportInterval) {
+    arbiter::ServerReport withOldCounters = report;
+    withOldCounters.counters = sent_->counters;
+    if (withOldCounters == sent_) return;
+  }
+  link_->send(report);
+  sent_ = report;
+  sentAt_ = now;
+  if (!awaitingSince_) awaitingSince_ = now;
+}
+
+Clock::time_point ArbiterContact::due(Clock::time_point now) const {
+  return link_ ? now + kReportInterval : retryAt_;
+}
+
+}  // namespace weft::host

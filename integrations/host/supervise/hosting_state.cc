@@ -1,0 +1,162 @@
+#include "host/supervise/hosting_state.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <climits>
+#include <cstring>
+#include <thread>
+
+#include "host/launch/settings.h"
+#include "host/profiles/linked_code.h"
+#include "host/profiles/server_profile.h"
+#include "host/supervise/own_threads.h"
+#include "host/supervise/spare_threads.h"
+#include "host/supervise/supervisor.h"
+#include "host/worker/signal_actions.h"
+#include "host/worker/status_file.h"
+#include "host/worker/workers.h"
+
+namespace weft::host {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kLongestWaitForStart = 250ms;
+constexpr auto kLongestWaitForEnd = 3s;
+
+// It only moves forward, except in a forked child. kSettled means that the first runtime has
+// started, or that it is known why not.
+enum Phase : std::uint32_t { kNotBegun, kStarting, kSettled, kEnded };
+
+// A futex.
+std::atomic<std::uint32_t> phase = kNotBegun;
+// These two are sequentially consistent, so either endHosting() finds the supervisor, or the
+// supervisor finds the reason.
+std::atomic<const char*> reasonToEnd = nullptr;
+std::atomic<Supervisor*> supervisor = nullptr;
+std::atomic<pid_t> supervisorsThread = 0;
+std::atomic<bool> hasBegun = false;
+bool isForked = false;
+
+void advanceTo(Phase next) {
+  if (phase.load() >= next) return;
+  phase.store(next);
+  support::rawSyscall(SYS_futex, reinterpret_cast<long>(&phase), FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void awaitPhase(Phase wanted, Deadline deadline) {
+  for (std::uint32_t seen = phase; seen < wanted && !deadline.hasPassed(); seen = phase) {
+    support::futexWait(&phase, seen, deadline.time());
+  }
+}
+
+// An empty reason needs no report.
+void reportEnd() {
+  const std::string reason = reasonToEnd.load();
+  if (!reason.empty()) {
+    // The parent of a forked child has said it, and a bad setting was said before main().
+    const bool isNews = reason != settings().error && reason != settings().warningGiven;
+    static constinit const char* said = nullptr;
+    if (isNews && std::exchange(said, reasonToEnd.load()) != reasonToEnd) sayUnhosted(reason);
+    settings().noteUnhosted(reason);
+  }
+  endSpareThreads();
+  advanceTo(kEnded);
+}
+
+void supervise() {
+  ::pthread_setname_np(::pthread_self(), "weft-supervisor");
+  supervisorsThread = ::gettid();
+  while (supervisor.load()->step(hasHostingEnded(), [] { advanceTo(kSettled); })) continue;
+  Workers::all().setOpeningSoon(false);
+  giveBackSignals();
+  reportEnd();
+}
+
+// Returns whether the supervisor's thread runs.
+bool startSupervisor() try {
+  if (const char* obstacle = obstacleInLinkedCode()) endHosting(obstacle);
+  if (hasHostingEnded()) return false;
+  supervisor = new Supervisor;
+  Workers::all().setOpeningSoon(true);
+  if (startOwnThread(supervise, /*mayBeSpare=*/true) == 0) return true;
+  Workers::all().setOpeningSoon(false);
+  endHosting("Weft cannot start a thread; raise ulimit -u, TasksMax= or ulimit -v");
+  return false;
+} catch (const std::exception&) {
+  endHosting("Weft cannot open a descriptor; raise ulimit -n");
+  return false;
+}
+
+// The child has none of Weft's threads. It is hosted in its own right if it waits in epoll_wait().
+void restartInChild() {
+  if (Supervisor* parents = supervisor.exchange(nullptr)) parents->closeDescriptors();
+  phase = kNotBegun;
+  supervisorsThread = 0;
+  isForked = true;
+  Workers::all().restartInChild();
+  giveBackSignalsInChild();
+  forgetSpareThreads();
+  forgetStatusFile();
+}
+
+}  // namespace
+
+void prepareHosting() {
+  hosting::atForkInChild(restartInChild);
+  const std::string& error = settings().error;
+  if (error.empty()) return;
+  // A daemon will have closed its standard error by the time that it waits.
+  if (error != settings().warningGiven) sayUnhosted(error);
+  endHosting(error.c_str());
+}
+
+void beginHosting() {
+  hasBegun = true;
+  if (!Workers::all().isOwnProcess() || (profile().hostsOnlyChildren && !isForked)) return;
+  if (std::uint32_t before = kNotBegun; phase.compare_exchange_strong(before, kStarting)) {
+    if (!startSupervisor()) reportEnd();
+  } else if (Supervisor* running = supervisor.load()) {
+    running->wake();
+  }
+  if (settings().wantsNoArbiter()) {
+    awaitPhase(kSettled, {});
+  } else if (profile().startsRuntimeWithFirstThread) {
+    static const Deadline deadline = kLongestWaitForStart;
+    awaitPhase(kSettled, deadline);
+  }
+}
+
+bool isOfServer() { return hasBegun; }
+
+void endHosting(const char* reason) {
+  const char* none = nullptr;
+  if (!Workers::all().isOwnProcess() || !reasonToEnd.compare_exchange_strong(none, reason)) return;
+  Workers::all().closeGate();
+  if (Supervisor* running = supervisor.load()) running->wake();
+}
+
+void endHostingAndWait(const char* reason) {
+  if (!Workers::all().isOwnProcess()) return;
+  endHosting(reason);
+  if (std::uint32_t before = kNotBegun; phase.compare_exchange_strong(before, kStarting)) {
+    return reportEnd();
+  }
+  const Deadline deadline = kLongestWaitForEnd;
+  awaitPhase(kEnded, deadline);
+  while (hasOwnThreads() && !deadline.hasPassed()) std::this_thread::sleep_for(100us);
+}
+
+bool hasHostingEnded() { return reasonToEnd.load() != nullptr; }
+
+bool hasOwnThreads() {
+  if (phase != kEnded) return phase != kNotBegun || hasSpareThreads();
+  const pid_t thread = supervisorsThread;
+  if (thread != 0 && support::rawSyscall(SYS_tgkill, ::getpid(), thread, 0) == 0) return true;
+  supervisorsThread = 0;
+  return false;
+}
+
+}  // namespace weft::host

@@ -1,0 +1,32 @@
+// Whether hosting has begun in this process, or has ended for good. Any thread may call these.
+#pragma once
+
+namespace weft::host {
+
+// Call once before main(). It reads the settings, and says if they are wrong.
+void prepareHosting();
+
+// Starts the Supervisor if there is none, and otherwise tells it of a new worker. This must follow
+// a daemon's fork(), and the caller must be on its own kernel thread. It waits for the runtime only
+// if that needs no arbiter, or briefly if the ServerProfile asks for that.
+void beginHosting();
+
+// Whether hosting has begun in this process, or in one that it was forked from. Async-signal-safe.
+bool isOfServer();
+
+// Ends hosting for good, in this process and in those that it forks. `reason` has the cause and the
+// remedy, and must last for ever. The first call's reason is the one that is reported.
+//
+// This does not wait, and is async-signal-safe.
+void endHosting(const char* reason);
+
+// The same, for a caller on its own kernel thread. It waits a few seconds at most, until the reason
+// has been reported and Weft's threads have ended.
+void endHostingAndWait(const char* reason);
+
+bool hasHostingEnded();
+
+// Whether Weft has threads in this process.
+bool hasOwnThreads();
+
+}  // namespace weft::host

@@ -1,0 +1,257 @@
+#include "host/supervise/supervisor.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "host/launch/filter_probe.h"
+#include "host/launch/settings.h"
+#include "host/profiles/server_profile.h"
+#include "host/worker/signal_actions.h"
+#include "host/worker/status_file.h"
+#include "host/worker/workers.h"
+#include "support/error.h"
+#include "weft/policies.h"
+
+namespace weft::host {
+namespace {
+
+using namespace std::chrono_literals;
+using State = ArbiterContact::State;
+
+// Workers that have not come back after this long are probably queued behind a stalled one.
+constexpr auto kWaitBeforeEvacuation = 10ms;
+constexpr auto kPauseAfterFailedStart = 2s;
+// The arbiter may have dropped the runtime's connection, and kept the link.
+constexpr auto kLongestUnregistered = 5s;
+
+constexpr const char* kStarting = "its runtime is starting";
+constexpr const char* kSwitchedOff = "it was switched off; use `weft on`";
+constexpr const char* kNoCoresAllowed =
+    "the arbiter allows its user no cores; raise max_cores in the arbiter's configuration";
+constexpr const char* kKeepsStalling =
+    "its threads keep blocking or spinning on a core while others wait; have it wait through the "
+    "C library, or run it with one thread";
+
+// A profile that starts the runtime before its workers exist cannot go by their number.
+int expectedWorkers() {
+  const int waiters = Workers::all().waiters();
+  if (!profile().startsRuntimeWithFirstThread) return waiters;
+  return std::max(waiters, static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)));
+}
+
+}  // namespace
+
+Supervisor::Supervisor()
+    : bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      group_(settings().group),
+      actedOn_(group_),
+      whyNot_(kStarting),
+      said_(settings().warningGiven) {
+  if (!bell_) support::throwErrno("cannot create an eventfd; check ulimit -n");
+  bell_.moveOutOfTheWay();
+}
+
+bool Supervisor::step(bool isEnding, void (*onSettled)()) {
+  const bool hasContact = !isEnding && !settings().wantsNoArbiter();
+  if (hasContact) contact_.update(Clock::now());
+  Clock::time_point now = Clock::now();
+  if (isEnding) {
+    wanted_.reset();
+  } else {
+    decide(now);
+  }
+  noteLongTurns(now);
+
+  const bool isPending = hasContact && contact_.state() == State::kPending;
+  const bool mayStart = wanted_ && now >= startAt_;
+  if (!isGateOpen_ || running_ != wanted_) {
+    Workers::all().setOpeningSoon((mayStart || isPending) && !pause_.isOn(now));
+  }
+  if (running_ != wanted_ || !running_ || pause_.isOn(now)) setGate(false, now);
+  const bool areBack = isGateOpen_ || bringWorkersBack(now);
+  if (areBack && (running_ != wanted_ || !running_)) {
+    run_.reset();
+    running_.reset();
+    if (mayStart) start(now);
+    now = Clock::now();
+  }
+  if (isEnding && !run_) {
+    contact_.end();
+    return false;
+  }
+  if (areBack && run_ && !pause_.isOn(now)) setGate(true, now);
+
+  if (hasContact) report(areBack, now);
+  if (!run_ && !isPending) say(wanted_ ? startError_ : whyNot_);
+  if (areBack && !isPending) {
+    Workers::all().setOpeningSoon(false);
+    onSettled();
+  }
+
+  Clock::time_point due = hasContact ? contact_.due(now) : Clock::time_point::max();
+  if (wanted_ && !run_) due = std::min(due, startAt_);
+  if (pause_.isOn(now)) due = std::min(due, pause_.end());
+  if (!areBack) {
+    due = std::min(due, now + std::clamp<Clock::duration>((now - closedAt_) / 4, 200us, 100ms));
+  }
+  sleepUntil(due);
+  return true;
+}
+
+void Supervisor::decide(Clock::time_point now) {
+  const auto refuse = [&](const std::string& reason) {
+    wanted_.reset();
+    whyNot_ = reason;
+  };
+  const State state = contact_.state();
+  if (settings().wantsNoArbiter() ||
+      (state == State::kNeverSeen && settings().config.socket.empty())) {
+    wanted_ = planFor(group_.settings.minCores, /*isEmbedded=*/true);
+  } else if (state == State::kAnswering) {
+    const arbiter::ServerOrders& orders = contact_.orders();
+    group_ = orders.group;
+    if (!group_.settings.isOn) return refuse(kSwitchedOff);
+    if (orders.allowedCores == 0) return refuse(kNoCoresAllowed);
+    wanted_ = planFor(orders.minCores, /*isEmbedded=*/false);
+    wanted_->allowedCores = orders.allowedCores;
+    if (orders.isRegistered) registeredAt_ = now;
+    if (now - registeredAt_ > kLongestUnregistered) running_.reset();
+  } else if (state == State::kRefusesLink) {
+    if (!group_.settings.isOn) return refuse(kSwitchedOff);
+    wanted_ = planFor(group_.settings.minCores, /*isEmbedded=*/false);
+  } else if (state != State::kPending) {
+    refuse(contact_.problem());
+  }
+}
+
+// The runtime has a kernel thread for each core that it could hold, and more cores than workers are
+// of no use. The bound is rounded up so that few of the workers that come later cause a restart.
+Supervisor::Plan Supervisor::planFor(int minCores, bool isEmbedded) const {
+  const arbiter::ServerSettings& ordered = group_.settings;
+  const int useful = static_cast<int>(std::bit_ceil<unsigned>(expectedWorkers()));
+  const int soFar = running_ && running_->isEmbedded == isEmbedded ? running_->maxCores : 0;
+  const int maxCores = std::min(ordered.maxCores, std::max({useful, soFar, minCores}));
+  return {.isEmbedded = isEmbedded,
+          .minCores = std::min(minCores, maxCores),
+          .maxCores = maxCores,
+          .priority = ordered.priority,
+          .mode = static_cast<Mode>(ordered.mode)};
+}
+
+void Supervisor::noteLongTurns(Clock::time_point now) {
+  if (hasStall_.exchange(false) && isGateOpen_ && Workers::all().waiters() > 1) {
+    pause_.noteStall(now);
+  }
+  if (!hasLongTurn_.exchange(false) || !hasCpuTimers_) return;
+  Workers::all().forEach([](Worker& worker) {
+    if (worker.lengthOfTurn() < profile().longestTurn) return;
+    worker.recall(Worker::Urgency::kAtOnce, Departure::kStall);
+  });
+}
+
+// The worker that stalls a core is not interrupted, because a signal would end some system calls
+// early. It comes back at its next wait.
+bool Supervisor::bringWorkersBack(Clock::time_point now) {
+  if (!run_) return true;
+  const bool isStall = pause_.end() > closedAt_;
+  if (!Workers::all().recallAll(Worker::Urgency::kAtNextWait,
+                                isStall ? std::optional(Departure::kStall) : std::nullopt)) {
+    run_->endEvacuation();
+    return true;
+  }
+  if (isStall || now - closedAt_ >= kWaitBeforeEvacuation) run_->evacuate();
+  return false;
+}
+
+void Supervisor::start(Clock::time_point now) try {
+  Config config = settings().config;
+  config.socket = wanted_->isEmbedded ? "none" : settings().socket();
+  config.minCores = wanted_->minCores;
+  config.maxCores = wanted_->maxCores;
+  config.priority = wanted_->priority;
+  config.mode = wanted_->mode;
+  const std::string& policy = settings().policy;
+  config.policy = keepStatusFile(settings().statusFile,
+                                 policy.empty() ? makeDefaultPolicy() : makePolicy(policy));
+  // A new run would write over the trace of the first.
+  if (hasStarted_) config.trace.clear();
+
+  takeOverSignals();
+  run_ = std::make_unique<hosting::HostedRun>(
+      config, hosting::HostedRun::Options{
+                  .connection = wanted_->isEmbedded ? -1 : connectToArbiter().release(),
+                  // systemd's filters often kill for these calls.
+                  .tunesScheduler = !isFiltered(),
+                  .onLongTurn =
+                      [this](bool leavesNoCore) {
+                        hasLongTurn_ = true;
+                        if (leavesNoCore) hasStall_ = true;
+                        if (hasCpuTimers_ || Workers::all().waiters() > 1) wake();
+                      },
+                  .longTurn = profile().longestTurn});
+  running_ = wanted_;
+  registeredAt_ = Clock::now();
+  hasStarted_ = true;
+  startError_.clear();
+  if (!std::exchange(said_, {}).empty()) sayHosted();
+} catch (const std::exception& error) {
+  startError_ = error.what();
+  startAt_ = now + kPauseAfterFailedStart;
+}
+
+void Supervisor::setGate(bool isOpen, Clock::time_point now) {
+  if (std::exchange(isGateOpen_, isOpen) == isOpen) return;
+  if (isOpen) {
+    hasStall_ = false;
+    Workers::all().openGate();
+  } else {
+    closedAt_ = now;
+    Workers::all().closeGate();
+  }
+}
+
+void Supervisor::report(bool isSettled, Clock::time_point now) {
+  if (isSettled) actedOn_ = group_;
+  std::string why;
+  if (!run_) {
+    why = wanted_ ? startError_ : whyNot_;
+  } else if (!isGateOpen_ && pause_.end() > closedAt_ &&
+             std::max(pause_.length(), now - closedAt_) >= 1s) {
+    say(why = kKeepsStalling);
+  }
+  contact_.report({.group = actedOn_,
+                   .whyUnhosted = why,
+                   .workers = expectedWorkers(),
+                   .counters = Workers::all().counters()},
+                  now);
+}
+
+void Supervisor::say(const std::string& reason) {
+  // Whoever switches a server off knows it.
+  if (reason == kSwitchedOff || reason == kStarting || reason.empty() || reason == said_) return;
+  sayUnhosted(said_ = reason);
+}
+
+void Supervisor::sleepUntil(Clock::time_point time) {
+  pollfd entries[] = {{.fd = bell_.get(), .events = POLLIN},
+                      {.fd = contact_.fd(), .events = POLLIN}};
+  const timespec left = support::toTimespec(std::max(time - Clock::now(), Clock::duration()));
+  ::ppoll(entries, std::size(entries), time == Clock::time_point::max() ? nullptr : &left, nullptr);
+  eventfd_t rings = 0;
+  if (entries[0].revents != 0) ::eventfd_read(bell_.get(), &rings);
+}
+
+void Supervisor::wake() {
+  const eventfd_t one = 1;
+  support::rawSyscall(SYS_write, bell_.get(), reinterpret_cast<long>(&one), sizeof one);
+}
+
+void Supervisor::closeDescriptors() {
+  ::close(bell_.get());
+  if (contact_.fd() >= 0) ::close(contact_.fd());
+}
+
+}  // namespace weft::host
