@@ -7,7 +7,9 @@
 #include <sys/syscall.h>
 
 #include <filesystem>
+#include <list>
 
+#include "puppet.h"
 #include "support/files.h"
 #include "testbed/load_generator.h"
 #include "testbed/memcached.h"
@@ -355,6 +357,49 @@ TEST_F(Machine, StrangersAndMisplacedServicesAreToldWhatToDo) {
   if (!onCgroupV2()) return;
   EXPECT_TRUE(mentions(attempt("dedicated_cores").text, "Slice=weft.slice and Delegate=cpuset"));
   EXPECT_TRUE(mentions(cpusetOf((*the->login)->pid), "/weft.slice/weft-app-"));
+}
+
+TEST_F(Machine, AMonitorReadsTheStatusAndGetsNoCore) {
+  const std::string asMonitor = "setpriv --reuid=nobody --groups=weft-monitor ";
+  EXPECT_TRUE(mentions(shell(asMonitor + "weft status --json"), R"("unit":"limited.service")"));
+  EXPECT_TRUE(mentions(attempt(asMonitor + "dedicated_cores").text, "may only read the status"));
+  // The probes share their CPUs with batch jobs. The arbiter's sandbox must not hide that.
+  EXPECT_TRUE(comesTrue([] { return status().apps.at(0).waitedNanoseconds > 0; }));
+}
+
+TEST_F(Machine, TheWorkersOfAUnitShareALimitAndRegisterAgainBesideTheirMaster) {
+  ASSERT_TRUE(eachGets({1, 0, 0}));
+  shell("systemd-run --quiet --unit=pool " + kInWeftSlice + " sleep 600");
+  const pid_t master = mainPidOf("pool");
+  const std::string procs = std::string("/sys/fs/cgroup") + (onCgroupV2() ? "" : "/systemd") +
+                            "/weft.slice/pool.service/cgroup.procs";
+  std::list<Puppet> workers;
+  for (int count = 0; count < 3; ++count) {
+    Puppet& worker = workers.emplace_back(kDefaultSocket, ServerGroup{1, {.maxCores = 2}});
+    writeText(procs, std::to_string(worker.pid()));
+    worker.sendReport();
+  }
+  const auto poolHolds = [&](std::size_t cores) {
+    const Status now = status();
+    std::size_t held = 0;
+    for (const AppStatus& app : now.apps) held += app.unit == "pool.service" ? app.cpus.size() : 0;
+    return held == cores && getAffinity(master) == now.unmanagedCpus && now.warnings.empty();
+  };
+  const std::string home = cpusetOf(master);
+  for (int round = 0; round < 2; ++round) {
+    for (Puppet& worker : workers) worker.askForCores(1);
+    EXPECT_TRUE(comesTrue([&] { return poolHolds(2); }));
+    workers.front().unregister();
+    EXPECT_TRUE(comesTrue([&] { return poolHolds(2); })) << "the third takes its place";
+    workers.front().askForCores(1);
+    for (Puppet& worker : workers) worker.unregister();
+    EXPECT_TRUE(comesTrue([&] { return poolHolds(0); }));
+    for (const Puppet& worker : workers) EXPECT_EQ(cpusetOf(worker.pid()), home);
+    EXPECT_EQ(cpusetOf(master), home);
+  }
+  workers.clear();
+  shell("systemctl stop pool");
+  EXPECT_TRUE(eachGets({0, 0, 0}));
 }
 
 TEST_F(Machine, ExclusivitySurvivesWhatSystemdDoes) {
