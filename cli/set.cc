@@ -81,7 +81,10 @@ Application awaitEffect(const std::string& socket, const SettingsChange& change,
   for (auto pause = 5ms;; pause = std::min(2 * pause, 200ms)) {
     std::this_thread::sleep_for(pause);
     Application application = findApplication(arbiter::queryStatus(socket, kPatience), group);
-    if (hasTakenEffect(change, application) || std::chrono::steady_clock::now() >= deadline) {
+    // A core that is on its way would make the report out of date at once.
+    const bool awaitsCore = application.whole.shortfall == arbiter::Shortfall::kRelease;
+    if ((hasTakenEffect(change, application) && !awaitsCore) ||
+        std::chrono::steady_clock::now() >= deadline) {
       return application;
     }
   }
