@@ -4,9 +4,19 @@
 #include "assembly/settings.h"
 #include "hosting/hosting.h"
 #include "os/fork_registry.h"
+#include "raw_signals.h"
 
 namespace weft::hosting {
 namespace {
+
+// A core keeps the alternate stack of the last thread that it ran, after that thread has left or
+// even ended. A change of credentials makes every kernel thread run a handler of the C library's at
+// the same moment, so that handler must use each kernel thread's present stack instead.
+void keepCredentialChangesOffSignalStacks() {
+  KernelAction action = actionOf(kCredentialsSignal);
+  action.flags &= ~static_cast<unsigned long>(SA_ONSTACK);
+  setAction(kCredentialsSignal, action);
+}
 
 std::unique_ptr<detail::Run> startRun(Config& config, const HostedRun::Options& options) {
   detail::validate(config);
@@ -27,7 +37,10 @@ void atForkInChild(void (*action)()) noexcept {
   detail::atForkInChild(detail::ForkStep::kHost, action);
 }
 
-HostedRun::HostedRun(Config config, const Options& options) : run_(startRun(config, options)) {}
+HostedRun::HostedRun(Config config, const Options& options) : run_(startRun(config, options)) {
+  // The C library has installed that handler by the time that the process has a second thread.
+  keepCredentialChangesOffSignalStacks();
+}
 
 HostedRun::~HostedRun() = default;
 

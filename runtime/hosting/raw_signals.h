@@ -21,7 +21,8 @@ inline SignalBits changeSignalMask(int how, SignalBits signals) {
 
 // The C library's own signals, for cancellation and for changes of credentials, which it never
 // lets a thread block.
-inline constexpr SignalBits kLibrarysSignals = bitOf(__SIGRTMIN) | bitOf(__SIGRTMIN + 1);
+inline constexpr int kCredentialsSignal = __SIGRTMIN + 1;
+inline constexpr SignalBits kLibrarysSignals = bitOf(__SIGRTMIN) | bitOf(kCredentialsSignal);
 
 // The kernel's struct sigaction.
 struct KernelAction {
