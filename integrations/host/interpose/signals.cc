@@ -19,16 +19,32 @@ namespace {
 using namespace weft::host;
 using weft::hosting::SignalBits;
 
-// The signals that any signalfd has been asked for.
+// The signals that any signalfd has been asked for, and those that the server has sent to a single
+// thread. Both are sequentially consistent, so whoever adds a signal second finds it in the other.
 std::atomic<SignalBits> readFromDescriptors = 0;
+std::atomic<SignalBits> sentToThreads = 0;
 
-// A signalfd shows a kernel thread its own pending signals, which a core would never have.
+// The caller goes on only once the cores are gone, since they could still swallow the signal.
+void endHostingBeforeSignal(const char* reason) {
+  returnToKernelThread(Departure::kSignal);
+  if (!hasHostingEnded()) endHostingAndWait(reason);
+}
+
+// A signalfd shows a kernel thread its own pending signals, which a core would never have. And a
+// core that polls one for a worker makes epoll forget that it was ready.
+void endHostingForSignalfd() {
+  endHostingBeforeSignal(
+      "it reads a signal from a signalfd, and sends that signal to a single thread");
+}
+
 void noteSignalForThread(long number) {
   const auto signal = static_cast<int>(number);
-  if (signal <= 0 || signal >= NSIG || (readFromDescriptors & weft::hosting::bitOf(signal)) == 0) {
-    return;
+  if (signal <= 0 || signal >= NSIG) return;
+  sentToThreads |= weft::hosting::bitOf(signal);
+  if ((readFromDescriptors & weft::hosting::bitOf(signal)) != 0) endHostingForSignalfd();
+  if (signal == weft::hosting::kRecallSignal) {
+    endHostingBeforeSignal("it sends SIGSTKFLT, which Weft needs; have it use another signal");
   }
-  endHosting("it reads a signal from a signalfd, and sends that signal to a single thread");
 }
 
 // The sender may be the receiver, whose handler must have run when the call returns.
@@ -47,6 +63,7 @@ void beforeSignalfd(const long* arguments) {
   SignalBits bits = 0;
   std::memcpy(&bits, reinterpret_cast<const void*>(arguments[1]), sizeof bits);
   readFromDescriptors |= bits;
+  if ((sentToThreads & bits) != 0) endHostingForSignalfd();
 }
 
 void ifSavingMask(const long* arguments) {
