@@ -39,7 +39,7 @@ void passOnCpus(const arbiter::Status& status) {
   support::CpuList all;
   for (const auto& core : status.cores) all.insert(all.end(), core.cpus.begin(), core.cpus.end());
   std::ranges::sort(all);
-  if (all.empty()) return;
+  if (all.empty() || !std::ranges::includes(support::getAffinity(), status.unmanagedCpus)) return;
   setVariable(host::kCpusVariable,
               support::formatCpuList(status.unmanagedCpus) + ":" + support::formatCpuList(all));
 }

@@ -11,7 +11,8 @@ add_library(weft_host_profiles STATIC profiles/linked_code.cc profiles/memcached
 target_link_libraries(weft_host_profiles PUBLIC weft_hostable PRIVATE weft_support)
 
 # What `weft run` sets up, and the host library picks up.
-add_library(weft_host_launch STATIC launch/filter_probe.cc launch/keeper.cc launch/settings.cc)
+add_library(weft_host_launch STATIC launch/filter_probe.cc launch/keeper.cc launch/own_cpus.cc
+                                    launch/settings.cc)
 target_include_directories(weft_host_launch PUBLIC ..)
 target_link_libraries(weft_host_launch PUBLIC weft_hosting weft_arbiter_control)
 

@@ -6,6 +6,7 @@
 #include <random>
 #include <stdexcept>
 
+#include "host/launch/own_cpus.h"
 #include "hosting/hosting.h"
 #include "support/text.h"
 #include "weft/arbiter/client.h"
@@ -33,17 +34,6 @@ Config configFromEnvironment() {
   return config;
 }
 
-// An affinity that is just the unmanaged CPUs is the arbiter's doing, and not the operator's.
-support::CpuList cpusWithoutArbiter() {
-  support::CpuList cpus = support::getAffinity();
-  const std::string lists = valueOf(kCpusVariable);
-  const auto colon = lists.find(':');
-  if (colon == std::string::npos || support::parseCpuList(lists.substr(0, colon)) != cpus) {
-    return cpus;
-  }
-  return support::parseCpuList(lists.substr(colon + 1)).value_or(cpus);
-}
-
 void say(const std::string& text) {
   const std::string line = "weft: " + text + "\n";
   [[maybe_unused]] const auto written = ::write(STDERR_FILENO, line.data(), line.size());
@@ -58,7 +48,7 @@ Settings Settings::fromEnvironment() {
       .commandPid = support::parseNumber<pid_t>(valueOf(kCommandPidVariable)).value_or(0),
       .warningGiven = valueOf(kWarningVariable),
       .statusFile = valueOf("WEFT_HOST_STATUS_FILE"),
-      .cpus = cpusWithoutArbiter()};
+      .cpus = cpusWithoutArbiter(valueOf(kCpusVariable))};
   try {
     result.config = configFromEnvironment();
   } catch (const std::invalid_argument& error) {

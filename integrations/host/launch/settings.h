@@ -18,7 +18,8 @@ inline constexpr const char* kCommandPidVariable = "WEFT_RUN_PID";
 inline constexpr const char* kGroupVariable = "WEFT_RUN_GROUP";
 inline constexpr const char* kKeeperVariable = "WEFT_RUN_KEEPER";
 inline constexpr const char* kWarningVariable = "WEFT_RUN_WARNING";
-// Two lists with a colon between them: the unmanaged CPUs, and all of the arbiter's.
+// Two lists with a colon between them: the unmanaged CPUs, and all of the arbiter's. It is absent
+// if the command was started with fewer CPUs than the unmanaged ones.
 inline constexpr const char* kCpusVariable = "WEFT_RUN_CPUS";
 
 // All that the environment says about hosting. A server may clear or overwrite its environment, so
