@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "view/applications.h"
 #include "view/cpu_states.h"
 
 namespace weft::cli {
@@ -159,27 +160,18 @@ void addApps(Families& families, const std::vector<AppStatus>& apps) {
   }
 }
 
-// `apps` must all have a state.
+// Every process must have a state.
 void addStates(Families& families, const std::vector<AppStatus>& apps) {
   using ByState = std::array<int, arbiter::kStateNames.size()>;
-  const auto stateOf = [](const AppStatus& app) {
-    return static_cast<std::size_t>(app.state.value_or(arbiter::State::kUnhosted));
+  const auto count = [](const AppStatus& app, std::map<UnitKey, ByState>& units) {
+    ++units[unitKeyOf(app)][static_cast<std::size_t>(*app.state)];
   };
-  // An application is in the best state of any of its processes, since a master process that only
-  // supervises its workers is never hosted.
-  std::map<std::uint64_t, std::size_t> groups;
-  for (const AppStatus& app : apps) {
-    std::size_t& best = groups.try_emplace(app.group, stateOf(app)).first->second;
-    best = std::min(best, stateOf(app));
-  }
   std::map<UnitKey, ByState> applications;
-  std::map<UnitKey, ByState> processes;
-  std::set<std::pair<UnitKey, std::uint64_t>> counted;
-  for (const AppStatus& app : apps) {
-    const UnitKey key = unitKeyOf(app);
-    ++processes[key][stateOf(app)];
-    if (counted.emplace(key, app.group).second) ++applications[key][groups[app.group]];
+  for (const Application& application : applicationsOf({.apps = apps})) {
+    count(application.whole, applications);
   }
+  std::map<UnitKey, ByState> processes;
+  for (const AppStatus& app : apps) count(app, processes);
   const auto addAll = [&](const std::map<UnitKey, ByState>& units) {
     for (const auto& [key, counts] : units) {
       for (std::size_t state = 0; state < counts.size(); ++state) {

@@ -112,7 +112,7 @@ TEST_F(Metrics, AbsurdReportsDoNotWrapACounterAround) {
       has(R"(weft_unit_ready_delay_seconds_count{unit="nginx.service"} )" + std::to_string(kMost)));
 }
 
-TEST_F(Metrics, AnApplicationIsInTheBestStateOfItsProcesses) {
+TEST_F(Metrics, StatesAreCountedByApplicationAndByProcess) {
   AppStatus other = nginx(20, 0, State::kNoCores);
   other.group = 2;
   scrapeProcesses({nginx(9, 0, State::kUnhosted), nginx(10, 0), nginx(11, 0), other});

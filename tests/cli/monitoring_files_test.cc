@@ -125,8 +125,12 @@ TEST_F(MonitoringFiles, EveryQueryOfTheDashboardFindsData) {
     if (line.starts_with('#')) continue;
     const auto space = line.rfind(' ');
     std::string name = line.substr(0, space);
-    name =
-        name.ends_with('}') ? replaced(name, "}", R"(,instance="a"})") : name + R"({instance="a"})";
+    if (name.ends_with('}')) {
+      name.back() = ',';
+    } else {
+      name += '{';
+    }
+    name += R"(instance="a"})";
     series.push_back({{"series", name}, {"values", "0+" + line.substr(space + 1) + "x10"}});
   }
   json queries = json::array();

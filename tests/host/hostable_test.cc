@@ -65,7 +65,6 @@ TEST_F(Hostable, FindsNothingInAGlibcProgramOrItsLoader) {
   EXPECT_EQ(obstacleIn(Program(kGlibc)), "");
   EXPECT_EQ(obstacleToHosting("/proc/self/exe"), "");
   Dl_info loader{};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): The kernel gives the address as a number.
   ASSERT_NE(::dladdr(reinterpret_cast<void*>(::getauxval(AT_BASE)), &loader), 0);
   EXPECT_EQ(obstacleToHosting(loader.dli_fname), "");
 }

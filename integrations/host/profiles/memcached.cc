@@ -45,7 +45,6 @@ int descriptorsPerWorker() {
   int fewest = memcached::descriptorsPerWorker("");
   for (const auto& segment : std::span(program.dlpi_phdr, program.dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): The loader gives addresses as numbers.
     const auto* start = reinterpret_cast<const char*>(program.dlpi_addr + segment.p_vaddr);
     fewest = std::min(fewest, memcached::descriptorsPerWorker({start, segment.p_filesz}));
   }
