@@ -53,6 +53,7 @@ TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
       {{kWeft, "set", "redis", "--mode=fast"}, "give --mode=auto, dedicated or lend"},
       {{kWeft, "set", "redis", "--priority=8"}, "give 0 to 7"},
       {{kWeft, "off", "redis"}, "only an arbiter can change a server"},
+      {{kWeft, "run", "--require_arbiter", "--", "true"}, "give --socket=PATH"},
       {{kWeft, "status", "now"}, "unexpected argument 'now'"},
       {{kWeft, "status"}, "only an arbiter has a status"},
       {{kWeft, "top"}, "only an arbiter has a status"},
@@ -95,12 +96,38 @@ TEST(CommandLine, RunCanGiveTheServerAnotherName) {
 TEST(CommandLine, ANamedSocketMustAnswer) {
   const testbed::TemporaryDirectory directory;
   const auto socket = directory.file("absent.sock");
-  for (const CommandLine& rest : {CommandLine{"run", "true"}, {"batch", "true"}, {"status"}}) {
+  for (const CommandLine& rest :
+       {CommandLine{"run", "--require_arbiter", "true"}, {"batch", "true"}, {"status"}}) {
     auto command = CommandLine{kWeft} + rest;
     EXPECT_TRUE(failedWith(runProgram(command, {"WEFT_SOCKET=" + socket}), 1, socket));
     command.insert(command.begin() + 2, "--socket=" + socket);
     EXPECT_TRUE(failedWith(runProgram(command, {"WEFT_SOCKET=none"}), 1, socket));
   }
+}
+
+TEST(Run, GoesOnWithoutTheArbiterAndSaysSoOnce) {
+  const testbed::TemporaryDirectory directory;
+  const auto socket = directory.file("absent.sock");
+  EXPECT_TRUE(failedWith(runProgram({kWeft, "run", "--socket=" + socket, "sh", "-c", "exit 7"}), 7,
+                         "own kernel threads: no arbiter answers at " + socket));
+}
+
+TEST(Run, NamesABadVariableAndRunsTheCommandUnhosted) {
+  const CommandLine command = {"sh", "-c", "exit 7$LD_PRELOAD"};
+  EXPECT_TRUE(failedWith(runProgram(CommandLine{kWeft, "run", "--socket=none"} + command,
+                                    {"WEFT_MAX_CORES=abc", "LD_PRELOAD="}),
+                         7, "WEFT_MAX_CORES is \"abc\""));
+}
+
+TEST(Run, ALauncherThatClearsTheEnvironmentKeepsTheSettings) {
+  const CommandLine run = {kWeft, "run", "--socket=none", "--priority=1", "env"};
+  const auto cleared = runProgram(run + CommandLine{"-i", "OWN=1", "/usr/bin/env"});
+  for (const auto* setting : {"OWN=1\n", "WEFT_PRIORITY=1\n", "/libweft-host.so\n"}) {
+    EXPECT_TRUE(contains(cleared.output, setting));
+  }
+  EXPECT_FALSE(contains(cleared.output, "PATH="));
+  EXPECT_FALSE(
+      contains(runProgram(run + CommandLine{"-u", "LD_PRELOAD", "env"}).output, "PRELOAD"));
 }
 
 TEST(CommandLine, RunAndBatchBecomeTheirCommand) {
@@ -116,13 +143,13 @@ TEST(CommandLine, RunAndBatchBecomeTheirCommand) {
 TEST(Run, PassesOnTheFlagsThatAreGivenAndKeepsOtherSettings) {
   const auto run = runProgram(
       {kWeft, "run", "--socket=none", "--max_cores=3", "--priority=0", "--", "env"},
-      {"WEFT_MIN_CORES=1", "WEFT_MAX_CORES=9", "WEFT_CONNECTION_FD=5", "LD_PRELOAD=libm.so.6"});
+      {"WEFT_MIN_CORES=1", "WEFT_MAX_CORES=9", "WEFT_RUN_KEEPER=5:6", "LD_PRELOAD=libm.so.6"});
   EXPECT_EQ(run.status, 0) << run.errors;
   for (const auto* setting : {"WEFT_SOCKET=none\n", "WEFT_MIN_CORES=1\n", "WEFT_MAX_CORES=3\n",
                               "WEFT_PRIORITY=0\n", "/lib/weft/libweft-host.so:libm.so.6\n"}) {
     EXPECT_TRUE(contains(run.output, setting));
   }
-  EXPECT_FALSE(contains(run.output, "WEFT_CONNECTION_FD"));
+  EXPECT_FALSE(contains(run.output, "WEFT_RUN_KEEPER"));
 }
 
 TEST(Run, AFlagForTheModeOverridesTheEnvironment) {

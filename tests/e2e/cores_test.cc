@@ -112,7 +112,7 @@ TEST_F(HostedMemcached, AppearsInTheStatus) {
   std::string text;
   EXPECT_TRUE(eventually([&] {
     text = runProgram(arbiter->command("status")).output;
-    return static_cast<bool>(contains(text, "  memcached     4       1      1      1  "));
+    return static_cast<bool>(contains(text, "  memcached  hosted     4       1      1      1  "));
   })) << text;
   EXPECT_TRUE(contains(text, "\nA    " + pid + " "));
   const auto json = runProgram(arbiter->command("status") + CommandLine{"--json"}).output;

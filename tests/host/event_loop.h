@@ -4,12 +4,14 @@
 #include <gtest/gtest.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <thread>
 
 #include "support/file_descriptor.h"
+#include "support/raw_syscall.h"
 
 namespace weft::test {
 
@@ -48,7 +50,10 @@ class Loop {
 
 inline thread_local pid_t ownKernelThread = 0;
 
-inline bool isOnCore() { return ::gettid() != ownKernelThread; }
+// The host library wraps gettid().
+inline pid_t kernelThread() { return static_cast<pid_t>(support::rawSyscall(SYS_gettid, 0, 0, 0)); }
+
+inline bool isOnCore() { return kernelThread() != ownKernelThread; }
 
 template <typename Function>
 std::jthread startWorker(Function function) {
@@ -58,15 +63,15 @@ std::jthread startWorker(Function function) {
   });
 }
 
-// A process has one runtime, and ctest runs each case in a process of its own.
-class Host : public testing::TestWithParam<const char*> {
-  void SetUp() override {
-    ::setenv("WEFT_SOCKET", "none", 1);
-    // So both ways of idling are tested: the shared core sleeps, and a granted one polls.
-    ::setenv("WEFT_MODE", "dedicated", 1);
-    ::setenv("WEFT_MIN_CORES", GetParam(), 1);
-    ::setenv("WEFT_MAX_CORES", GetParam(), 1);
-  }
-};
+// The host library reads its settings before main(), so these are set earlier still. ctest runs
+// each case in a process of its own, once as it is and once with WEFT_MIN_CORES=1. That tests both
+// ways of idling: the shared core sleeps, and a granted one polls.
+inline const bool kHasSettings = [] {
+  ::setenv("WEFT_SOCKET", "none", 1);
+  ::setenv("WEFT_MODE", "dedicated", 1);
+  ::setenv("WEFT_MIN_CORES", "0", 0);
+  ::setenv("WEFT_MAX_CORES", std::getenv("WEFT_MIN_CORES"), 0);
+  return true;
+}();
 
 }  // namespace weft::test

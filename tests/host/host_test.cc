@@ -24,9 +24,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-INSTANTIATE_TEST_SUITE_P(Cores, Host, testing::Values("0", "1"));
-
-TEST_P(Host, AdoptsAWorkerThatWaitsButNotOneThatPolls) {
+TEST(Host, AdoptsAWorkerThatWaitsButNotOneThatPolls) {
   Loop loop;
   startWorker([&] {
     EXPECT_EQ(loop.peek(0), 0);
@@ -36,24 +34,28 @@ TEST_P(Host, AdoptsAWorkerThatWaitsButNotOneThatPolls) {
   });
 }
 
-TEST_P(Host, AdoptsTheMainThreadWhoseWaitsASignalStillEnds) {
+TEST(Host, AdoptsTheMainThreadWhoseWaitsASignalStillEnds) {
   static std::atomic<pid_t> handledBy;
-  std::signal(SIGUSR1, [](int) { handledBy = ::gettid(); });
+  std::signal(SIGUSR1, [](int) { handledBy = kernelThread(); });
   ownKernelThread = ::gettid();
+  // The signal may come before the wait, so it is sent until it has ended one.
+  const std::jthread sender([main = ::pthread_self()](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(500us))
+      ::pthread_kill(main, SIGUSR1);
+  });
   Loop loop;
-  for (int round = 0; round < 200; ++round) {
-    handledBy = 0;
-    loop.turn();
-    ASSERT_TRUE(isOnCore());
-    // No other thread accepts the signal, and the handler cannot have run before the wait.
-    ::kill(::getpid(), SIGUSR1);
+  for (int round = 0; round < 50; ++round) {
     ASSERT_EQ(loop.peek(20'000), -1);
     ASSERT_EQ(errno, EINTR);
     ASSERT_EQ(handledBy, ownKernelThread);
   }
+  EXPECT_TRUE(eventually([&] {
+    loop.ring();
+    return loop.peek(-1) == 1 && isOnCore();
+  }));
 }
 
-TEST_P(Host, IgnoredAndBlockedSignalsLeaveTheMainThreadWaiting) {
+TEST(Host, IgnoredAndBlockedSignalsLeaveTheMainThreadWaiting) {
   sigset_t blocked;
   ::sigemptyset(&blocked);
   ::sigaddset(&blocked, SIGUSR2);
@@ -66,7 +68,7 @@ TEST_P(Host, IgnoredAndBlockedSignalsLeaveTheMainThreadWaiting) {
   EXPECT_EQ(::sigwaitinfo(&blocked, nullptr), SIGUSR2);
 }
 
-TEST_P(Host, AFatalSignalEndsAMainThreadThatNeverWaitsAgain) {
+TEST(Host, AFatalSignalEndsAMainThreadThatNeverWaitsAgain) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto serve = [] {
     Loop().turn();
@@ -77,7 +79,7 @@ TEST_P(Host, AFatalSignalEndsAMainThreadThatNeverWaitsAgain) {
   EXPECT_EXIT(serve(), testing::KilledBySignal(SIGTERM), "");
 }
 
-TEST_P(Host, WorkersKeepTheirThreadLocalsAndLoseNoEvent) {
+TEST(Host, WorkersKeepTheirThreadLocalsAndLoseNoEvent) {
   constexpr int kWorkers = 70;  // More than a core has slots.
   constexpr int kLaps = 200;
   static thread_local int laps = 0;
@@ -96,7 +98,7 @@ TEST_P(Host, WorkersKeepTheirThreadLocalsAndLoseNoEvent) {
   loops[0].ring();
 }
 
-TEST_P(Host, WaitsEndAtTheirTimeoutAndReportErrors) {
+TEST(Host, WaitsEndAtTheirTimeoutAndReportErrors) {
   startWorker([] {
     Loop loop;
     epoll_event event;
@@ -115,7 +117,7 @@ TEST_P(Host, WaitsEndAtTheirTimeoutAndReportErrors) {
   });
 }
 
-TEST_P(Host, AWorkerThatAlwaysHasEventsLetsOthersRun) {
+TEST(Host, AWorkerThatAlwaysHasEventsLetsOthersRun) {
   Loop busy;
   Loop quiet;
   std::atomic<bool> spinning = false;
@@ -133,7 +135,7 @@ TEST_P(Host, AWorkerThatAlwaysHasEventsLetsOthersRun) {
   served = true;
 }
 
-TEST_P(Host, AWorkerMayWaitForALockWhoseHolderNeedsTheCore) {
+TEST(Host, AWorkerMayWaitForALockWhoseHolderNeedsTheCore) {
   std::mutex mutex;
   std::atomic<bool> held = false;
   Loop holderLoop;
@@ -153,7 +155,7 @@ TEST_P(Host, AWorkerMayWaitForALockWhoseHolderNeedsTheCore) {
   EXPECT_FALSE(held);
 }
 
-TEST_P(Host, ALockWhoseHolderIsNotRunningHoldsUpOnlyThoseWhoWantIt) {
+TEST(Host, ALockWhoseHolderIsNotRunningHoldsUpOnlyThoseWhoWantIt) {
   std::mutex mutex;
   std::unique_lock held(mutex);
   std::atomic<bool> asking = false;
@@ -171,9 +173,9 @@ TEST_P(Host, ALockWhoseHolderIsNotRunningHoldsUpOnlyThoseWhoWantIt) {
   held.unlock();
 }
 
-TEST_P(Host, CallsThatWaitOrConcernTheKernelThreadRunOnItsOwn) {
+TEST(Host, CallsThatWaitOrConcernTheKernelThreadRunOnItsOwn) {
   static std::atomic<pid_t> signalled = 0;
-  std::signal(SIGUSR1, [](int) { signalled = ::gettid(); });
+  std::signal(SIGUSR1, [](int) { signalled = kernelThread(); });
   static constexpr timespec kInstant{.tv_nsec = 1};
   const std::pair<const char*, std::function<void()>> calls[] = {
       {"sleep", [] { std::this_thread::sleep_for(1us); }},
@@ -208,7 +210,7 @@ TEST_P(Host, CallsThatWaitOrConcernTheKernelThreadRunOnItsOwn) {
   });
 }
 
-TEST_P(Host, NewThreadsAndProgramsInheritNothingFromTheCore) {
+TEST(Host, NewThreadsAndProgramsInheritNothingFromTheCore) {
   const auto cpus = support::getAffinity();
   startWorker([&] {
     Loop loop;
@@ -227,12 +229,15 @@ TEST_P(Host, NewThreadsAndProgramsInheritNothingFromTheCore) {
   });
 }
 
-TEST_P(Host, AForkedWorkerCarriesOnAsAKernelThread) {
+TEST(Host, AForkedWorkerIsHostedInItsOwnRight) {
   startWorker([] {
     Loop loop;
     loop.turn();
     const pid_t child = ::fork();
-    if (child == 0) ::_exit(loop.peek(1) == 0 && Loop().peek(1) == 0 ? 7 : 1);
+    if (child == 0) {
+      ownKernelThread = ::gettid();
+      ::_exit(Loop().peek(1) == 0 && isOnCore() ? 7 : 1);
+    }
     int status = 0;
     ::waitpid(child, &status, 0);
     EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == 7) << status;
@@ -241,7 +246,7 @@ TEST_P(Host, AForkedWorkerCarriesOnAsAKernelThread) {
   });
 }
 
-TEST_P(Host, AWorkerEndsOnItsKernelThread) {
+TEST(Host, AWorkerEndsOnItsKernelThread) {
   static std::atomic<int> endedOnKernelThread;
   endedOnKernelThread = 0;
   struct Witness {
@@ -257,7 +262,7 @@ TEST_P(Host, AWorkerEndsOnItsKernelThread) {
   EXPECT_EQ(endedOnKernelThread, 2);
 }
 
-TEST_P(Host, ANewEpollInstanceMayReuseADescriptorNumber) {
+TEST(Host, ANewEpollInstanceMayReuseADescriptorNumber) {
   startWorker([] {
     for (int round = 0; round < 3; ++round) {
       Loop loop;
@@ -271,7 +276,7 @@ TEST_P(Host, ANewEpollInstanceMayReuseADescriptorNumber) {
   });
 }
 
-TEST_P(Host, WorkersMayShareAnEpollInstance) {
+TEST(Host, WorkersMayShareAnEpollInstance) {
   constexpr int kWorkers = 4;
   constexpr int kEventsEach = 500;
   Loop loop;
@@ -292,8 +297,8 @@ TEST_P(Host, WorkersMayShareAnEpollInstance) {
 
 TEST(HostDeathTest, ABadSettingIsExplainedAndTheServerRunsUnhosted) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+  ::setenv("WEFT_MIN_CORES", "some", 1);
   const auto serve = [] {
-    ::setenv("WEFT_MIN_CORES", "some", 1);
     startWorker([] {
       Loop().turn();
       std::exit(isOnCore() ? 1 : 0);

@@ -13,9 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-using MemcachedLocks = Host;
-INSTANTIATE_TEST_SUITE_P(Cores, MemcachedLocks, testing::Values("0", "1"));
-
 // Has a worker ask for a lock that stays taken until another has had 100 turns, and then for
 // `further`. Returns whether the first was still a user thread when it got the lock.
 template <typename Lock>
@@ -49,19 +46,19 @@ bool staysOnCoreWaitingFor(std::chrono::milliseconds further) {
 
 // Each of these is tried again, because a stall can make a short wait long, or a long one short.
 
-TEST_P(MemcachedLocks, AWorkerWaitsForAMutexAsAUserThreadWhileOthersRun) {
+TEST(MemcachedLocks, AWorkerWaitsForAMutexAsAUserThreadWhileOthersRun) {
   EXPECT_TRUE(eventually([] { return staysOnCoreWaitingFor<std::mutex>(2ms); }));
 }
 
-TEST_P(MemcachedLocks, AWorkerReturnsToItsKernelThreadForAMutexThatStaysTaken) {
+TEST(MemcachedLocks, AWorkerReturnsToItsKernelThreadForAMutexThatStaysTaken) {
   EXPECT_TRUE(eventually([] { return !staysOnCoreWaitingFor<std::mutex>(150ms); }));
 }
 
-TEST_P(MemcachedLocks, AWorkerReturnsToItsKernelThreadForOtherLocks) {
+TEST(MemcachedLocks, AWorkerReturnsToItsKernelThreadForOtherLocks) {
   EXPECT_TRUE(eventually([] { return !staysOnCoreWaitingFor<std::shared_mutex>(2ms); }));
 }
 
-TEST_P(MemcachedLocks, WorkersThatHoldOneMutexAndWaitForAnotherAllFinish) {
+TEST(MemcachedLocks, WorkersThatHoldOneMutexAndWaitForAnotherAllFinish) {
   constexpr int kWorkers = 5;
   constexpr int kRounds = 200;
   std::mutex outer;

@@ -15,9 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-using PriorityLoan = Host;
-INSTANTIATE_TEST_SUITE_P(Cores, PriorityLoan, testing::Values("0"));
-
 // Whether the kernel runs the calling thread at a real-time priority just now, its own or not.
 bool runsAtRealTimePriority() {
   constexpr int kPriorityField = 18;
@@ -28,7 +25,7 @@ bool runsAtRealTimePriority() {
   return std::stoi(field) < 0;
 }
 
-TEST_P(PriorityLoan, TheHolderOfAMutexRunsAtTheWaitersPriorityUntilItUnlocks) {
+TEST(PriorityLoan, TheHolderOfAMutexRunsAtTheWaitersPriorityUntilItUnlocks) {
   WEFT_REQUIRE(::geteuid() == 0, "needs root for real-time priority");
   std::mutex mutex;
   Loop loop;
@@ -38,7 +35,9 @@ TEST_P(PriorityLoan, TheHolderOfAMutexRunsAtTheWaitersPriorityUntilItUnlocks) {
     loop.turn();
     // This is the core's kernel thread. It sleeps whenever it is idle, and ends with the test.
     const sched_param priority{1};
-    EXPECT_EQ(::sched_setscheduler(0, SCHED_FIFO, &priority), 0);
+    EXPECT_EQ(support::rawSyscall(SYS_sched_setscheduler, 0, SCHED_FIFO,
+                                  reinterpret_cast<long>(&priority)),
+              0);
     for (++turns; !done; ++turns) {
       loop.await();
       const std::lock_guard lock(mutex);

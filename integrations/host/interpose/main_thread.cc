@@ -45,9 +45,17 @@ int runMain(Main main, int argc, char** argv, char** environment) {
   const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)});
   int status = 0;
   {
+    // The main thread ends alone only if pthread_exit() unwinds its stack.
+    struct Ending {
+      ~Ending() {
+        if (!hasReturned) noteEndOfThread();
+      }
+      bool hasReturned = false;
+    } ending;
     const Worker worker(server.adoptsMainThread, {});
     errno = 0;
     status = main(static_cast<int>(server.arguments.size()), server.arguments.data(), environment);
+    ending.hasReturned = true;
   }
   noteExit(status);
   return status;

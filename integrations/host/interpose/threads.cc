@@ -27,14 +27,6 @@ struct StartRoutine {
   ThreadView view;
 };
 
-// The server's threads that have been created and have not ended. The first is the main thread.
-std::atomic<int> liveThreads = 1;
-
-// A process ends with its last thread, so Weft's own must not outlive the server's.
-void noteEndOfThread() {
-  if (--liveThreads == 0) endHosting("");
-}
-
 void* runWorker(void* start) {
   struct Ending {
     ~Ending() { noteEndOfThread(); }
@@ -42,11 +34,6 @@ void* runWorker(void* start) {
   const StartRoutine routine = *std::unique_ptr<StartRoutine>(static_cast<StartRoutine*>(start));
   const Worker worker(/*mayBeAdopted=*/true, routine.view);
   return routine.function(routine.argument);
-}
-
-void beforeEndOfThread(const long* /*arguments*/) {
-  returnToKernelThread(Departure::kProcess);
-  if (::gettid() == ::getpid()) noteEndOfThread();
 }
 
 // A thread that yields is waiting for another. At real-time priority it would not let that one have
@@ -68,8 +55,8 @@ void beforeCancel(const long* arguments) {
 
 }  // namespace
 
-WEFT_REDIRECT(pthread_exit, beforeEndOfThread)
-WEFT_REDIRECT(thrd_exit, beforeEndOfThread)
+WEFT_ON_KERNEL_THREAD(pthread_exit, kProcess)
+WEFT_ON_KERNEL_THREAD(thrd_exit, kProcess)
 WEFT_REDIRECT(pthread_cancel, beforeCancel)
 WEFT_REDIRECT(sched_yield, beforeYield)
 WEFT_REDIRECT(thrd_yield, beforeYield)
@@ -117,7 +104,7 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
   auto* const start =
       new (std::nothrow) StartRoutine{function, argument, {affinityOfNewThread(attributes)}};
   if (start == nullptr) return EAGAIN;
-  ++liveThreads;
+  noteNewThread();
   int result = create(thread, attributes, runWorker, start);
   if (result == EAGAIN && hasOwnThreads()) {
     endHostingAndWait(
@@ -126,7 +113,7 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
     result = create(thread, attributes, runWorker, start);
   }
   if (result != 0) {
-    --liveThreads;
+    noteEndOfThread();
     delete start;
   }
   return result;

@@ -38,6 +38,7 @@ std::atomic<const char*> reasonToEnd = nullptr;
 std::atomic<Supervisor*> supervisor = nullptr;
 std::atomic<pid_t> supervisorsThread = 0;
 std::atomic<bool> hasBegun = false;
+std::atomic<int> liveThreads = 1;
 bool isForked = false;
 
 void advanceTo(Phase next) {
@@ -95,6 +96,7 @@ void restartInChild() {
   if (Supervisor* parents = supervisor.exchange(nullptr)) parents->closeDescriptors();
   phase = kNotBegun;
   supervisorsThread = 0;
+  liveThreads = 1;
   isForked = true;
   Workers::all().restartInChild();
   giveBackSignalsInChild();
@@ -150,6 +152,12 @@ void endHostingAndWait(const char* reason) {
 }
 
 bool hasHostingEnded() { return reasonToEnd.load() != nullptr; }
+
+void noteNewThread() { ++liveThreads; }
+
+void noteEndOfThread() {
+  if (--liveThreads == 0) endHosting("");
+}
 
 bool hasOwnThreads() {
   if (phase != kEnded) return phase != kNotBegun || hasSpareThreads();

@@ -26,6 +26,11 @@ void endHostingAndWait(const char* reason);
 
 bool hasHostingEnded();
 
+// A process ends with its last thread, so hosting ends with the last of the server's. The main
+// thread is counted from the start. Count any other before it is created.
+void noteNewThread();
+void noteEndOfThread();
+
 // Whether Weft has threads in this process.
 bool hasOwnThreads();
 
