@@ -40,6 +40,8 @@ std::vector<Experiment> experiments() {
       capacityExperiment(),    //
       idleExperiment(),        //
       modesExperiment(),       //
+      webExperiment(),         //
+      offExperiment(),         //
       realisticExperiment(),   //
       mixedExperiment(),       //
       skewExperiment(),        //

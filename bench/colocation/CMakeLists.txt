@@ -5,5 +5,5 @@ target_link_libraries(weft_job_comparison PUBLIC weft_bench_harness weft_fixture
 
 target_sources(weft-bench PRIVATE
   burst.cc capacity.cc colocation.cc comparison_report.cc core_cycle.cc idle.cc jobs.cc light.cc
-  modes.cc ramp.cc ramp_report.cc turns.cc)
+  modes.cc off.cc ramp.cc ramp_report.cc turns.cc web.cc)
 target_link_libraries(weft-bench PRIVATE weft_job_comparison)

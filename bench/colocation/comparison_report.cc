@@ -51,7 +51,7 @@ Table turnTable(std::string key, std::string title, const std::vector<JobCompari
   Table table{std::move(key),
               std::move(title),
               {{"job", "Job"},
-               {"setup", "memcached"},
+               {"setup", comparisons.front().server},
                {"p50_us", "p50 µs"},
                {"p99_us", "p99 µs"},
                {"p999_us", "p99.9 µs"},
@@ -100,7 +100,8 @@ std::vector<Target> defaultModeTargets(const std::vector<JobComparison>& compari
 Plot tailAndBatchPlot(std::string key, std::string title,
                       const std::vector<JobComparison>& comparisons,
                       const std::vector<Setup>& shown) {
-  Panel tail{.title = "memcached's p99 latency (lower is better)", .yLabel = "µs"};
+  Panel tail{.title = comparisons.front().server + "'s p99 latency (lower is better)",
+             .yLabel = "µs"};
   Panel batch{.title = "The job's throughput, against that at SCHED_IDLE (higher is better)",
               .yLabel = "%"};
   for (const JobComparison& comparison : comparisons) tail.categories.push_back(comparison.job);
@@ -119,8 +120,7 @@ Plot tailAndBatchPlot(std::string key, std::string title,
   return {std::move(key), std::move(title), 1, {tail, batch}};
 }
 
-void finishReport(Report& report, const std::vector<JobComparison>& comparisons,
-                  const JobChoice& choice, const Effort& effort) {
+void addStealAndBadReplies(Report& report, const std::vector<JobComparison>& comparisons) {
   report.tables.push_back(stealTable(comparisons));
 
   double badReplies = 0;
@@ -128,7 +128,12 @@ void finishReport(Report& report, const std::vector<JobComparison>& comparisons,
     for (const Setup& setup : comparison.compared) badReplies += comparison.badReplies(setup);
   }
   report.targets.push_back(atMost("wrong or missing replies", single(badReplies), 0));
+  report.notes.push_back(stealNote(comparisons));
+  noteIfNotRealTime(report);
+}
 
+void finishReport(Report& report, const std::vector<JobComparison>& comparisons,
+                  const JobChoice& choice, const Effort& effort) {
   auto& notes = report.notes;
   notes.insert(notes.begin(), effort.describe() + " Ratios are taken within a round.");
   if (whyNoCpuIdle()) {
@@ -142,8 +147,7 @@ void finishReport(Report& report, const std::vector<JobComparison>& comparisons,
         "better median in that figure.");
   }
   notes.insert(notes.end(), choice.notes.begin(), choice.notes.end());
-  notes.push_back(stealNote(comparisons));
-  noteIfNotRealTime(report);
+  addStealAndBadReplies(report, comparisons);
 }
 
 }  // namespace weft::bench

@@ -27,7 +27,11 @@ Plot tailAndBatchPlot(std::string key, std::string title,
                       const std::vector<JobComparison>& comparisons,
                       const std::vector<Setup>& shown);
 
-// Ends `report` with the table of steal, the target for wrong replies, and the notes on the method.
+// Ends `report` with the table of steal, the target for wrong replies, and the notes on what may
+// have disturbed the figures.
+void addStealAndBadReplies(Report& report, const std::vector<JobComparison>& comparisons);
+
+// The same, after the notes on the method of compareInTurns().
 void finishReport(Report& report, const std::vector<JobComparison>& comparisons,
                   const JobChoice& choice, const Effort& effort);
 

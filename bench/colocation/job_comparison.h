@@ -37,6 +37,7 @@ struct JobComparison {
   // By round, and then in the order of `compared`.
   std::vector<std::vector<Turn>> rounds;
   StealLog steal;
+  std::string server = "memcached";
 
   bool has(const Setup& setup) const;
 

@@ -1,4 +1,4 @@
-// The ways of running memcached beside a batch job that the experiments in this folder compare.
+// The ways of running a server beside a batch job that the experiments in this folder compare.
 #pragma once
 
 #include "bench/vocabulary.h"
@@ -17,6 +17,7 @@ inline constexpr Setup kWeftOutside{"Weft, job outside the scope", Server::kWeft
 
 inline constexpr Setup kStockAlone{"stock, alone", Server::kStock, Batch::kNone};
 inline constexpr Setup kWeftAlone{"Weft, alone", Server::kWeft, Batch::kNone};
+inline constexpr Setup kOff{"after weft off, alone", Server::kWeftSwitchedOff, Batch::kNone};
 
 inline constexpr Setup kNice0{"stock, job at nice 0", Server::kStock, Batch::kNice0};
 inline constexpr Setup kNice10{"stock, job at nice 10", Server::kStock, Batch::kNice10};

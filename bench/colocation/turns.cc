@@ -28,7 +28,9 @@ JobComparison compareBeside(const NamedJob& job, const TurnPlan& plan, const Eff
   comparison.rounds.assign(effort.rounds, std::vector<Turn>(order.size()));
   std::mt19937 random(std::random_device{}());
 
-  Rotation rotation(comparison.compared, {.workload = plan.workload});
+  Rotation rotation(
+      comparison.compared,
+      {.workload = plan.workload, .webProgram = plan.webProgram, .workers = plan.workers});
   int roundsRun = 0;
   const auto measureRound = [&](int round) {
     showRound(round);
@@ -41,22 +43,22 @@ JobComparison compareBeside(const NamedJob& job, const TurnPlan& plan, const Eff
     for (const auto index : order) comparison.rounds[round][index] = plan.takeTurn(rotation, index);
     return steal.read();
   };
-  const int mostRepeats = effort.quick ? 0 : std::max(1, effort.rounds / kRoundsPerRepeat);
-  comparison.steal = repeatSpoiledRounds(effort.rounds, mostRepeats, measureRound);
+  comparison.steal = repeatSpoiledRounds(effort.rounds, mostRepeats(effort), measureRound);
   return comparison;
 }
 
 }  // namespace
 
 TurnMeter::TurnMeter(const Rotation& rotation, const Testbed& testbed)
-    : rotation_(rotation),
-      server_(testbed.serverPid()),
-      productsBefore_(rotation.batchProducts()) {}
+    : rotation_(rotation), productsBefore_(rotation.batchProducts()) {
+  for (const pid_t pid : testbed.serverPids()) server_.emplace_back(pid);
+}
 
 Turn TurnMeter::read(const LoadResult& replies) const {
   const double products = rotation_.batchProducts() - productsBefore_;
-  const double seconds = server_.elapsed().count();
-  const double cpuUs = 1e6 * server_.used().count();
+  const double seconds = server_.front().elapsed().count();
+  double cpuUs = 0;
+  for (const CpuMeter& process : server_) cpuUs += 1e6 * process.used().count();
   const auto requests = static_cast<double>(replies.correct());
   return {.p50Us = median(replies.latenciesUs),
           .p99Us = percentile(replies.latenciesUs, 99),
@@ -91,6 +93,10 @@ std::vector<JobComparison> compareInTurns(const std::vector<NamedJob>& jobs, con
   }
   showProgress("");
   return comparisons;
+}
+
+int mostRepeats(const Effort& effort) {
+  return effort.quick ? 0 : std::max(1, effort.rounds / kRoundsPerRepeat);
 }
 
 const std::optional<std::string>& whyNoCpuIdle() {

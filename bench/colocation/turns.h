@@ -2,6 +2,7 @@
 // a second or two of each other. docs/performance.md gives the method.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -25,7 +26,8 @@ class TurnMeter {
 
  private:
   const Rotation& rotation_;
-  const CpuMeter server_;
+  // One for each of the server's processes.
+  std::deque<CpuMeter> server_;
   const double productsBefore_;
 };
 
@@ -37,6 +39,9 @@ struct TurnPlan {
   // The baseline with cpu.idle is left out if this machine cannot have it.
   std::vector<Setup> compared;
   Workload workload;
+  // As in Testbed::Options.
+  WebProgram webProgram = WebProgram::kNginx;
+  int workers = 0;
   // Enters the set-up with this index and measures it.
   std::function<Turn(Rotation& rotation, std::size_t index)> takeTurn;
   // If set, it is called at the start of each round.
@@ -47,6 +52,9 @@ struct TurnPlan {
 // order each time. Repeats some of the rounds that steal spoils.
 std::vector<JobComparison> compareInTurns(const std::vector<NamedJob>& jobs, const TurnPlan& plan,
                                           const Effort& effort);
+
+// How many rounds that steal has spoiled may be measured again.
+int mostRepeats(const Effort& effort);
 
 // Why this machine cannot have the baseline with cpu.idle, or nothing if it can.
 const std::optional<std::string>& whyNoCpuIdle();

@@ -29,12 +29,12 @@ void runShuffledRounds(int rounds, std::size_t cases,
   showProgress("");
 }
 
-std::string Effort::describe() const {
+std::string Effort::describe(const std::string& order) const {
   auto text = std::to_string(rounds) + (rounds == 1 ? " round" : " rounds");
   if (length > Clock::duration::zero()) {
     text += " of " + formatNumber(Seconds(length).count(), 2) + " s";
   }
-  return text + " in shuffled order.";
+  return text + " in " + order + " order.";
 }
 
 }  // namespace weft::bench

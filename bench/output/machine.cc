@@ -28,11 +28,11 @@ std::string field(const std::string& text, const std::string& name, char separat
   return value;
 }
 
-std::string versionOf(const std::string& program) {
+std::string versionOf(const std::string& program, const std::string& flag = "--version") {
   if (!isInstalled(program)) return "";
-  support::ChildProcess process({program, "--version"});
+  support::ChildProcess process({program, flag});
   process.wait(std::chrono::seconds(10));
-  const auto line = firstLine(process.output());
+  const auto line = firstLine(process.output() + process.errors());
   const auto start = line.find_first_of("0123456789", line.find(' '));
   return start == std::string::npos ? "" : line.substr(start, line.find(' ', start) - start);
 }
@@ -82,6 +82,8 @@ std::vector<Fact> describeMachine() {
       {"compiler", "Compiler", WEFT_COMPILER},
       {"memcached", "memcached", versionOf("memcached")},
       {"redis", "Redis", versionOf("redis-server")},
+      {"nginx", "nginx", versionOf("nginx", "-v")},
+      {"haproxy", "HAProxy", versionOf("haproxy", "-v")},
       {"x264", "x264", versionOf("x264")},
       {"started", "Started", now()},
   };

@@ -129,7 +129,7 @@ void CheckingClient::read(Connection& connection) {
 void CheckingClient::check(const Pending& pending, std::string_view reply, Clock::time_point now) {
   rightReply_.clear();
   appendRightReply(protocol_, pending.operation, rightReply_);
-  if (reply == rightReply_) {
+  if (isSameReply(protocol_, reply, rightReply_)) {
     const std::chrono::duration<double, std::micro> latency = now - pending.planned;
     result_.latenciesUs.push_back(latency.count());
   } else {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "load/http.h"
 #include "support/text.h"
 
 namespace weft::testbed {
@@ -19,20 +20,31 @@ void appendKey(const KeyOperation& operation, std::string& text) {
   text.append("key:").append(std::to_string(operation.key)).resize(end, '-');
 }
 
-void appendSizeAndValue(const KeyOperation& operation, std::string& text) {
-  text.append(std::to_string(operation.size.valueBytes)).append(kLineEnd);
+void appendValue(const KeyOperation& operation, std::string& text) {
   const auto start = text.size();
   const auto end = start + operation.size.valueBytes;
   text.append(std::to_string(operation.version)).append("@");
   text.append(std::to_string(operation.key)).append(";");
   while (text.size() < end) text.append(text, start, end - text.size());
   text.resize(end);
+}
+
+void appendSizeAndValue(const KeyOperation& operation, std::string& text) {
+  text.append(std::to_string(operation.size.valueBytes)).append(kLineEnd);
+  appendValue(operation, text);
   text += kLineEnd;
+}
+
+std::string pathOf(const KeyOperation& operation) {
+  std::string path = "/";
+  appendValue(operation, path);
+  return path;
 }
 
 }  // namespace
 
 void appendRequest(Protocol protocol, const KeyOperation& operation, std::string& text) {
+  if (protocol == Protocol::kHttp) return http::appendGet(pathOf(operation), text);
   const bool redis = protocol == Protocol::kRedis;
   if (redis) {
     text += operation.isSet ? "*3\r\n$3\r\nSET\r\n$" : "*2\r\n$3\r\nGET\r\n$";
@@ -50,6 +62,7 @@ void appendRequest(Protocol protocol, const KeyOperation& operation, std::string
 }
 
 void appendRightReply(Protocol protocol, const KeyOperation& operation, std::string& text) {
+  if (protocol == Protocol::kHttp) return http::appendReply(pathOf(operation), text);
   const bool redis = protocol == Protocol::kRedis;
   if (operation.isSet) {
     text += redis ? "+OK\r\n" : "STORED\r\n";
@@ -68,6 +81,7 @@ void appendRightReply(Protocol protocol, const KeyOperation& operation, std::str
 }
 
 std::size_t replyLength(Protocol protocol, std::string_view input) {
+  if (protocol == Protocol::kHttp) return http::replyLength(input);
   const auto lineEnd = input.find(kLineEnd);
   if (lineEnd == std::string_view::npos) return 0;
   const auto line = input.substr(0, lineEnd);
@@ -80,6 +94,10 @@ std::size_t replyLength(Protocol protocol, std::string_view input) {
     }
   }
   return length <= input.size() ? length : 0;
+}
+
+bool isSameReply(Protocol protocol, std::string_view reply, std::string_view right) {
+  return protocol == Protocol::kHttp ? http::isSameReply(reply, right) : reply == right;
 }
 
 }  // namespace weft::testbed

@@ -1,4 +1,5 @@
-// Gets and sets in memcached's text protocol and in Redis's, and the one right reply to each.
+// Gets and sets in memcached's text protocol, in Redis's and in HTTP, and the one right reply to
+// each.
 #pragma once
 
 #include <cstdint>
@@ -23,5 +24,8 @@ void appendRightReply(Protocol protocol, const KeyOperation& operation, std::str
 
 // The length of the reply, right or wrong, at the start of `input`; 0 if it is incomplete.
 std::size_t replyLength(Protocol protocol, std::string_view input);
+
+// Whether a whole reply says the same as the one from appendRightReply().
+bool isSameReply(Protocol protocol, std::string_view reply, std::string_view right);
 
 }  // namespace weft::testbed

@@ -38,7 +38,7 @@ class AllExperiments : public testing::Test {
 TEST_F(AllExperiments, MeasureAndDraw) {
   WEFT_REQUIRE(::geteuid() == 0 && support::getAffinity().size() >= 2,
                "it takes root and two CPUs");
-  for (const char* program : {"memcached", "redis-server", "x264", "gnuplot"}) {
+  for (const char* program : {"memcached", "redis-server", "nginx", "haproxy", "x264", "gnuplot"}) {
     WEFT_REQUIRE(isInstalled(program), std::string(program) + " is not installed");
   }
   const auto results = runAll({});
@@ -51,12 +51,20 @@ TEST_F(AllExperiments, MeasureAndDraw) {
     ASSERT_FALSE(result.at("tables").empty());
     for (const auto& table : result.at("tables")) EXPECT_FALSE(table.empty());
   }
-  for (const auto& row : results.at("colocation").at("tables").at("steady_load")) {
-    EXPECT_EQ(row.at("bad_replies"), 0) << row;
-    EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
-    EXPECT_GE(row.at("p99_us").at("median"), row.at("p50_us").at("median")) << row;
+  for (const auto& [experiment, table] : {std::pair{"colocation", "steady_load"},
+                                          {"web", "nginx"},
+                                          {"web", "haproxy"},
+                                          {"off", "memcached"},
+                                          {"off", "redis"}}) {
+    for (const auto& row : results.at(experiment).at("tables").at(table)) {
+      EXPECT_EQ(row.at("bad_replies"), 0) << row;
+      EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
+      EXPECT_GE(row.at("p99_us").at("median"), row.at("p50_us").at("median")) << row;
+      EXPECT_GT(row.at("cpu_us_per_request").at("median"), 0) << row;
+    }
   }
-  for (const auto* experiment : {"colocation", "ramp", "light", "burst", "capacity", "modes"}) {
+  for (const auto* experiment :
+       {"colocation", "ramp", "light", "burst", "capacity", "modes", "web", "off"}) {
     const auto& result = results.at(experiment);
     EXPECT_FALSE(result.at("tables").at("steal").empty()) << experiment;
     for (const auto& target : result.at("targets")) {
@@ -70,16 +78,16 @@ TEST_F(AllExperiments, MeasureAndDraw) {
       EXPECT_GE(row.at("p999_us").at("median"), row.at("p50_us").at("median")) << row;
     }
   }
-  for (const auto* experiment :
-       {"echo", "memcached", "realistic", "ramp", "rpc", "light", "burst", "capacity", "idle"}) {
+  for (const auto* experiment : {"echo", "memcached", "realistic", "ramp", "rpc", "light", "burst",
+                                 "capacity", "idle", "web", "off"}) {
     EXPECT_FALSE(results.at(experiment).at("targets").empty()) << experiment;
     for (const auto& target : results.at(experiment).at("targets")) {
       EXPECT_NE(target.at("met"), "unknown") << target;
     }
   }
   EXPECT_PRED_FORMAT2(IsNotSubstring, "A plot is missing", contentsOf("results.txt"));
-  for (const char* plot :
-       {"echo-cost", "colocation-steady", "realistic-latency", "ramp-time", "mixed-latency"}) {
+  for (const char* plot : {"echo-cost", "colocation-steady", "realistic-latency", "ramp-time",
+                           "mixed-latency", "web-nginx", "web-haproxy"}) {
     EXPECT_PRED_FORMAT2(IsSubstring, "</svg>", contentsOf(plot + std::string(".svg"))) << plot;
   }
 }

@@ -4,6 +4,7 @@
 
 #include "cli/run_program.h"
 #include "support/text.h"
+#include "testbed/processes.h"
 #include "with_arbiter.h"
 
 namespace weft::test {
@@ -30,17 +31,7 @@ class HostedRedis : public WithArbiter {
 
   bool holdsCore() const { return !arbiter->coresOf(server->pid()).empty(); }
 
-  // The kernel's count of read calls by the server's threads whose names start with `prefix`.
-  long readsBy(const std::string& prefix) const {
-    long reads = 0;
-    const auto tasks = "/proc/" + std::to_string(server->pid()) + "/task";
-    for (const auto& task : std::filesystem::directory_iterator(tasks)) {
-      if (!support::readFile(task.path() / "comm").value_or("").starts_with(prefix)) continue;
-      const auto io = support::readFile(task.path() / "io").value();
-      reads += std::stol(io.substr(io.find("syscr:") + 6));
-    }
-    return reads;
-  }
+  long readsBy(const std::string& prefix) const { return testbed::readsBy(server->pid(), prefix); }
 
   const testbed::TemporaryDirectory directory;
   const std::string socket = directory.file("redis.sock");

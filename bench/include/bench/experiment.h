@@ -21,7 +21,7 @@ struct Effort {
   bool quick = false;
 
   // "5 rounds of 2.0 s in shuffled order."
-  std::string describe() const;
+  std::string describe(const std::string& order = "shuffled") const;
 };
 
 struct Experiment {
@@ -51,6 +51,8 @@ Experiment burstExperiment();
 Experiment capacityExperiment();
 Experiment idleExperiment();
 Experiment modesExperiment();
+Experiment webExperiment();
+Experiment offExperiment();
 Experiment realisticExperiment();
 Experiment mixedExperiment();
 Experiment skewExperiment();

@@ -1,9 +1,9 @@
-// Load for memcached or Redis on loopback.
+// Load for memcached, Redis or a web server on loopback.
 //
 // In an open loop, requests are sent when the plan says so, whether or not earlier ones have been
 // answered, and latency counts from the planned time. So a stall costs every request that it
 // delays, even if it delays the sending. Each reply is compared, byte for byte, with the one right
-// answer.
+// answer; only the header fields of an HTTP reply are left out.
 #pragma once
 
 #include <cstdint>

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "arbiter/control.h"
 #include "support/child_process.h"
 #include "support/cpu_list.h"
 #include "testbed/programs.h"
@@ -34,8 +35,15 @@ class ScopedArbiter {
   // `weft SUBCOMMAND --socket=...`, for this arbiter.
   CommandLine command(const std::string& subcommand) const;
 
-  // The cores that the arbiter has granted to process `pid`.
-  support::CpuList coresOf(pid_t pid) const;
+  // What the arbiter says about process `pid`, if it lists it.
+  std::optional<arbiter::AppStatus> statusOf(pid_t pid) const;
+  // Whether the process runs on the runtime, even if it is waiting for a core. To be listed is not
+  // enough: the arbiter lists a server from the moment of `weft run`.
+  bool hosts(pid_t pid) const;
+
+  // The cores that the arbiter has granted to one process, or to any of several.
+  support::CpuList coresOf(pid_t pid) const { return coresOf(std::vector{pid}); }
+  support::CpuList coresOf(const std::vector<pid_t>& pids) const;
 
  private:
   TemporaryDirectory directory_;

@@ -11,6 +11,7 @@
 #include "testbed/placement.h"
 #include "testbed/redis.h"
 #include "testbed/scoped_arbiter.h"
+#include "testbed/web_server.h"
 
 namespace weft::testbed {
 
@@ -21,6 +22,7 @@ enum class Server {
   kWeftDedicated,       // With --mode=dedicated: its cores poll, and nothing else runs on them.
   kWeftLending,         // With --lend.
   kWeftWithoutArbiter,  // In the default mode, on cores that are not exclusive.
+  kWeftSwitchedOff,     // Hosted while its keys are stored. After `weft off`, pinned as stock is.
 };
 
 // How the batch job is started. Beside an arbiter it goes through `weft batch`, unless it says
@@ -48,10 +50,12 @@ class Testbed {
     Server server = Server::kStock;
     Batch batch = Batch::kNone;
     Job job = Job::kMatrices;
-    // Its protocol decides between memcached and Redis.
+    // Its protocol decides between memcached, Redis and `webProgram`.
     Workload workload;
+    WebProgram webProgram = WebProgram::kNginx;
     // The number of memcached's worker threads. With 0, Weft chooses, and stock has one for each of
-    // its CPUs but at least its default of 4.
+    // its CPUs but at least its default of 4. A web server then has one worker for each CPU but at
+    // least 2, hosted or not.
     int workers = 0;
     // Weft holds all the cores that the server can use from the start, whatever the load.
     bool holdsCores = false;
@@ -72,8 +76,10 @@ class Testbed {
     return {.cpu = cpus().clients[0], .realTimePriority = kObserverPriority};
   }
 
-  int port() const { return memcached_ ? memcached_->port() : redis_->port(); }
-  pid_t serverPid() const { return memcached_ ? memcached_->pid() : redis_->pid(); }
+  int port() const { return port_; }
+  // The processes that serve. Only nginx has more than one.
+  const std::vector<pid_t>& serverPids() const { return serverPids_; }
+  pid_t serverPid() const { return serverPids_.front(); }
   LoadGenerator& load() { return *load_; }
   // Each of these three is only for a testbed that has one.
   Memcached& memcached() { return memcached_.value(); }
@@ -84,7 +90,7 @@ class Testbed {
   std::unique_ptr<BatchJob> startJob(Batch batch, Job job);
 
   // The cores that the arbiter has granted to the server.
-  support::CpuList grantedCores() { return arbiter().coresOf(serverPid()); }
+  support::CpuList grantedCores() { return arbiter().coresOf(serverPids_); }
   // How many cores the server holds, whoever gave them.
   int coresHeld();
   // Waits until it holds none, or gives up after some seconds.
@@ -96,12 +102,19 @@ class Testbed {
  private:
   CommandLine serverLauncher();
   void startServer();
+  void startMemcached();
+  // Throws unless all of the server's processes come to be hosted.
+  void awaitHosting();
+  void switchOff();
   int usableCores() const;
 
   const Options options_;
   std::optional<ScopedArbiter> arbiter_;
   std::optional<Memcached> memcached_;
   std::optional<Redis> redis_;
+  std::optional<WebServer> webServer_;
+  int port_ = 0;
+  std::vector<pid_t> serverPids_;
   std::optional<LoadGenerator> load_;
   std::optional<IdleCgroup> idleCgroup_;
   std::unique_ptr<BatchJob> batchJob_;

@@ -1,4 +1,4 @@
-// What a load asks of a key-value server.
+// What a load asks of a key-value server, or of a web server.
 #pragma once
 
 #include <chrono>
@@ -8,7 +8,9 @@
 
 namespace weft::testbed {
 
-enum class Protocol { kMemcached, kRedis };
+// Over HTTP every request is a GET, whose path holds the key's value, and the server must answer
+// with that path. A set only changes the value.
+enum class Protocol { kMemcached, kRedis, kHttp };
 
 struct ItemSize {
   // A key is never shorter than it takes to hold its number.
