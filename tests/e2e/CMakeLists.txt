@@ -15,3 +15,14 @@ weft_add_test(memcached_limits_test SOURCES memcached_limits_test.cc LABEL syste
               LIBRARIES weft_fixtures)
 target_include_directories(memcached_limits_test PRIVATE ..)
 add_dependencies(memcached_limits_test weft_cli)
+
+weft_add_test(redis_family_test SOURCES redis_failover_test.cc redis_io_threads_test.cc LABEL system
+              LIBRARIES weft_fixtures FIXTURE newer_servers)
+target_include_directories(redis_family_test PRIVATE ..)
+add_dependencies(redis_family_test weft_cli)
+
+weft_add_test(operating_test
+              SOURCES outage_test.cc postgres_test.cc steering_test.cc web_servers_test.cc
+              LABEL system LIBRARIES weft_fixtures)
+target_include_directories(operating_test PRIVATE ..)
+add_dependencies(operating_test weft_cli)

@@ -69,9 +69,9 @@ class Churn:
         return [str(self._build / "bin/weft"), command, self._socket]
 
     def _cpus_by_pid(self):
-        """The cores of each hosted process."""
+        """The cores of each process that runs on the runtime."""
         status = json.loads(subprocess.check_output([*self._weft("status"), "--json"]))
-        return {app["pid"]: app["cpus"] for app in status["apps"] if app["state"] == "hosted"}
+        return {app["pid"]: app["cpus"] for app in status["apps"] if app["state"] != "unhosted"}
 
     def _compete(self):
         command = [*self._weft("run"), "--priority=0", f"--min_cores={os.cpu_count()}",
