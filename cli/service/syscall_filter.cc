@@ -1,7 +1,6 @@
 #include "service/syscall_filter.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "service/words.h"
@@ -11,59 +10,17 @@
 namespace weft::cli {
 namespace {
 
+// The calls that `weft run`, its keeper and the host library make in a process that has a filter.
 // The guest test runs a server whose filter allows only its own calls and these. systemd ignores
 // the names that an architecture lacks.
-constexpr auto kCallsOfWeft = std::to_array<std::string_view>({
-    "access",
-    "clone",
-    "clone3",
-    "close",
-    "close_range",
-    "connect",
-    "dup3",
-    "epoll_create1",
-    "epoll_ctl",
-    "epoll_pwait",
-    "epoll_wait",
-    "eventfd2",
-    "faccessat",
-    "fcntl",
-    "fstat",
-    "futex",
-    "getcpu",
-    "getdents64",
-    "getsockopt",
-    "lseek",
-    "madvise",
-    "membarrier",
-    "newfstatat",
-    "openat",
-    "poll",
-    "ppoll",
-    "prctl",
-    "pread64",
-    "read",
-    "readlink",
-    "readlinkat",
-    "recvfrom",
-    "recvmsg",
-    "rt_sigaction",
-    "rt_sigprocmask",
-    "rt_sigtimedwait",
-    "rt_tgsigqueueinfo",
-    "sched_getscheduler",
-    "sendmsg",
-    "sendto",
-    "setsockopt",
-    "sigaltstack",
-    "socket",
-    "socketpair",
-    "tgkill",
-    "timerfd_create",
-    "timerfd_settime",
-    "wait4",
-    "write",
-});
+constexpr std::string_view kCallsOfWeft =
+    "access chdir clone clone3 close close_range connect dup2 dup3 epoll_create1 epoll_ctl "
+    "epoll_pwait epoll_wait eventfd2 faccessat fcntl fstat ftruncate futex getcpu getdents64 "
+    "getrusage getsockopt getxattr lseek madvise membarrier mremap newfstatat openat poll ppoll "
+    "prctl pread64 pwrite64 read readlink readlinkat recvfrom recvmsg rt_sigaction "
+    "rt_sigprocmask rt_sigtimedwait rt_tgsigqueueinfo sched_getscheduler sendmsg sendto setsid "
+    "setsockopt shutdown sigaltstack socket socketpair statfs tgkill timerfd_create "
+    "timerfd_settime wait4 waitid write";
 
 // `call`, and every set that contains it directly or through another.
 std::vector<std::string> namesFor(std::string_view call, const SyscallSets& sets) {
@@ -95,12 +52,10 @@ SyscallSets parseSyscallSets(const std::string& listing) {
   return sets;
 }
 
-std::span<const std::string_view> callsOfWeft() { return kCallsOfWeft; }
-
 std::vector<std::string> forbiddenCalls(const UnitSettings& settings, const SyscallSets& sets) {
   std::vector<std::string> calls;
-  for (const std::string_view call : kCallsOfWeft) {
-    if (!listsAllow(settings, "SystemCallFilter", namesFor(call, sets))) calls.emplace_back(call);
+  for (const std::string& call : support::split(kCallsOfWeft)) {
+    if (!listsAllow(settings, "SystemCallFilter", namesFor(call, sets))) calls.push_back(call);
   }
   return calls;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,10 +16,7 @@ using SyscallSets = std::map<std::string, std::vector<std::string>>;
 // Reads the output of `systemd-analyze syscall-filter`.
 SyscallSets parseSyscallSets(const std::string& listing);
 
-// The calls that `weft run` and the host library make in a process that has a filter.
-std::span<const std::string_view> callsOfWeft();
-
-// Those of them that the filter forbids, in alphabetical order.
+// The calls of `weft run` and the host library that the filter forbids, in alphabetical order.
 std::vector<std::string> forbiddenCalls(const UnitSettings& settings, const SyscallSets& sets);
 
 // Whether the lists assigned to `key` allow a name. SystemCallFilter= and RestrictAddressFamilies=

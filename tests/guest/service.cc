@@ -35,6 +35,8 @@ std::string Service::ask(const std::string& request) const try {
   const timeval timeout{.tv_sec = kPatience.count()};
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
   if (::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) return {};
+  // Sentinel has no command to end a connection.
+  if (protocol == Protocol::kRedis) ::shutdown(socket.get(), SHUT_WR);
   std::string reply;
   std::array<char, 4096> buffer{};
   for (ssize_t length = 0; (length = ::recv(socket.get(), buffer.data(), buffer.size(), 0)) > 0;) {
@@ -48,7 +50,7 @@ std::string Service::ask(const std::string& request) const try {
 bool Service::answers(const std::string& token) const {
   const std::string length = std::to_string(token.size());
   if (protocol == Protocol::kRedis) {
-    return ask("PING " + token + "\r\nQUIT\r\n") == "$" + length + "\r\n" + token + "\r\n+OK\r\n";
+    return ask("PING " + token + "\r\n") == "$" + length + "\r\n" + token + "\r\n";
   }
   if (protocol == Protocol::kMemcached) {
     const std::string value = length + "\r\n" + token + "\r\n";

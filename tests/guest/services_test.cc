@@ -122,6 +122,8 @@ TEST_F(Services, ServeWhileTheArbitersStartHangsAndJoinItLater) {
       ln -s /usr/share/weft/$name-weft.conf $folder
       printf '[Service]\nEnvironment=WEFT_MIN_CORES=1 WEFT_MODE=lend\n' >$folder/test.conf
     done
+    # The unit allows 5 s, which a busy emulator may exceed.
+    echo TimeoutStopSec=60 >>/etc/systemd/system/nginx.service.d/test.conf
     systemctl daemon-reload
     systemctl start haproxy nginx redis-sentinel redis-server || { journalctl -n 60; false; })");
   const std::vector services{kHaproxy, kNginx, kSentinel, kRedis};
@@ -146,14 +148,14 @@ TEST_F(Services, Redis) {
   {
     const SteadyClient client(kRedis);
     shell("logrotate --force /etc/logrotate.d/redis-server");
-    EXPECT_TRUE(mentions(kRedis.ask("SET kept value\r\nBGSAVE\r\nQUIT\r\n"), "saving started"));
+    EXPECT_TRUE(mentions(kRedis.ask("SET kept value\r\nBGSAVE\r\n"), "saving started"));
     EXPECT_TRUE(comesToMention("/var/log/redis/redis-server.log", "terminated with success"));
     EXPECT_TRUE(mentions(textOf("/var/log/redis/redis-server.log.1"), "Ready to accept"));
     expectOffAndOn(kRedis);
     EXPECT_TRUE(client.isStillServed());
   }
   expectReplacement(kRedis, kRedis.mainPid());
-  EXPECT_TRUE(mentions(kRedis.ask("GET kept\r\nQUIT\r\n"), "value"));
+  EXPECT_TRUE(mentions(kRedis.ask("GET kept\r\n"), "value"));
   expectCleanStop(kRedis);
 }
 
