@@ -13,6 +13,9 @@
 #include "host/profiles/hostable.h"
 #include "socket_choice.h"
 #include "support/error.h"
+#include "support/inherited_file.h"
+#include "support/program_location.h"
+#include "support/text.h"
 
 namespace weft::cli {
 namespace {
@@ -58,13 +61,41 @@ void tryArbiter(const std::string& socket) {
   }
 }
 
+// The dynamic loader only warns about a library that it cannot preload, so this checks first.
+std::string obstacleToPreloading(const std::string& library) {
+  if (::access(library.c_str(), R_OK) != 0) {
+    return "cannot read " + support::printable(library) +
+           "; build it (target weft_host) or reinstall Weft";
+  }
+  if (library.find_first_of(" :") != std::string::npos) {
+    return "cannot preload '" + support::printable(library) +
+           "'; move Weft to a path without spaces and colons";
+  }
+  return {};
+}
+
+void preload(std::string libraries) {
+  const char* others = std::getenv("LD_PRELOAD");
+  if (others != nullptr && *others != '\0') libraries.append(":").append(others);
+  setVariable("LD_PRELOAD", libraries);
+}
+
+// The runtime starts only once the server has dropped its rights, and perhaps changed its folder.
+// Returns the error if the file cannot be written.
+std::string passOnTraceFile(const std::string& path) try {
+  if (!path.empty()) support::bequeathOutputFile("WEFT_TRACE", path);
+  return {};
+} catch (const std::runtime_error& error) {
+  return error.what();
+}
+
 }  // namespace
 
 void setVariable(const char* name, const std::string& value) {
   if (::setenv(name, value.c_str(), 1) != 0) support::throwErrno(std::string("cannot set ") + name);
 }
 
-bool prepareLaunch(const std::string& path, bool requiresArbiter) {
+void prepareLaunch(const std::string& path, bool requiresArbiter) {
   for (const char* name : {host::kKeeperVariable, host::kWarningVariable, host::kCpusVariable}) {
     ::unsetenv(name);
   }
@@ -72,31 +103,33 @@ bool prepareLaunch(const std::string& path, bool requiresArbiter) {
   setVariable(host::kCommandPidVariable, std::to_string(::getpid()));
   setVariable(host::kGroupVariable, std::to_string(host::newGroupId()));
   const auto settings = host::Settings::fromEnvironment();
+  const std::string library = support::besideThisProgram("../lib/weft/libweft-host.so");
+  std::string problem = settings.error;
+  if (problem.empty()) problem = obstacleToPreloading(library);
+  if (problem.empty()) problem = passOnTraceFile(settings.config.trace);
   if (requiresArbiter) {
-    if (!settings.error.empty()) throw std::runtime_error(settings.error);
+    if (!problem.empty()) throw std::runtime_error(problem);
     passOnCpus(arbiter::queryStatus(settings.socket()));
   }
 
   // The filter may forbid the calls that reach the arbiter, so only standard error hears of it.
   if (const std::string obstacle = host::obstacleInFilter(); !obstacle.empty()) {
-    host::sayUnhosted(obstacle);
-    return false;
+    return host::sayUnhosted(obstacle);
   }
-  if (!settings.error.empty()) {
-    host::sayUnhosted(settings.error);
-    settings.noteUnhosted(settings.error);
-    return false;
+  if (!problem.empty()) {
+    host::sayUnhosted(problem);
+    return settings.noteUnhosted(problem);
   }
 
+  preload(library);
   // Such a program may still start others that can be hosted.
   host::warnIfUnhostable(path);
-  if (settings.wantsNoArbiter()) return true;
+  if (settings.wantsNoArbiter()) return;
   if (!requiresArbiter) tryArbiter(settings.socket());
   const std::string obstacle = host::obstacleToHosting(path);
   settings.noteUnhosted(obstacle.empty() ? kHasNotWaited : obstacle);
   // Only root has rights that the server could lose.
   if (::geteuid() == 0) setVariable(host::kKeeperVariable, host::Keeper::start(settings.socket()));
-  return true;
 }
 
 }  // namespace weft::cli

@@ -1,4 +1,4 @@
-// What `weft run` does about the arbiter before it becomes the server.
+// What `weft run` does before it becomes the server.
 #pragma once
 
 #include <string>
@@ -6,12 +6,11 @@
 namespace weft::cli {
 
 // Sets the variables that make the program at `path` a new group, starts its keeper if it needs
-// one, and tells the arbiter of it. Returns false, after a warning, if the host library must not be
-// loaded into the program.
+// one, and tells the arbiter of it. It has the host library preloaded, or else warns why not.
 //
 // It waits for the arbiter only briefly, and goes on without one. With `requiresArbiter` it throws
-// instead, if the arbiter does not answer or a setting is wrong.
-bool prepareLaunch(const std::string& path, bool requiresArbiter);
+// instead, if the arbiter does not answer or the library is missing or a setting is wrong.
+void prepareLaunch(const std::string& path, bool requiresArbiter);
 
 // Throws std::system_error.
 void setVariable(const char* name, const std::string& value);

@@ -13,8 +13,6 @@
 #include "socket_choice.h"
 #include "subcommands.h"
 #include "support/cpu_list.h"
-#include "support/inherited_file.h"
-#include "support/program_location.h"
 #include "support/text.h"
 #include "weft/arbiter/core_source.h"
 #include "weft/policies.h"
@@ -73,32 +71,6 @@ void passOnSettings() {
   }
 }
 
-// The dynamic loader only warns about a library that it cannot preload, so check here.
-std::string findHostLibrary() {
-  auto library = support::besideThisProgram("../lib/weft/libweft-host.so");
-  if (::access(library.c_str(), R_OK) != 0) {
-    throw std::runtime_error("cannot read " + support::printable(library) +
-                             "; build it (target weft_host) or reinstall Weft");
-  }
-  if (library.find_first_of(" :") != std::string::npos) {
-    throw std::runtime_error("cannot preload '" + support::printable(library) +
-                             "'; move Weft to a path without spaces and colons");
-  }
-  return library;
-}
-
-void preload(std::string libraries) {
-  const char* others = std::getenv("LD_PRELOAD");
-  if (others != nullptr && *others != '\0') libraries.append(":").append(others);
-  setVariable("LD_PRELOAD", libraries);
-}
-
-// The runtime starts only once the server has dropped its rights, and perhaps changed its folder.
-void passOnTraceFile() {
-  const char* path = std::getenv("WEFT_TRACE");
-  if (path != nullptr && *path != '\0') support::bequeathOutputFile("WEFT_TRACE", path);
-}
-
 int run(const Arguments& operands) {
   passOnSettings();
   Executable server(operands);
@@ -106,9 +78,7 @@ int run(const Arguments& operands) {
   if (FLAGS_require_arbiter && chosenSocket() == kNoSocket) {
     throw UsageError("--require_arbiter and the socket 'none' disagree; give --socket=PATH");
   }
-  const std::string library = findHostLibrary();
-  passOnTraceFile();
-  if (prepareLaunch(server.path(), FLAGS_require_arbiter)) preload(library);
+  prepareLaunch(server.path(), FLAGS_require_arbiter);
   server.exec();
 }
 

@@ -164,17 +164,17 @@ TEST(Run, AFlagForTheModeOverridesTheEnvironment) {
   }
 }
 
-TEST(Run, RefusesToRunAServerThatItCannotHost) {
+TEST(Run, RunsTheCommandWithoutALibraryThatItCannotPreload) {
   namespace fs = std::filesystem;
   const testbed::TemporaryDirectory directory;
   const auto prefix = fs::path(directory.path()) / "a b";
   fs::create_directories(prefix / "bin");
   fs::copy(kWeft, prefix / "bin");
   const CommandLine command = {prefix / "bin/weft", "run", "--socket=none", "true"};
-  EXPECT_TRUE(failedWith(runProgram(command), 1, "reinstall Weft"));
+  EXPECT_TRUE(failedWith(runProgram(command), 0, "reinstall Weft"));
 
   fs::create_directory_symlink(WEFT_BIN_DIR "/../lib", prefix / "lib");
-  EXPECT_TRUE(failedWith(runProgram(command), 1, "without spaces"));
+  EXPECT_TRUE(failedWith(runProgram(command), 0, "without spaces"));
 }
 
 TEST(Run, WarnsOfAStaticProgramAndRunsItAllTheSame) {

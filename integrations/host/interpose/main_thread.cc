@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <string_view>
 
+#include "host/interpose/closing.h"
 #include "host/interpose/exec.h"
 #include "host/interpose/wrapping.h"
 #include "host/launch/settings.h"
@@ -40,6 +41,7 @@ int runMain(Main main, int argc, char** argv, char** environment) {
   lookUpOriginals();
   prepareHosting();
   prepareForExec(argv[0]);
+  prepareForClosing();
   commandPid = settings().commandPid;
   faultsOfEarlierChildren = faultsOfChildren();
   const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)});

@@ -150,8 +150,10 @@ Keeper Keeper::inherit(const std::string& text) {
   return keeper;
 }
 
+int Keeper::fd() const { return inode_ != 0 && inodeOf(fd_) == inode_ ? fd_ : -1; }
+
 FileDescriptor Keeper::connect() const {
-  if (inode_ == 0 || inodeOf(fd_) != inode_) return {};
+  if (fd() < 0) return {};
   auto [ours, its] = makePair();
   if (!ours || !sendPacket(fd_, "?", its.get())) return {};
   its.reset();

@@ -41,6 +41,9 @@ class Keeper {
   // An empty or stale `text` stands for no keeper.
   static Keeper inherit(const std::string& text);
 
+  // -1 if there is no keeper, or the descriptor has been closed. It is async-signal-safe.
+  int fd() const;
+
   // Returns no descriptor if there is no keeper, or it does not answer. Throws what
   // connectDirectly() threw in the keeper.
   support::FileDescriptor connect() const;
