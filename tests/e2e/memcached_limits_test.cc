@@ -1,5 +1,6 @@
 // Hosted memcached under the limits and with the options that an operator has chosen for stock.
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "hosted_memcached.h"
@@ -16,8 +17,8 @@ class MemcachedLimits : public HostedMemcached {
          .arguments = arguments});
   }
 
-  // How many clients it serves at once.
-  static std::size_t clientsAdmitted(const Memcached& server) {
+  // Connects as many clients as it serves at once.
+  static std::vector<support::FileDescriptor> fill(const Memcached& server) {
     std::vector<support::FileDescriptor> clients;
     while (true) {
       auto client = testbed::connectToLoopback(server.port());
@@ -27,7 +28,7 @@ class MemcachedLimits : public HostedMemcached {
       // memcached answers the first client beyond its limit with an error, and hangs up.
       if (::poll(&reply, 1, 20'000) != 1 || ::recv(client.get(), &first, 1, 0) != 1 ||
           first != 'M') {
-        return clients.size();
+        return clients;
       }
       clients.push_back(std::move(client));
     }
@@ -40,14 +41,34 @@ class MemcachedLimits : public HostedMemcached {
 };
 
 TEST_F(MemcachedLimits, AdmitsAsManyClientsAsStockHoweverTheLimitIsSpelled) {
-  const std::size_t stock = clientsAdmitted(Memcached({.arguments = {"-c", "100"}}));
+  const std::size_t stock = fill(Memcached({.arguments = {"-c", "100"}})).size();
   ASSERT_GT(stock, 50);
   const auto server = startUnder(withDescriptors("64:200"), {"-Mc +100 clients", "-U 0"});
-  const std::size_t hosted = clientsAdmitted(server);
+  const std::size_t hosted = fill(server).size();
   EXPECT_GE(hosted, stock);
   EXPECT_LE(hosted, stock + 12);
   EXPECT_TRUE(eventually([&] { return server.ask("mn") == "MN\r\n"; }));
   EXPECT_EQ(server.stat("threads"), 5);
+}
+
+TEST_F(MemcachedLimits, CanBeSwitchedOnAgainWhileItsClientsUseUpTheLimit) {
+  // This process needs more descriptors than memcached's default limit.
+  rlimit limit{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &limit), 0);
+  WEFT_REQUIRE(limit.rlim_max >= 2048, "needs 2048 descriptors");
+  limit.rlim_cur = 2048;
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &limit), 0);
+  const std::size_t stock = fill(Memcached({})).size();
+
+  const Memcached server({.launcher = arbiter->command("run") + CommandLine{"--min_cores=1"}});
+  const CommandLine pid = {std::to_string(server.pid())};
+  ASSERT_FALSE(awaitCores(server).empty());
+  ASSERT_EQ(runProgram(arbiter->command("off") + pid).status, 0);
+  const auto clients = fill(server);
+  EXPECT_GE(clients.size(), stock);
+  const auto on = runProgram(arbiter->command("on") + pid);
+  EXPECT_EQ(on.status, 0) << on.errors;
+  EXPECT_FALSE(awaitCores(server).empty());
 }
 
 TEST_F(MemcachedLimits, AddsNoWorkersThatCouldRunIntoALimit) {

@@ -12,7 +12,6 @@
 
 namespace {
 
-using weft::host::makeDespiteLimit;
 using weft::host::renumber;
 using weft::host::Worker;
 
@@ -22,27 +21,27 @@ using weft::host::Worker;
 extern "C" {
 
 int epoll_create(int size) noexcept {
-  const int fd = renumber(makeDespiteLimit([&] { return WEFT_NEXT(epoll_create)(size); }));
+  const int fd = renumber(WEFT_NEXT(epoll_create)(size));
   if (fd >= 0) Worker::forgetDescriptor(fd);
   return fd;
 }
 
 int epoll_create1(int flags) noexcept {
-  const int fd = renumber(makeDespiteLimit([&] { return WEFT_NEXT(epoll_create1)(flags); }));
+  const int fd = renumber(WEFT_NEXT(epoll_create1)(flags));
   if (fd >= 0) Worker::forgetDescriptor(fd);
   return fd;
 }
 
 int eventfd(unsigned count, int flags) noexcept {
-  return renumber(makeDespiteLimit([&] { return WEFT_NEXT(eventfd)(count, flags); }));
+  return renumber(WEFT_NEXT(eventfd)(count, flags));
 }
 
 int timerfd_create(clockid_t clock, int flags) noexcept {
-  return renumber(makeDespiteLimit([&] { return WEFT_NEXT(timerfd_create)(clock, flags); }));
+  return renumber(WEFT_NEXT(timerfd_create)(clock, flags));
 }
 
 int pipe2(int fds[2], int flags) noexcept {
-  if (makeDespiteLimit([&] { return WEFT_NEXT(pipe2)(fds, flags); }) != 0) return -1;
+  if (WEFT_NEXT(pipe2)(fds, flags) != 0) return -1;
   fds[0] = renumber(fds[0]);
   fds[1] = renumber(fds[1]);
   return 0;

@@ -25,6 +25,7 @@ constexpr auto kLongestPauseIfRefused = 10s;
 }  // namespace
 
 support::FileDescriptor connectToArbiter() {
+  const RaisedLimit room;
   return support::FileDescriptor(renumber(settings().connect().release()));
 }
 

@@ -9,6 +9,7 @@
 #include "host/launch/filter_probe.h"
 #include "host/launch/settings.h"
 #include "host/profiles/server_profile.h"
+#include "host/worker/descriptors.h"
 #include "host/worker/signal_actions.h"
 #include "host/worker/status_file.h"
 #include "host/worker/workers.h"
@@ -180,6 +181,7 @@ void Supervisor::start(Clock::time_point now) try {
   if (hasStarted_) config.trace.clear();
 
   takeOverSignals();
+  const RaisedLimit room;
   run_ = std::make_unique<hosting::HostedRun>(
       config, hosting::HostedRun::Options{
                   .connection = wanted_->isEmbedded ? -1 : connectToArbiter().release(),

@@ -18,25 +18,13 @@ constexpr rlim_t kRoom = 1024;
 // Tables that are indexed by descriptor, the kernel's and libevent's, would grow too large.
 constexpr rlim_t kHighestLimit = 4096;
 
+// Guards the number of RaisedLimit objects that are in effect, and the limit from before the first.
 support::KernelMutex limitMutex;
+int raisers = 0;
+rlimit usualLimit{};
 
 // Not setrlimit(), which this library wraps.
 bool setLimit(const rlimit& limit) { return ::prlimit(0, RLIMIT_NOFILE, &limit, nullptr) == 0; }
-
-// Calls `action` with the usual soft limit while that limit is raised, if it can be. Keeps errno.
-template <typename Action>
-void withLimitRaised(const Action& action) {
-  if (!profile().renumbersDescriptors || !Workers::all().isOwnProcess()) return;
-  const int error = errno;
-  const std::lock_guard lock(limitMutex);
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur <= kHighestLimit &&
-      setLimit({limit.rlim_max, limit.rlim_max})) {
-    action(static_cast<int>(limit.rlim_cur));
-    setLimit(limit);
-  }
-  errno = error;
-}
 
 }  // namespace
 
@@ -51,26 +39,39 @@ rlimit withRoomToRenumber(rlimit wanted) {
 
 int renumber(int fd) {
   if (fd < 0) return fd;
-  withLimitRaised([&](int limit) {
-    if (fd >= limit) return;
-    const int command = (::fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD;
-    if (const int moved = ::fcntl(fd, command, limit); moved >= 0) {
-      ::close(fd);
-      fd = moved;
-    }
-  });
-  return fd;
+  const RaisedLimit raised;
+  if (!raised.usual() || fd >= *raised.usual()) return fd;
+  const int error = errno;
+  const int command = (::fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD;
+  const int moved = ::fcntl(fd, command, *raised.usual());
+  if (moved >= 0) ::close(fd);
+  errno = error;
+  return moved >= 0 ? moved : fd;
 }
 
-int makeAboveLimit(const std::function<int()>& make) {
-  int result = -1;
-  int error = EMFILE;
-  withLimitRaised([&](int /*limit*/) {
-    result = make();
-    error = errno;
-  });
+RaisedLimit::RaisedLimit() {
+  if (!profile().renumbersDescriptors || !Workers::all().isOwnProcess()) return;
+  const int error = errno;
+  const std::lock_guard lock(limitMutex);
+  if (raisers > 0 ||
+      (::getrlimit(RLIMIT_NOFILE, &usualLimit) == 0 && usualLimit.rlim_cur <= kHighestLimit &&
+       setLimit({usualLimit.rlim_max, usualLimit.rlim_max}))) {
+    ++raisers;
+    usual_ = static_cast<int>(usualLimit.rlim_cur);
+  }
   errno = error;
-  return result;
+}
+
+RaisedLimit::~RaisedLimit() {
+  if (!usual_) return;
+  const int error = errno;
+  const std::lock_guard lock(limitMutex);
+  // A limit that somebody else has set meanwhile stays.
+  if (rlimit now{}; --raisers == 0 && ::getrlimit(RLIMIT_NOFILE, &now) == 0 &&
+                    now.rlim_cur == usualLimit.rlim_max && now.rlim_max == usualLimit.rlim_max) {
+    setLimit(usualLimit);
+  }
+  errno = error;
 }
 
 }  // namespace weft::host

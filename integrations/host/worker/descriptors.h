@@ -6,12 +6,11 @@
 
 #include <sys/resource.h>
 
-#include <cerrno>
-#include <functional>
+#include <optional>
 
 namespace weft::host {
 
-// These functions change nothing unless the ServerProfile has `renumbersDescriptors`.
+// Nothing here has an effect unless the ServerProfile has `renumbersDescriptors`.
 
 // The limit on descriptors to set in place of `wanted`: its hard part leaves room above the soft
 // one, if it can.
@@ -20,16 +19,21 @@ rlimit withRoomToRenumber(rlimit wanted);
 // The new number of `fd`, or `fd` itself if it is negative or there is no room. Keeps errno.
 int renumber(int fd);
 
-// Calls `make`, which returns a negative number and sets errno if it fails, with the soft limit
-// raised for that moment. Fails with EMFILE if the limit cannot be raised.
-int makeAboveLimit(const std::function<int()>& make);
+// Raises the soft limit to the hard one for as long as it lives, so that descriptors can be made
+// even if the server's clients have used that up. They can have when the runtime starts late, or
+// for a second time. It lives on a thread's stack, and any number may exist at once. Keeps errno.
+class RaisedLimit {
+ public:
+  RaisedLimit();
+  RaisedLimit(const RaisedLimit&) = delete;
+  RaisedLimit& operator=(const RaisedLimit&) = delete;
+  ~RaisedLimit();
 
-// Calls `make`, and once more above the limit if the server's clients have used that up. They can
-// have, when the runtime is started late or for a second time.
-template <typename Make>
-int makeDespiteLimit(const Make& make) {
-  const int result = make();
-  return result < 0 && errno == EMFILE ? makeAboveLimit(make) : result;
-}
+  // The soft limit that the server has set. Nothing if it has not been raised.
+  std::optional<int> usual() const { return usual_; }
+
+ private:
+  std::optional<int> usual_;
+};
 
 }  // namespace weft::host
