@@ -2,10 +2,13 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <threads.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "host/interpose/affinity.h"
 #include "host/interpose/holding.h"
@@ -62,7 +65,6 @@ WEFT_REDIRECT(sched_yield, beforeYield)
 WEFT_REDIRECT(thrd_yield, beforeYield)
 
 // These start threads that are never adopted, and that inherit from the caller's kernel thread.
-WEFT_ON_KERNEL_THREAD(thrd_create, kProcess)
 WEFT_ON_KERNEL_THREAD(getaddrinfo_a, kProcess)
 WEFT_ON_KERNEL_THREAD(mq_notify, kProcess)
 WEFT_ON_KERNEL_THREAD(aio_read, kProcess)
@@ -123,6 +125,22 @@ int pthread_join(pthread_t thread, void** result) {
   if (createsOwnThreads() && joinSpareThread(thread)) return 0;
   returnToKernelThread(Departure::kWait);
   return WEFT_NEXT(pthread_join)(thread, result);
+}
+
+// The C library's own would not come through pthread_create() above. Its thrd_t is a pthread_t, and
+// thrd_join() takes the number out of the pointer that the thread ends with.
+int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
+  using Start = std::pair<thrd_start_t, void*>;
+  const auto run = [](void* given) {
+    const Start start = *std::unique_ptr<Start>(static_cast<Start*>(given));
+    return reinterpret_cast<void*>(static_cast<std::intptr_t>(start.first(start.second)));
+  };
+  auto* const start = new (std::nothrow) Start{function, argument};
+  if (start == nullptr) return thrd_nomem;
+  const int error = pthread_create(thread, nullptr, run, start);
+  if (error == 0) return thrd_success;
+  delete start;
+  return error == ENOMEM ? thrd_nomem : thrd_error;
 }
 
 }  // extern "C"
