@@ -9,6 +9,7 @@
 #include "run_program.h"
 #include "support/files.h"
 #include "testbed/loopback.h"
+#include "testbed/memcached.h"
 #include "weft/weft.h"
 
 namespace weft::arbiter {
@@ -288,6 +289,29 @@ TEST_F(Watching, MetricsPassPromtoolWithAHostileNameAndWithoutAnArbiter) {
   start();
   EXPECT_TRUE(serves("\nweft_arbiter_up 1\n"));
   EXPECT_EQ(exporter->stop(), 0);
+}
+
+TEST_F(Watching, MetricsShowWhatAHostedServerHasCounted) {
+  WEFT_REQUIRE(std::filesystem::exists(kPromtool), "tests/cli/fetch-promtool has not run");
+  reload("[users.nobody]");
+  ASSERT_NO_FATAL_FAILURE(startExporter(weft("metrics")));
+  const testbed::Memcached server({.launcher = weft("run") + CommandLine{"--min_cores=1"}});
+  EXPECT_TRUE(serves(",state=\"hosted\"} 1\n"));
+  const auto valueOf = [&](const std::string& name) {
+    const auto line = metrics.find("\n" + name);
+    return line != std::string::npos ? std::stod(metrics.substr(metrics.find(' ', line))) : 0;
+  };
+  EXPECT_TRUE(eventually([&] {
+    return server.ask("mn") == "MN\r\n" && serves("weft_arbiter_up 1") &&
+           valueOf("weft_unit_ready_delay_seconds_count") > 0 &&
+           valueOf("weft_unit_waited_seconds_total") > 0 &&
+           valueOf("weft_left_to_batch_core_seconds_total") > 0;
+  })) << metrics;
+  expectPromtoolToAccept();
+
+  EXPECT_EQ(runProgram(weft("off") + CommandLine{std::to_string(server.pid())}).status, 0);
+  EXPECT_TRUE(serves(",state=\"unhosted\"} 1\n"));
+  EXPECT_GT(valueOf("weft_unit_ready_delay_seconds_count"), 0);
 }
 
 TEST_F(Watching, MetricsAreNeverServedAsRoot) {
