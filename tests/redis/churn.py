@@ -24,7 +24,7 @@ class Churn:
         self._build, self._work = build, work
         self._socket = f"--socket={work}/arbiter.sock"
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._compete)
+        self._thread = threading.Thread(target=self._compete_until_failure)
         self._arbiter = None
         # By process, thread and name: the kernel's count of read calls when the thread was first
         # seen in a hosted server, and when it was last seen.
@@ -33,6 +33,8 @@ class Churn:
         self.holders = set()
         # How often the rival got a core that a server had held just before.
         self.takings = 0
+        # Why the rival gave up, if it did. The servers would not show that: they fail open.
+        self.failure = None
 
     def launcher(self):
         """The shell's words that start a server on this arbiter."""
@@ -72,6 +74,13 @@ class Churn:
         """The cores of each process that runs on the runtime."""
         status = json.loads(subprocess.check_output([*self._weft("status"), "--json"]))
         return {app["pid"]: app["cpus"] for app in status["apps"] if app["state"] != "unhosted"}
+
+    def _compete_until_failure(self):
+        try:
+            self._compete()
+        except subprocess.CalledProcessError:
+            log = (self._work / "arbiter.log").read_text()
+            self.failure = f"the arbiter stopped answering:\n{log[-2000:]}"
 
     def _compete(self):
         command = [*self._weft("run"), "--priority=0", f"--min_cores={os.cpu_count()}",
