@@ -55,7 +55,7 @@ target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohma
 
 add_daemon_layer(serve
   app_protection.cc application.cc config.cc core_thread.cc grant_page.cc group.cc link.cc listener.cc
-  load_page.cc member.cc roster.cc server.cc socket_io.cc)
+  load_page.cc member.cc roster.cc server.cc socket_io.cc user_shares.cc)
 target_link_libraries(weft_arbiter_serve PUBLIC weft_arbiter_isolate
                       PRIVATE PkgConfig::libacl tomlplusplus::tomlplusplus)
 

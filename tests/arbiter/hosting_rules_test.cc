@@ -113,7 +113,15 @@ TEST(Naming, TakesAPidAUnitOrAName) {
 
 TEST(Unit, IsTheInnermostServiceOrElseAScopeThatIsNotWefts) {
   EXPECT_EQ(unitNamedBy("/weft.slice/cache.service/app-7/rest"), "cache.service");
-  EXPECT_EQ(unitNamedBy("/user.slice/user@1.service/app.slice/b.service/c.scope"), "b.service");
+  EXPECT_EQ(unitNamedBy("/user.slice/user@1.service/app.slice/b.service/c.scope"),
+            "user@1.service/b.service");
+  EXPECT_EQ(unitNamedBy("/user.slice/user@1.service/app.slice/c.scope/b.service"),
+            "user@1.service");
+  EXPECT_EQ(unitNamedBy("/weft.slice/cache.service/nginx.service"), "cache.service");
+  EXPECT_EQ(unitNamedBy("/machine.slice/box.scope/system.slice/nginx.service"), "box.scope");
+  EXPECT_EQ(unitNamedBy("/weft.slice/weft-app-7-1.scope/nginx.service"), "");
+  EXPECT_EQ(unitNamedBy("/box/system.slice/nginx.service"), "");
+  EXPECT_LE(unitNamedBy("/user@1.service/" + std::string(240, '\xff') + ".service").size(), 256u);
   EXPECT_EQ(unitNamedBy("/user.slice/session-4.scope"), "session-4.scope");
   EXPECT_EQ(unitNamedBy("/weft.slice/weft-app-7-1.scope/others"), "");
   EXPECT_EQ(unitNamedBy("/a\x1b.service"), "a\\x1b.service");

@@ -1,5 +1,6 @@
 // Notes, links and groups, as the processes of a hosted server use them.
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <list>
 
@@ -12,6 +13,7 @@ namespace weft::arbiter {
 namespace {
 
 constexpr ServerGroup kGroup{.id = 0x1234'5678'9abc'def0};
+constexpr ServerGroup kForged{.id = kGroup.id, .settings = {.priority = 0}, .revision = 9};
 
 class Links : public ScopeTest {
  protected:
@@ -28,6 +30,13 @@ class Links : public ScopeTest {
       const AppStatus app = statusOf(puppet);
       return app.state == state && mentions(app.stateReason, reason);
     });
+  }
+
+  // Every process that exists is older than the new arbiter, by a tick of the clock in /proc.
+  void restart() {
+    stop();
+    std::this_thread::sleep_for(20ms);
+    start();
   }
 
   support::FileDescriptor connectAs(uid_t user) const {
@@ -65,6 +74,15 @@ TEST_F(Links, ANoteListsItsProcessUntilThatEnds) {
   EXPECT_NE(app.group, kGroup.id);
   server.reset();
   EXPECT_TRUE(eventually([&] { return status().apps.empty(); }));
+}
+
+TEST_F(Links, AReasonIsCutAfterItHasBeenEscaped) {
+  const Puppet server(socket, kGroup);
+  server.note("a" + std::string(255, '\xff'));
+  ASSERT_TRUE(comesTo(server, State::kUnhosted));
+  const std::string reason = statusOf(server).stateReason;
+  EXPECT_EQ(reason.size(), 253u);
+  EXPECT_TRUE(reason.ends_with("\\xff"));
 }
 
 TEST_F(Links, AStoppedArbiterReadsNotesLaterAndSkipsThoseOfTheDead) {
@@ -183,15 +201,52 @@ TEST_F(Links, AChangeOutlivesTheArbiter) {
   changeSettings(socket, {.app = "puppet", .priority = 6});
   old.report.group = old.orders().group;
   EXPECT_EQ(old.report.group.revision, 1u);
-  stop();
+  restart();
   EXPECT_TRUE(mentions(errorOf([&] { old.orders(); }), "closed the connection"));
-  start();
 
   Puppet young(socket, kGroup);
   young.sendReport();
   old.closeLink();
   old.sendReport();
   EXPECT_TRUE(eventually([&] { return young.orders().group.settings.priority == 6; }));
+  EXPECT_TRUE(eventually([&] {
+    return mentions(arbiter->errors(), "from an earlier arbiter: on, --min_cores=0 --priority=6");
+  }));
+
+  // The process has had its say.
+  const ServerGroup inherited = old.report.group;
+  old.report.group = kForged;
+  old.sendReport();
+  old.closeLink();
+  old.sendReport();
+  EXPECT_EQ(old.orders().group, inherited);
+}
+
+TEST_F(Links, AProcessYoungerThanTheArbiterCannotReportNewSettings) {
+  Puppet honest(socket, kGroup, kUser);
+  honest.sendReport();
+  Puppet forger(socket, kForged, kUser);
+  forger.note("it has other ideas");
+  ASSERT_TRUE(comesTo(forger, State::kUnhosted, "other ideas"));
+  forger.sendReport();
+  forger.sendReport();
+  EXPECT_EQ(forger.orders().group, kGroup);
+  EXPECT_EQ(honest.orders().group, kGroup);
+}
+
+TEST_F(Links, NoReportUndoesAChangeThatThisArbiterHasMade) {
+  Puppet old(socket, kForged, kUser);
+  restart();
+  {
+    Puppet young(socket, kGroup, kUser);
+    young.sendReport();
+    changeSettings(socket, {.app = "puppet", .isOn = false});
+  }
+  // The arbiter must remember that even while the group has no member.
+  ASSERT_TRUE(eventually([&] { return status().apps.empty(); }));
+  old.sendReport();
+  EXPECT_EQ(old.orders().group.settings, ServerSettings{.isOn = false});
+  EXPECT_GT(old.orders().group.revision, kForged.revision);
 }
 
 TEST_F(Links, AChangeOutlivesTheOnlyWorker) {
@@ -275,6 +330,60 @@ TEST_F(Links, ALinkThatBreaksTheRulesIsClosedWithTheCause) {
   };
   EXPECT_TRUE(mentions(errorOf(flood), "too fast"));
   EXPECT_GE(reports, 1000);
+}
+
+TEST_F(Links, NewLinksGiveAUserNoNewReports) {
+  Puppet chatterer(socket, kGroup, kUser);
+  const auto begin = std::chrono::steady_clock::now();
+  for (int links = 0; links < 6; ++links) {
+    chatterer.closeLink();
+    for (int reports = 0; reports < 800; ++reports) chatterer.sendReport();
+  }
+  // All are answered, but those beyond the user's burst of 4,000 only at 1,000 a second.
+  EXPECT_GT(std::chrono::steady_clock::now() - begin, 750ms);
+
+  // A link that ends while it waits is closed like any other.
+  for (int reports = 0; reports < 50; ++reports) chatterer.sendReport();
+  chatterer.closeLink();
+  EXPECT_TRUE(comesTo(chatterer, State::kUnhosted, "link to the arbiter has closed"));
+}
+
+TEST_F(Links, AServerThatRootStartedFitsThroughAReloadAndCountsAsItsOwnUser) {
+  // On a slow machine the user may run out of its share of time, for a while.
+  const auto outcomeOf = [](auto action) {
+    std::string error;
+    EXPECT_TRUE(eventually([&] { return !mentions(error = errorOf(action), "its share"); }, 60s));
+    return error;
+  };
+  std::list<Puppet> workers;
+  while (workers.size() < 128) {
+    Puppet& worker = workers.emplace_back(socket, kGroup, kUser);
+    const auto join = [&] {
+      worker.closeLink();
+      for (int reports = 0; reports < 4; ++reports) worker.sendReport();
+      worker.sayHello();
+    };
+    ASSERT_EQ(outcomeOf(join), "no error");
+  }
+  Puppet extra(socket, {.id = 2}, kUser);
+  EXPECT_TRUE(mentions(outcomeOf([&] { extra.sayHello(); }), "too many applications"));
+  EXPECT_NO_THROW(Puppet(socket, {.id = 3}, kUser + 1).sayHello());
+}
+
+TEST_F(Links, AKeepersSilentConnectionsDisplaceOnlyItsOwn) {
+  const auto roots = connectTo(socket);
+  const pid_t keeper = ::fork();
+  if (keeper == 0) {
+    std::vector<support::FileDescriptor> connections;
+    while (connections.size() < 129) connections.push_back(connectTo(socket));
+    const bool onlyFirstIsClosed =
+        waitForHangUp(connections[0].get(), 20'000) && !waitForHangUp(connections[1].get(), 0);
+    ::_exit(onlyFirstIsClosed ? 0 : 1);
+  }
+  int outcome = -1;
+  ASSERT_EQ(::waitpid(keeper, &outcome, 0), keeper);
+  EXPECT_EQ(outcome, 0);
+  EXPECT_NO_THROW(ask(roots.get(), MessageType::kQueryStatus, socket));
 }
 
 TEST_F(Links, LinksAndNotesAreLimitedAndLockNobodyElseOut) {

@@ -84,10 +84,14 @@ const ServerOrders& Puppet::orders() {
   return orders_;
 }
 
-void Puppet::askForCores(std::uint32_t cores) {
+void Puppet::sayHello() {
   runtime_ = connectTo(socket_);
   send({.header = {.type = MessageType::kHello}});
   awaitReply(runtime_.get(), socket_);
+}
+
+void Puppet::askForCores(std::uint32_t cores) {
+  sayHello();
   CoreRequest request;
   request.coresByPriority[kDefaultPriority] = cores;
   send(makeRequestMessage(request));

@@ -29,6 +29,8 @@ class Puppet {
   const ServerOrders& orders();
   void closeLink() { link_.reset(); }
 
+  // Registers. Throws std::runtime_error if the arbiter refuses.
+  void sayHello();
   // Registers, and asks for so many cores, with one thread that waits for them.
   void askForCores(std::uint32_t cores);
   // Returns once the arbiter has let go.

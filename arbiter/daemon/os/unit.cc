@@ -2,10 +2,23 @@
 
 #include <algorithm>
 
+#include "daemon/decide/short_text.h"
 #include "support/files.h"
-#include "support/text.h"
 
 namespace weft::arbiter {
+namespace {
+
+// Returns the first name in `path` that is not a slice's, and leaves in `path` what follows it.
+std::string_view takeFirstBelowSlices(std::string_view& path) {
+  while (!path.empty()) {
+    const std::string_view name = path.substr(0, path.find('/'));
+    path.remove_prefix(std::min(name.size() + 1, path.size()));
+    if (!name.empty() && !name.ends_with(".slice")) return name;
+  }
+  return {};
+}
+
+}  // namespace
 
 std::string systemdGroupOf(pid_t pid) {
   std::string lines = "\n";
@@ -20,15 +33,14 @@ std::string systemdGroupOf(pid_t pid) {
 }
 
 std::string unitNamedBy(std::string_view group) {
-  std::string_view service;
-  std::string_view scope;
-  while (!group.empty()) {
-    const std::string_view name = group.substr(0, group.find('/'));
-    if (name.ends_with(".service")) service = name;
-    if (name.ends_with(".scope") && !name.starts_with("weft-app-")) scope = name;
-    group.remove_prefix(std::min(name.size() + 1, group.size()));
+  const std::string_view unit = takeFirstBelowSlices(group);
+  if (unit.starts_with("user@") && unit.ends_with(".service")) {
+    const std::string_view own = takeFirstBelowSlices(group);
+    if (own.ends_with(".service"))
+      return shortPrintable(std::string(unit) + "/" + std::string(own));
   }
-  return support::printable(service.empty() ? scope : service);
+  const bool isOthersScope = unit.ends_with(".scope") && !unit.starts_with("weft-app-");
+  return unit.ends_with(".service") || isOthersScope ? shortPrintable(unit) : "";
 }
 
 }  // namespace weft::arbiter

@@ -12,8 +12,9 @@ namespace weft::arbiter {
 // none.
 std::string systemdGroupOf(pid_t pid);
 
-// The innermost service on the path of a cgroup, or else the innermost scope that the arbiter did
-// not make. It is printable, and empty if there is neither.
+// The system's service or scope on the path of a cgroup. Whoever owns that unit chooses the names
+// below it, so those are left out, except that a user's own service is "user@N.service/NAME". The
+// result is printable. It is empty if there is no unit, or only a scope that the arbiter has made.
 std::string unitNamedBy(std::string_view group);
 
 }  // namespace weft::arbiter

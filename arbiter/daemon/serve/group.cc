@@ -7,15 +7,18 @@
 #include "daemon/decide/minimum.h"
 
 namespace weft::arbiter {
+namespace {
 
-Group::Group(std::uint64_t number, uid_t starter, const ServerGroup& first, const Config& config,
+// If the revision wrapped round, the next arbiter would take older settings for newer ones.
+std::uint32_t revisionAfter(std::uint32_t revision) {
+  return revision < std::numeric_limits<std::uint32_t>::max() ? revision + 1 : revision;
+}
+
+}  // namespace
+
+Group::Group(std::uint64_t number, uid_t starter, const History& history, const Config& config,
              const Broker& broker)
-    : number_(number),
-      starter_(starter),
-      original_(first.settings),
-      config_(config),
-      broker_(broker),
-      current_(first) {}
+    : number_(number), starter_(starter), config_(config), broker_(broker), history_(history) {}
 
 int Group::links() const {
   return static_cast<int>(std::ranges::count_if(
@@ -34,21 +37,28 @@ void Group::remove(Member& member) {
   member.minCores = 0;
 }
 
-void Group::hear(const ServerGroup& reported) {
-  if (reported.revision > current_.revision) current_ = reported;
+bool Group::inherit(const ServerGroup& reported) {
+  if (reported.revision <= current().revision) return false;
+  if (history_.isSetHere) {
+    // A change under this arbiter is the newer one, and must look so to the next arbiter too.
+    history_.current.revision = revisionAfter(reported.revision);
+    return false;
+  }
+  history_.current = reported;
+  return true;
 }
 
 void Group::change(const SettingsChange& change, const Credentials& asker) {
-  ChangeTarget target{.settings = current_.settings,
-                      .original = original_,
+  ChangeTarget target{.settings = current().settings,
+                      .original = history_.original,
                       .starter = starter_,
                       .rights = config_.limitsOf(members_.back()->credentials)};
   for (const Member* member : members_) target.users.insert(member->user);
   const ServerSettings settings = applyChange(change, target, asker.uid, config_.rightsOf(asker));
-  if (settings == current_.settings) return;
-  current_.settings = settings;
-  // If the revision wrapped round, the next report would undo the change.
-  if (current_.revision < std::numeric_limits<std::uint32_t>::max()) ++current_.revision;
+  history_.isSetHere = true;
+  if (settings == current().settings) return;
+  history_.current.settings = settings;
+  history_.current.revision = revisionAfter(current().revision);
   update();
 }
 
@@ -57,7 +67,7 @@ int Group::allowedCores(const Member& member) const {
 }
 
 void Group::update() {
-  const ServerSettings& settings = current_.settings;
+  const ServerSettings& settings = current().settings;
   std::vector<Part> parts;
   int allowed = 0;
   for (const Member* member : members_) {
@@ -72,7 +82,7 @@ void Group::update() {
     if (member->app != nullptr)
       member->app->setGroup(number_, settings.isOn ? settings.maxCores : 0);
     if (!member->link) continue;
-    member->link->order({.group = current_,
+    member->link->order({.group = current(),
                          .minCores = member->minCores,
                          .allowedCores = allowedCores(*member),
                          .isRegistered = member->app != nullptr});

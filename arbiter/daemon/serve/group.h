@@ -12,15 +12,25 @@ namespace weft::arbiter {
 // the main thread calls it.
 class Group {
  public:
+  // What the arbiter knows of a group's settings. It outlasts the group's last member.
+  struct History {
+    // As this arbiter first heard of them.
+    ServerSettings original;
+    ServerGroup current;
+    // Whether change() has run in this arbiter.
+    bool isSetHere = false;
+  };
+
   // `number` stands for the group in the status. The id would let a reader join the group.
-  Group(std::uint64_t number, uid_t starter, const ServerGroup& first, const Config& config,
+  Group(std::uint64_t number, uid_t starter, const History& history, const Config& config,
         const Broker& broker);
   Group(const Group&) = delete;
   Group& operator=(const Group&) = delete;
 
   std::uint64_t number() const { return number_; }
   uid_t starter() const { return starter_; }
-  const ServerGroup& current() const { return current_; }
+  const ServerGroup& current() const { return history_.current; }
+  const History& history() const { return history_; }
   // In order of arrival.
   const std::vector<Member*>& members() const { return members_; }
   int links() const;
@@ -28,8 +38,9 @@ class Group {
   // Follow any of these three with update().
   void add(Member& member);
   void remove(Member& member);
-  // Takes over the settings that a process has reported, if they are newer.
-  void hear(const ServerGroup& reported);
+  // Takes over the settings that a process has from an earlier arbiter, if they are newer than the
+  // group's. Returns whether it did.
+  bool inherit(const ServerGroup& reported);
 
   // Makes a change that `asker` has sent. Throws std::runtime_error if it is not allowed.
   void change(const SettingsChange& change, const Credentials& asker);
@@ -45,10 +56,9 @@ class Group {
 
   const std::uint64_t number_;
   const uid_t starter_;
-  const ServerSettings original_;
   const Config& config_;
   const Broker& broker_;
-  ServerGroup current_;
+  History history_;
   std::vector<Member*> members_;
   // The Member::number of its first process.
   std::uint64_t founder_ = 0;

@@ -1,14 +1,16 @@
 #include "daemon/serve/roster.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <stdexcept>
 
 #include "daemon/decide/naming.h"
+#include "daemon/decide/short_text.h"
 #include "daemon/os/log.h"
 #include "daemon/os/unit.h"
 #include "daemon/serve/socket_io.h"
 #include "protocol/channel.h"
-#include "support/text.h"
 
 namespace weft::arbiter {
 namespace {
@@ -28,20 +30,17 @@ std::uint64_t linkTokenOf(pid_t pid) {
   return Roster::kFirstToken + 2 * static_cast<std::uint64_t>(pid);
 }
 
-// The servers that root has started for different users must not use up each other's room.
-uid_t payerOf(const Credentials& peer, const ucred& sender) {
-  return peer.uid != 0 ? peer.uid : sender.uid;
-}
-
 }  // namespace
 
 Roster::Roster(Poller& poller, const Config& config, const Broker& broker, Isolation& isolation,
-               bool lookFirst)
+               UserShares& shares, bool lookFirst)
     : poller_(poller),
       config_(config),
       broker_(broker),
       isolation_(isolation),
-      lookFirst_(lookFirst) {}
+      shares_(shares),
+      lookFirst_(lookFirst),
+      startTime_(identifyTask(::getpid()).value_or(TaskId{}).startTime) {}
 
 Member* Roster::find(pid_t pid) {
   const auto found = members_.find(pid);
@@ -88,6 +87,7 @@ void Roster::makeRoomFor(uid_t payer) {
 
 void Roster::forget(Member& member) {
   leaveGroup(member);
+  pausedUntil_.erase(member.process.pid());
   members_.erase(member.process.pid());
 }
 
@@ -97,23 +97,24 @@ void Roster::leaveGroup(Member& member) {
   group->remove(member);
   if (!group->members().empty()) return group->update();
   const GroupKey key{group->starter(), group->current().id};
-  if (group->current().revision > 0) emptied_.emplace_front(key, group->current());
+  const Group::History& history = group->history();
+  if (history.current.revision > 0 || history.isSetHere) emptied_.emplace_front(key, history);
   if (emptied_.size() > kMostEmptiedGroups) emptied_.pop_back();
   groups_.erase(key);
 }
 
 Group& Roster::groupFor(uid_t starter, const ServerGroup& reported) {
   const GroupKey key{starter, reported.id};
-  const auto [entry, isNew] =
-      groups_.try_emplace(key, nextNumber_, starter, reported, config_, broker_);
-  if (!isNew) return entry->second;
-  ++nextNumber_;
+  if (const auto known = groups_.find(key); known != groups_.end()) return known->second;
+  // The reported revision is left out, because hear() decides whether to believe it.
+  Group::History history{.original = reported.settings,
+                         .current = {.id = reported.id, .settings = reported.settings}};
   const auto last = std::ranges::find(emptied_, key, [](const auto& one) { return one.first; });
   if (last != emptied_.end()) {
-    entry->second.hear(last->second);
+    history = last->second;
     emptied_.erase(last);
   }
-  return entry->second;
+  return groups_.try_emplace(key, nextNumber_++, starter, history, config_, broker_).first->second;
 }
 
 void Roster::hear(Member& member, const ServerReport& report) {
@@ -127,8 +128,22 @@ void Roster::hear(Member& member, const ServerReport& report) {
     group.add(member);
   }
   member.report = report;
-  member.report.whyUnhosted = support::printable(report.whyUnhosted);
-  group.hear(report.group);
+  member.report.whyUnhosted = shortPrintable(report.whyUnhosted);
+  // A reported revision serves only to carry settings over from an earlier arbiter. A process that
+  // is younger than this one, or has had its orders, has none to carry.
+  const bool mayKnowEarlierArbiter =
+      member.process.id().startTime < startTime_ && !member.hasHadLink;
+  if (mayKnowEarlierArbiter && group.inherit(report.group)) {
+    const ServerSettings& settings = report.group.settings;
+    logInfo(member.process.name() + " (pid " + to_string(member.process.pid()) + ", user " +
+            to_string(member.user) +
+            ") has brought its server's settings from an earlier arbiter: " +
+            (settings.isOn ? "on" : "off") + ", --min_cores=" + to_string(settings.minCores) +
+            (settings.maxCores != ServerSettings{}.maxCores
+                 ? " --max_cores=" + to_string(settings.maxCores)
+                 : "") +
+            " --priority=" + to_string(settings.priority) + " --mode=" + nameOf(settings.mode));
+  }
   group.update();
 }
 
@@ -159,8 +174,8 @@ void Roster::openLink(support::FileDescriptor& socket, const Credentials& peer, 
   Member& member = enterSender(peer, sender);
   poller_.resume(socket.get(), linkTokenOf(sender.pid));
   member.link = std::make_unique<Link>(std::move(socket));
+  pausedUntil_.erase(sender.pid);
   member.link->heardReport(now);
-  member.hasHadLink = true;
   if (const uid_t payer = payerOf(peer, sender); member.payer != payer) {
     makeRoomFor(payer);
     member.payer = payer;
@@ -168,6 +183,8 @@ void Roster::openLink(support::FileDescriptor& socket, const Credentials& peer, 
   member.credentials = peer;
   member.user = sender.uid;
   hear(member, report);
+  member.hasHadLink = true;
+  pauseIfOverShare(member, member.payer, now);
 }
 
 void Roster::takeNote(const Credentials& peer, const ucred& sender, const ServerNote& note) {
@@ -187,11 +204,15 @@ void Roster::handle(std::uint64_t token, TimePoint now) {
   const auto pid = static_cast<pid_t>((token - kFirstToken) / 2);
   Member* member = find(pid);
   if (member == nullptr) return;
+  UserShares::Charge charge(shares_, member->payer);
   if (token != linkTokenOf(pid)) {
     if (!member->process.alive()) forget(*member);
+  } else if (pausedUntil_.contains(pid)) {
+    // The event may be that of a link which this one has just replaced.
+    if (waitForHangUp(member->link->fd(), 0)) closeLink(*member);
   } else if (member->link) {
     try {
-      readLink(*member, now);
+      readLink(*member, charge, now);
     } catch (const std::exception& error) {
       sendReply(member->link->fd(), MessageType::kRefused, error.what());
       logWarning("closed the link of pid " + to_string(pid) + ": " + error.what());
@@ -200,14 +221,25 @@ void Roster::handle(std::uint64_t token, TimePoint now) {
   }
 }
 
-void Roster::readLink(Member& member, TimePoint now) {
+void Roster::pauseIfOverShare(Member& member, uid_t payer, TimePoint now) {
+  const TimePoint readyAt = shares_.linksReadyAt(payer);
+  if (readyAt <= now) return;
+  poller_.pause(member.link->fd(), linkTokenOf(member.process.pid()));
+  pausedUntil_[member.process.pid()] = std::max(readyAt, now + kShortestPause);
+}
+
+void Roster::readLink(Member& member, UserShares::Charge& charge, TimePoint now) {
   const Received received = receive(member.link->fd(), lookFirst_);
   if (received.kind == Received::Kind::kNothing) return;
   if (received.kind == Received::Kind::kClosed) return closeLink(member);
+  // The process may have dropped its privileges since it opened the link.
+  if (received.sender.uid != 0) charge.user = payerOf(member.credentials, received.sender);
   if (received.decoded.error != nullptr) throw std::runtime_error(received.decoded.error);
   const auto* report = received.hosting ? std::get_if<ServerReport>(&*received.hosting) : nullptr;
   if (report == nullptr) throw std::runtime_error("a link carries only reports");
   member.link->heardReport(now);
+  shares_.countReport(charge.user, now);
+  pauseIfOverShare(member, charge.user, now);
   // A forked child shares the socket, but does not speak for its parent.
   if (received.sender.pid != member.process.pid()) return;
   if (report->group.id != member.report.group.id) {
@@ -220,17 +252,18 @@ void Roster::readLink(Member& member, TimePoint now) {
 // The member stays, so that the group's settings outlast an exec().
 void Roster::closeLink(Member& member) {
   member.link.reset();
+  pausedUntil_.erase(member.process.pid());
   member.report.whyUnhosted =
       "its link to the arbiter has closed, as it does at exec(); if this lasts, see its log";
   member.group->update();
 }
 
-void Roster::expect(const Process& process, const Credentials& peer) {
-  enter(process.pid(), std::nullopt, peer.uid);
+void Roster::expect(const Process& process, uid_t payer) {
+  enter(process.pid(), std::nullopt, payer);
 }
 
-void Roster::registered(Application& app, const Credentials& peer) {
-  Member& member = enter(app.process().pid(), std::nullopt, peer.uid);
+void Roster::registered(Application& app, const Credentials& peer, uid_t payer) {
+  Member& member = enter(app.process().pid(), std::nullopt, payer);
   member.app = &app;
   app.tally() = member.tally;
   if (member.hasHadLink) return member.group->update();
@@ -248,9 +281,21 @@ void Roster::unregistered(Application& app) {
   if (member->group != nullptr) member->group->update();
 }
 
-void Roster::catchUp() {
-  if (std::exchange(orderedForCores_, broker_.grantableCores()) == broker_.grantableCores()) return;
-  for (auto& [key, group] : groups_) group.update();
+TimePoint Roster::catchUp(TimePoint now) {
+  if (std::exchange(orderedForCores_, broker_.grantableCores()) != broker_.grantableCores()) {
+    for (auto& [key, group] : groups_) group.update();
+  }
+  TimePoint next = kNever;
+  std::erase_if(pausedUntil_, [&](const auto& entry) {
+    const auto& [pid, until] = entry;
+    if (until > now) {
+      next = std::min(next, until);
+      return false;
+    }
+    poller_.resume(members_.at(pid).link->fd(), linkTokenOf(pid));
+    return true;
+  });
+  return next;
 }
 
 std::uint64_t Roster::change(const SettingsChange& change, const Credentials& asker) {

@@ -10,6 +10,7 @@
 #include "control/hosting_packets.h"
 #include "daemon/os/poller.h"
 #include "daemon/serve/group.h"
+#include "daemon/serve/user_shares.h"
 
 namespace weft::arbiter {
 
@@ -25,7 +26,7 @@ class Roster {
 
   // `lookFirst` is for receive().
   Roster(Poller& poller, const Config& config, const Broker& broker, Isolation& isolation,
-         bool lookFirst);
+         UserShares& shares, bool lookFirst);
 
   // Takes `socket`, which is in the poller, and answers its first report. If it refuses, it throws
   // std::runtime_error and leaves the socket.
@@ -37,17 +38,18 @@ class Roster {
 
   // Call this at a hello, while the process is still in its own unit. These two throw
   // std::runtime_error if it has ended.
-  void expect(const Process& process, const Credentials& peer);
+  void expect(const Process& process, uid_t payer);
   // The roster points to the application until unregistered().
-  void registered(Application& app, const Credentials& peer);
+  void registered(Application& app, const Credentials& peer, uid_t payer);
   void unregistered(Application& app);
 
-  // Takes one report, or forgets a process that has ended.
+  // Takes one report, or forgets a process that has ended. It charges the user for that work.
   void handle(std::uint64_t token, TimePoint now);
 
   // catchUp() sends the orders that a new configuration, or a change of the machine, calls for.
   void configChanged() { orderedForCores_.reset(); }
-  void catchUp();
+  // It also resumes the links that have waited long enough. Returns when to call again.
+  TimePoint catchUp(TimePoint now);
 
   // Those that hold or may take cores come first, since a reply may lack room for the last. The
   // broker must have settled.
@@ -65,7 +67,8 @@ class Roster {
   Group& groupFor(uid_t starter, const ServerGroup& reported);
   void hear(Member& member, const ServerReport& report);
   void leaveGroup(Member& member);
-  void readLink(Member& member, TimePoint now);
+  void readLink(Member& member, UserShares::Charge& charge, TimePoint now);
+  void pauseIfOverShare(Member& member, uid_t payer, TimePoint now);
   void closeLink(Member& member);
   void readProcesses(std::vector<Member*> members);
 
@@ -73,14 +76,19 @@ class Roster {
   const Config& config_;
   const Broker& broker_;
   Isolation& isolation_;
+  UserShares& shares_;
   const bool lookFirst_;
+  // When this arbiter started, as in TaskId.
+  const std::uint64_t startTime_;
 
   std::map<pid_t, Member> members_;
+  // The members whose links wait for their user's share.
+  std::map<pid_t, TimePoint> pausedUntil_;
   std::map<GroupKey, Group> groups_;
   // The last changed settings of groups that have lost all their members, the newest first. A
   // master that has never spoken to the arbiter may yet start another worker, with the original
   // ones.
-  std::deque<std::pair<GroupKey, ServerGroup>> emptied_;
+  std::deque<std::pair<GroupKey, Group::History>> emptied_;
   // For members and groups alike.
   std::uint64_t nextNumber_ = 1;
   // The grantable cores that all orders are up to date with.

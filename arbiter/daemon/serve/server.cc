@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "control/status_text.h"
+#include "daemon/decide/budget.h"
 #include "daemon/os/log.h"
 #include "daemon/os/transient_scope.h"
 #include "protocol/channel.h"
@@ -13,22 +14,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// docs/arbiter.md states these limits. Root is held only to the first three.
+using Charge = UserShares::Charge;
+
+// docs/arbiter.md states these limits, and says which of them hold for root. Those of 128 allow for
+// the 64 workers of a server and their successors.
 constexpr Duration kCostOfAMessage = 200us;
 constexpr Duration kMessageBurst = 10'000 * kCostOfAMessage;
 constexpr int kMostSilentPerUser = 64;
+constexpr int kMostSilentPerRootProcess = 128;
 constexpr int kMostApps = 256;
 static_assert(kMostApps < ProtectionTable::kMostSharedThreads);
 constexpr int kMostAppsPerUser = 128;
 constexpr std::size_t kMostConnections = 2048;
-// A move or a resize can take milliseconds, so a user gets one part in so many of the daemon's
-// time.
-constexpr int kTimeShare = 10;
-constexpr Duration kTimeBurst = 5s * kTimeShare;
 constexpr std::size_t kMostScopeJobs = 32;
 
 constexpr Duration kScopeJobPoll = 2ms;
-constexpr Duration kShortestPause = 20ms;
 
 // A connection's token is even. The next odd number is that of its process's pidfd.
 constexpr std::uint64_t kListenerToken = Server::kFirstToken;
@@ -44,6 +44,8 @@ struct Server::Connection {
   std::uint64_t token;
   support::FileDescriptor socket;
   Peer peer;
+  // Whose limits it counts against. The peer gives its rights.
+  uid_t payer = peer.credentials.uid;
   Budget messages{kMessageBurst};
   // These two are set from the hello until the Application has been made.
   std::optional<Process> process;
@@ -62,7 +64,7 @@ Server::Server(Listener& listener, Poller& poller, Broker& broker, Isolation& is
       protector_(protector),
       journal_(journal),
       describe_(std::move(describe)),
-      roster_(poller, config_, broker, isolation, listener.letsDescriptorsIn()),
+      roster_(poller, config_, broker, isolation, shares_, listener.letsDescriptorsIn()),
       nextToken_(kListenerToken + 2) {
   poller_.add(listener_.fd(), kListenerToken);
 }
@@ -128,7 +130,7 @@ void Server::accept(TimePoint now) {
   Connection& added = *connections_.emplace(token, std::move(connection)).first->second;
   try {
     require(Access::kStatus, added);
-    if (!makeRoomFor(added.user())) throw std::runtime_error("too many connections; try later");
+    if (!makeRoomFor(added)) throw std::runtime_error("too many connections; try later");
     poller_.add(added.socket.get(), token);
   } catch (const std::exception& error) {
     reject(added, error.what());
@@ -160,21 +162,30 @@ void Server::recallCredentials(Peer& peer) {
 
 // Silence has no time limit, because `weft run` connects long before its program speaks. Instead a
 // user's oldest silent connection makes way for the newest, which keeps the door open in a flood.
-bool Server::makeRoomFor(uid_t user) {
+// Root's processes are counted apart: a keeper connects for a server that has dropped its
+// privileges, and nothing shows for whom until the first message comes.
+bool Server::makeRoomFor(const Connection& added) {
+  const bool isRoot = added.user() == 0;
   Connection* oldest = nullptr;
   int silent = 0;
   for (const auto& [token, connection] : connections_) {
-    if (connection->user() != user || !connection->silent()) continue;
+    if (connection->user() != added.user() || !connection->silent()) continue;
+    if (isRoot && connection->peer.pid != added.peer.pid) continue;
     if (silent++ == 0) oldest = connection.get();
   }
-  if (silent > kMostSilentPerUser) reject(*oldest, "too many silent connections; connect again");
-  return user == 0 || connections_.size() <= kMostConnections;
+  if (silent > (isRoot ? kMostSilentPerRootProcess : kMostSilentPerUser)) {
+    reject(*oldest, "too many silent connections; connect again");
+  }
+  return isRoot || connections_.size() <= kMostConnections;
 }
 
 void Server::read(Connection& connection, TimePoint now) {
   const Received received = receive(connection.socket.get(), listener_.letsDescriptorsIn());
   if (received.kind == Received::Kind::kNothing) return;
   if (received.kind == Received::Kind::kClosed) return close(connection);
+  // The process may have dropped its privileges since its last message.
+  if (received.sender.uid != 0)
+    connection.payer = payerOf(connection.peer.credentials, received.sender);
   if (received.decoded.error != nullptr) throw std::runtime_error(received.decoded.error);
   if (connection.silent()) return open(connection, received, now);
   if (!received.decoded.message) throw std::runtime_error("that message cannot follow a hello");
@@ -184,22 +195,23 @@ void Server::read(Connection& connection, TimePoint now) {
   // A forked child shares the socket, but does not speak for its parent.
   if (received.sender.pid == connection.app->process().pid()) {
     const Message& message = *received.decoded.message;
-    const Charge charge(*this, connection.user());
+    const Charge charge(shares_, connection.payer);
     connection.app->handle(message, now);
     broker_.settle(Clock::now());
     if (message.header.type == MessageType::kBlock) toSweep_.push_back(connection.token);
   }
-  const TimePoint readyAt = std::max(connection.messages.readyAt(), userReadyAt(connection.user()));
+  const TimePoint readyAt =
+      std::max(connection.messages.readyAt(), shares_.readyAt(connection.payer));
   if (readyAt > now) {
     pause(connection.token, connection.socket.get(), std::max(readyAt, now + kShortestPause));
   }
 }
 
 void Server::open(Connection& connection, const Received& received, TimePoint now) {
-  if (userReadyAt(connection.user()) > now) {
+  if (shares_.readyAt(connection.payer) > now) {
     throw std::runtime_error("this user has had its share of the arbiter's time; try later");
   }
-  const Charge charge(*this, connection.user());
+  const Charge charge(shares_, connection.payer);
   if (received.hosting) return serveHosting(connection, *received.hosting, received.sender, now);
   const MessageType type = received.decoded.message->header.type;
   if (type == MessageType::kQueryStatus) return answerStatus(connection, now);
@@ -255,7 +267,7 @@ void Server::greet(Connection& connection, Process process) {
   for (const auto& [token, other] : connections_) {
     if (other->silent()) continue;
     ++apps;
-    if (other->user() == connection.user()) ++usersApps;
+    if (other->payer == connection.payer) ++usersApps;
     if (other->owner()->pid() == process.pid()) earlier = other.get();
   }
   if (earlier != nullptr) {
@@ -263,13 +275,13 @@ void Server::greet(Connection& connection, Process process) {
       throw std::runtime_error("the process is already registered; share its one client");
     }
     close(*earlier);
-  } else if (apps >= kMostApps || (connection.user() != 0 && usersApps >= kMostAppsPerUser)) {
+  } else if (apps >= kMostApps || (connection.payer != 0 && usersApps >= kMostAppsPerUser)) {
     throw std::runtime_error("too many applications (at most " + std::to_string(kMostApps) +
                              ", and " + std::to_string(kMostAppsPerUser) + " a user); stop one");
   }
 
   const pid_t pid = process.pid();
-  roster_.expect(process, connection.peer.credentials);
+  roster_.expect(process, connection.payer);
   poller_.add(process.pidfd(), connection.token + 1);
   connection.process = std::move(process);
   connection.origin = isolation_.cpusets().hierarchy().groupOf(pid).value_or("");
@@ -297,7 +309,7 @@ void Server::enrol(Connection& connection) {
                                                  connection.user(), *rights, broker_, isolation_,
                                                  protector_, leftOnLoan_);
   connection.process.reset();
-  roster_.registered(*connection.app, connection.peer.credentials);
+  roster_.registered(*connection.app, connection.peer.credentials, connection.payer);
   connection.app->welcome(connection.socket.get());
   logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", user " +
           std::to_string(connection.user()) + ") registered");
@@ -311,25 +323,13 @@ void Server::finishScopeJobs() {
     Connection& connection = *entry->second;
     try {
       job.done.get();
-      const Charge charge(*this, connection.user());
+      const Charge charge(shares_, connection.payer);
       enrol(connection);
     } catch (const std::exception& error) {
       reject(connection, error.what());
     }
     return true;
   });
-}
-
-Server::Charge::~Charge() {
-  if (user == 0) return;
-  const TimePoint now = Clock::now();
-  Budget& budget = server.timeUsed_.try_emplace(user, kTimeBurst).first->second;
-  budget.spend((now - start) * kTimeShare, now);
-}
-
-TimePoint Server::userReadyAt(uid_t user) const {
-  const auto entry = timeUsed_.find(user);
-  return entry != timeUsed_.end() ? entry->second.readyAt() : TimePoint{};
 }
 
 void Server::pause(std::uint64_t token, int fd, TimePoint until) {
@@ -341,14 +341,14 @@ TimePoint Server::catchUp(TimePoint now) {
   for (const std::uint64_t token : toSweep_) {
     const auto entry = connections_.find(token);
     if (entry == connections_.end()) continue;
-    const Charge charge(*this, entry->second->user());
+    const Charge charge(shares_, entry->second->payer);
     entry->second->app->sweepReleased();
   }
   toSweep_.clear();
   finishScopeJobs();
-  roster_.catchUp();
 
-  TimePoint next = scopeJobs_.empty() ? kNever : now + kScopeJobPoll;
+  TimePoint next =
+      std::min(roster_.catchUp(now), scopeJobs_.empty() ? kNever : now + kScopeJobPoll);
   std::erase_if(pausedUntil_, [&](const auto& entry) {
     const auto& [token, until] = entry;
     if (until > now) {
@@ -378,7 +378,7 @@ void Server::reject(Connection& connection, const std::string& reason) {
 
 void Server::close(Connection& connection) {
   const std::uint64_t token = connection.token;
-  const Charge charge(*this, connection.user());
+  const Charge charge(shares_, connection.payer);
   if (connection.app) {
     const Process& owner = connection.app->process();
     std::erase_if(journal_.state().clients,

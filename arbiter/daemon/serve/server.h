@@ -6,13 +6,13 @@
 #include <map>
 #include <memory>
 
-#include "daemon/decide/budget.h"
 #include "daemon/os/poller.h"
 #include "daemon/serve/application.h"
 #include "daemon/serve/config.h"
 #include "daemon/serve/listener.h"
 #include "daemon/serve/roster.h"
 #include "daemon/serve/socket_io.h"
+#include "daemon/serve/user_shares.h"
 
 namespace weft::arbiter {
 
@@ -51,18 +51,8 @@ class Server {
     std::future<void> done;
   };
 
-  // Charges a user for the time from its construction to its destruction.
-  struct Charge {
-    Charge(Server& owner, uid_t payer) : server(owner), user(payer) {}
-    ~Charge();
-
-    Server& server;
-    uid_t user;
-    TimePoint start = Clock::now();
-  };
-
   void accept(TimePoint now);
-  bool makeRoomFor(uid_t user);
+  bool makeRoomFor(const Connection& added);
   void recallCredentials(Peer& peer);
   void read(Connection& connection, TimePoint now);
   void open(Connection& connection, const Received& received, TimePoint now);
@@ -73,7 +63,6 @@ class Server {
   void greet(Connection& connection, Process process);
   void enrol(Connection& connection);
   void finishScopeJobs();
-  TimePoint userReadyAt(uid_t user) const;
   void pause(std::uint64_t token, int fd, TimePoint until);
   void reject(Connection& connection, const std::string& reason);
   void close(Connection& connection);
@@ -86,6 +75,7 @@ class Server {
   Journal& journal_;
   std::function<Status()> describe_;
   Config config_;
+  UserShares shares_;
   Roster roster_;
   // See CoreThread::Context.
   Duration leftOnLoan_{};
@@ -94,7 +84,6 @@ class Server {
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;
   std::uint64_t nextToken_;
   std::map<std::uint64_t, TimePoint> pausedUntil_;
-  std::map<uid_t, Budget> timeUsed_;
   std::list<ScopeJob> scopeJobs_;
   // Connections whose threads have blocked since the last catchUp().
   std::vector<std::uint64_t> toSweep_;
