@@ -15,7 +15,7 @@ target_link_libraries(weft_services PUBLIC weft_support)
 # What the commands make of a status or a machine, which tests give them ready-made.
 add_library(weft_reports STATIC
   doctor/arbiter_checks.cc doctor/cgroup_checks.cc doctor/kernel_checks.cc doctor/machine.cc
-  doctor/units.cc metrics/families.cc metrics/unit_totals.cc
+  doctor/units.cc metrics/families.cc metrics/privileges.cc metrics/unit_totals.cc
   view/applications.cc view/core_map.cc view/lines.cc view/status_json.cc
   view/status_view.cc)
 target_sources(weft_reports PRIVATE doctor/findings_json.cc doctor/server_checks.cc)
@@ -28,7 +28,7 @@ add_library(weft_demo STATIC demo.cc)
 target_link_libraries(weft_demo PRIVATE weft_commands weft_fixtures weft_tables)
 
 add_executable(weft_cli batch.cc doctor.cc executable.cc launch.cc main.cc metrics.cc
-                        metrics/privileges.cc run.cc set.cc socket_choice.cc status.cc top.cc
+                        run.cc set.cc socket_choice.cc status.cc top.cc
                         view/screen.cc)
 target_sources(weft_cli PRIVATE disable.cc enable.cc service/manager.cc service/surroundings.cc)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)

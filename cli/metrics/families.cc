@@ -59,11 +59,9 @@ class Families {
   std::vector<MetricFamily> families_;
 };
 
+// These are the labels of release 0.1.0. One more would make every series a new one.
 Labels labelsOf(const AppStatus& app) {
-  Labels labels = {
-      {"name", app.name}, {"pid", std::to_string(app.pid)}, {"uid", std::to_string(app.uid)}};
-  if (const UnitKey key = unitKeyOf(app); !key.unit.empty()) labels.push_back({"unit", key.unit});
-  return labels;
+  return {{"name", app.name}, {"pid", std::to_string(app.pid)}, {"uid", std::to_string(app.uid)}};
 }
 
 Labels labelsOf(const UnitKey& key) {
@@ -95,6 +93,8 @@ void addMachine(Families& families, const arbiter::Status& status) {
   }
   families.begin("weft_warnings", "Reasons why granted cores are not exclusive at present.")
       .add(status.warnings.size());
+  families.begin("weft_omitted_processes", "Processes for which the arbiter's status had no room.")
+      .add(status.omittedApps);
   families.begin("weft_grants_total", "Cores granted.").add(status.grants);
   families
       .begin("weft_forced_preemptions_total", "Cores taken from threads that kept them too long.")
@@ -110,7 +110,12 @@ void addMachine(Families& families, const arbiter::Status& status) {
   }
 }
 
-void addApps(Families& families, const std::vector<AppStatus>& apps) {
+// An arbiter gives a mode only for a registered process, and one that gives no state lists no
+// other.
+bool hasRuntime(const AppStatus& app) { return app.mode || !app.state; }
+
+void addApps(Families& families, std::vector<AppStatus> apps) {
+  std::erase_if(apps, std::not_fn(hasRuntime));
   const auto each = [&](const std::string& name, const std::string& help, auto valueOf) {
     families.begin(name, help);
     for (const AppStatus& app : apps) families.add(std::invoke(valueOf, app), labelsOf(app));
@@ -189,7 +194,7 @@ prometheus::ClientMetric::Histogram delaysOf(const arbiter::ServerCounters& coun
   prometheus::ClientMetric::Histogram histogram;
   histogram.sample_sum = inSeconds(counters.delayNanoseconds);
   for (std::size_t index = 0; index < counters.delays.size(); ++index) {
-    histogram.sample_count = saturatingSum(histogram.sample_count, counters.delays[index]);
+    histogram.sample_count += counters.delays[index];
     auto& bucket = histogram.bucket.emplace_back();
     bucket.cumulative_count = histogram.sample_count;
     bucket.upper_bound = index < arbiter::kDelayBoundsUs.size()

@@ -11,6 +11,19 @@
 #include "support/text.h"
 
 namespace weft::cli {
+namespace {
+
+std::optional<gid_t> findSystemGroup(const char* name) {
+  const group* entry = ::getgrnam(name);
+  return entry != nullptr ? std::optional(entry->gr_gid) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<gid_t> groupForMonitoring(const GroupFinder& findGroup) {
+  const auto monitors = findGroup("weft-monitor");
+  return monitors ? monitors : findGroup("weft");
+}
 
 void becomeUser(const std::string& user) {
   const std::string quoted = "'" + support::printable(user) + "'";
@@ -25,8 +38,7 @@ void becomeUser(const std::string& user) {
   if (uid == 0) throw std::runtime_error("metrics are never served as root; name another --user");
 
   // initgroups() adds the group that it is given to those that list the user.
-  const group* monitors = ::getgrnam("weft-monitor");
-  if (::initgroups(name.c_str(), monitors != nullptr ? monitors->gr_gid : gid) != 0 ||
+  if (::initgroups(name.c_str(), groupForMonitoring(findSystemGroup).value_or(gid)) != 0 ||
       ::setresgid(gid, gid, gid) != 0 || ::setresuid(uid, uid, uid) != 0 ||
       ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
     support::throwErrno("cannot become the user " + quoted);

@@ -1,16 +1,16 @@
 #include "metrics/unit_totals.h"
 
 #include <algorithm>
-#include <limits>
+#include <functional>
 
 namespace weft::cli {
 namespace {
 
 using arbiter::ServerCounters;
 
-// A counter that has fallen has started again from zero, as after an exec or under a new arbiter.
+// A counter that has fallen has started again from zero, as it does under a new arbiter.
 void addGrowth(std::uint64_t before, std::uint64_t now, std::uint64_t& sum) {
-  sum = saturatingSum(sum, now >= before ? now - before : now);
+  sum += now >= before ? now - before : now;
 }
 
 bool hasStartedAgain(const ServerCounters& before, const ServerCounters& now) {
@@ -19,16 +19,35 @@ bool hasStartedAgain(const ServerCounters& before, const ServerCounters& now) {
          !std::ranges::equal(before.departures, now.departures, std::less_equal());
 }
 
+std::uint64_t highestOf(const ServerCounters& counters) {
+  return std::max({counters.delayNanoseconds, std::ranges::max(counters.delays),
+                   std::ranges::max(counters.departures)});
+}
+
+// Applies `operation` to each counter of `first` and the same one of `second`.
+template <typename Operation>
+ServerCounters combine(ServerCounters first, const ServerCounters& second, Operation operation) {
+  first.delayNanoseconds = operation(first.delayNanoseconds, second.delayNanoseconds);
+  std::ranges::transform(first.delays, second.delays, first.delays.begin(), operation);
+  std::ranges::transform(first.departures, second.departures, first.departures.begin(), operation);
+  return first;
+}
+
 // These counters start again together, so that a histogram's buckets stay in step with its sum.
-void addGrowth(ServerCounters before, const ServerCounters& now, ServerCounters& sum) {
-  if (hasStartedAgain(before, now)) before = {};
-  addGrowth(before.delayNanoseconds, now.delayNanoseconds, sum.delayNanoseconds);
-  for (std::size_t bucket = 0; bucket < now.delays.size(); ++bucket) {
-    addGrowth(before.delays[bucket], now.delays[bucket], sum.delays[bucket]);
-  }
-  for (std::size_t cause = 0; cause < now.departures.size(); ++cause) {
-    addGrowth(before.departures[cause], now.departures[cause], sum.departures[cause]);
-  }
+void addGrowth(const ServerCounters& before, const ServerCounters& now, ServerCounters& sum) {
+  const ServerCounters growth =
+      hasStartedAgain(before, now) ? now : combine(now, before, std::minus());
+  if (highestOf(growth) > UnitTotals::kMostReported) return;
+  sum = combine(sum, growth, std::plus());
+  if (highestOf(sum) > UnitTotals::kMostReported) sum = growth;
+}
+
+// A new arbiter counts the past of the threads that are still there once more, so a lower reading
+// is only a new baseline. It gives 0 for a process that it has not had the time to read.
+void addWaiting(std::uint64_t& last, std::uint64_t now, std::uint64_t& sum) {
+  if (now == 0) return;
+  if (now > last) sum += now - last;
+  last = now;
 }
 
 // Removes the entries that have been absent for too long, and then the oldest of too many.
@@ -63,10 +82,9 @@ std::map<UnitKey, UnitTotals::Counts> UnitTotals::update(
     Entry& unit = units_[key];
     last.seen = unit.seen = now;
 
-    addGrowth(last.counts.waitedNanoseconds, process.waitedNanoseconds,
-              unit.counts.waitedNanoseconds);
+    addWaiting(last.counts.waitedNanoseconds, process.waitedNanoseconds,
+               unit.counts.waitedNanoseconds);
     addGrowth(last.counts.shortNanoseconds, process.shortNanoseconds, unit.counts.shortNanoseconds);
-    last.counts.waitedNanoseconds = process.waitedNanoseconds;
     last.counts.shortNanoseconds = process.shortNanoseconds;
     if (process.counters) {
       if (!unit.counts.server) unit.counts.server.emplace();
@@ -82,10 +100,6 @@ std::map<UnitKey, UnitTotals::Counts> UnitTotals::update(
   forgetAbsent(processes_, now);
   forgetAbsent(units_, now);
   return present;
-}
-
-std::uint64_t saturatingSum(std::uint64_t first, std::uint64_t second) {
-  return first + std::min(second, std::numeric_limits<std::uint64_t>::max() - first);
 }
 
 }  // namespace weft::cli

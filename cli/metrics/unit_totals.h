@@ -25,8 +25,8 @@ struct UnitKey {
 UnitKey unitKeyOf(const arbiter::AppStatus& process);
 
 // Adds up the counters of each unit's processes, from one status to the next. A sum keeps what a
-// process had counted when that process ends, so it never falls. The collector of `weft metrics`
-// owns it, and calls it under its lock.
+// process had counted when that process ends, so it falls only at kMostReported. The collector of
+// `weft metrics` owns it, and calls it under its lock.
 class UnitTotals {
  public:
   using Clock = std::chrono::steady_clock;
@@ -36,6 +36,9 @@ class UnitTotals {
   static constexpr std::chrono::hours kMemory{1};
   // At most this many absent processes are remembered, and as many absent units.
   static constexpr std::size_t kMostAbsent = 4096;
+  // A server can report any count at all, and beyond this one Prometheus could no longer add 1 to
+  // it. A greater step is ignored, and a unit's sums start again rather than pass it.
+  static constexpr std::uint64_t kMostReported = std::uint64_t{1} << 53;
 
   // The counters of one process, or the sums for one unit.
   struct Counts {
@@ -62,8 +65,5 @@ class UnitTotals {
   std::map<pid_t, Entry> processes_;
   std::map<UnitKey, Entry> units_;
 };
-
-// The sum, or the highest number if that is less. An application can report any count at all.
-std::uint64_t saturatingSum(std::uint64_t first, std::uint64_t second);
 
 }  // namespace weft::cli

@@ -2,10 +2,12 @@
 #include <prometheus/text_serializer.h>
 
 #include <limits>
+#include <map>
 #include <set>
 #include <sstream>
 
 #include "metrics/families.h"
+#include "metrics/privileges.h"
 #include "run_program.h"
 
 namespace weft::cli {
@@ -79,7 +81,8 @@ TEST_F(Metrics, AUnitsCountersLastThroughAReloadAndARestart) {
   EXPECT_FALSE(contains(text, "nginx"));
   // This is another process with an old pid.
   scrapeProcesses({nginx(11, 2)});
-  expectEveryCounterOfNginxAt(11);
+  EXPECT_TRUE(has(R"(weft_unit_short_of_cores_seconds_total{unit="nginx.service"} 11)"));
+  EXPECT_TRUE(has(R"(weft_unit_ready_delay_seconds_sum{unit="nginx.service"} 11)"));
 }
 
 TEST_F(Metrics, AProcessThatRejoinsANewArbiterIsNotCountedTwice) {
@@ -103,13 +106,49 @@ TEST_F(Metrics, TheHistogramIsCumulativeAndInSeconds) {
   EXPECT_TRUE(has(bucket + R"("+Inf"} 7)"));
 }
 
-TEST_F(Metrics, AbsurdReportsDoNotWrapACounterAround) {
-  constexpr auto kMost = std::numeric_limits<std::uint64_t>::max();
+TEST_F(Metrics, TheTimeWaitedUnderAnEarlierArbiterIsNotAddedAgain) {
+  AppStatus app = nginx(10, 0);
+  // The new arbiter has not read the process at first, and then misses the threads that have ended.
+  const std::pair<int, int> readingsAndSums[] = {{9, 9}, {0, 9}, {7, 9}, {8, 10}, {0, 10}, {9, 11}};
+  for (const auto& [reading, sum] : readingsAndSums) {
+    app.waitedNanoseconds = reading * kSecond;
+    scrapeProcesses({app});
+    EXPECT_TRUE(
+        has(R"(weft_unit_waited_seconds_total{unit="nginx.service"} )" + std::to_string(sum)));
+  }
+}
+
+TEST_F(Metrics, AUnitsCountersGoOnAfterAnAbsurdReport) {
   AppStatus liar = nginx(10, 0);
-  liar.counters = {.delays = {kMost, kMost}};
+  liar.counters = {.delays = {std::numeric_limits<std::uint64_t>::max()}};
   scrapeProcesses({liar, nginx(11, 5)});
-  EXPECT_TRUE(
-      has(R"(weft_unit_ready_delay_seconds_count{unit="nginx.service"} )" + std::to_string(kMost)));
+  expectEveryCounterOfNginxAt(5);
+  scrapeProcesses({liar, nginx(11, 6)});
+  expectEveryCounterOfNginxAt(6);
+
+  // The sums start again when they have no room left.
+  liar.counters = {.delays = {UnitTotals::kMostReported - 6}};
+  scrapeProcesses({liar, nginx(11, 6)});
+  scrapeProcesses({nginx(11, 8)});
+  EXPECT_TRUE(has(R"(weft_unit_ready_delay_seconds_count{unit="nginx.service"} 26)"));
+}
+
+TEST_F(Metrics, TheFamiliesByProcessHaveTheirReleasedLabelsAndOnlyRegisteredProcesses) {
+  AppStatus registered = nginx(10, 0);
+  registered.mode = arbiter::Mode::kAuto;
+  scrapeProcesses({registered,
+                   nginx(11, 0, State::kUnhosted),
+                   nginx(12, 0, State::kNoCores),
+                   {.pid = 13, .name = "under an old arbiter"}});
+  EXPECT_TRUE(has(R"(weft_app_granted_cores{name="nginx",pid="10",uid="0"} 0)"));
+  EXPECT_FALSE(contains(text, R"(pid="11")"));
+  EXPECT_FALSE(contains(text, R"(pid="12")"));
+  EXPECT_TRUE(contains(text, R"(pid="13")"));
+}
+
+TEST_F(Metrics, ProcessesThatTheStatusOmitsAreCounted) {
+  scrape(arbiter::Status{.omittedApps = 3});
+  EXPECT_TRUE(has("weft_omitted_processes 3"));
 }
 
 TEST_F(Metrics, StatesAreCountedByApplicationAndByProcess) {
@@ -121,8 +160,6 @@ TEST_F(Metrics, StatesAreCountedByApplicationAndByProcess) {
   EXPECT_TRUE(has(R"(weft_unit_state{unit="nginx.service",state="unhosted"} 0)"));
   EXPECT_TRUE(has(R"(weft_unit_processes{unit="nginx.service",state="hosted"} 2)"));
   EXPECT_TRUE(has(R"(weft_unit_processes{unit="nginx.service",state="unhosted"} 1)"));
-  EXPECT_TRUE(
-      has(R"(weft_app_granted_cores{name="nginx",pid="10",uid="0",unit="nginx.service"} 0)"));
 }
 
 TEST_F(Metrics, AProcessWithoutAUnitGoesByItsNameWhichStaysText) {
@@ -145,6 +182,16 @@ TEST_F(Metrics, WhatIsNotCountedIsAbsent) {
   EXPECT_TRUE(has(R"(weft_unit_waited_seconds_total{name="linked"} 0)"));
   EXPECT_FALSE(contains(text, "weft_unit_ready_delay"));
   EXPECT_FALSE(contains(text, "weft_unit_departures"));
+}
+
+TEST(Privileges, TheGroupWeftStandsInForAMissingWeftMonitor) {
+  std::map<std::string, std::optional<gid_t>> groups;
+  const auto find = [&](const char* name) { return groups[name]; };
+  EXPECT_EQ(groupForMonitoring(find), std::nullopt);
+  groups["weft"] = 7;
+  EXPECT_EQ(groupForMonitoring(find), 7u);
+  groups["weft-monitor"] = 8;
+  EXPECT_EQ(groupForMonitoring(find), 8u);
 }
 
 TEST(UnitTotals, ForgetsWhatHasBeenAbsentForLongAndTheOldestOfTooMuch) {

@@ -264,12 +264,8 @@ TEST_F(Watching, MetricsPassPromtoolWithAHostileNameAndWithoutAnArbiter) {
     const ChildProcess process({link, probe.command()[1], socket});
     probe.ask(3);
     ASSERT_TRUE(probe.getsOnly(core));
-    std::string labels =
+    const std::string labels =
         R"({name="a\"} 1\\x0a\\\\\\xff",pid=")" + std::to_string(process.pid()) + R"(",uid="0")";
-    // The test itself may run in a unit.
-    ASSERT_TRUE(serves("\nweft_app_granted_cores" + labels));
-    const auto start = metrics.find(labels);
-    labels = metrics.substr(start, metrics.find("} ", start + labels.size()) - start);
     EXPECT_TRUE(serves("\nweft_app_granted_cores" + labels + "} 1\n"));
     EXPECT_TRUE(mentions(metrics, "\nweft_app_demand_cores" + labels + "} 3\n"));
     EXPECT_TRUE(mentions(metrics, "\nweft_app_unmet_cores" + labels + ",reason=\"no_cores\"} 2\n"));
