@@ -92,6 +92,14 @@ void checkInaccessible(const ServiceFacts& service, Obstacles& obstacles) {
   }
 }
 
+// Whether other programs keep their files in this folder on any machine.
+bool isSharedFolder(const std::string& folder) {
+  const std::string parent = folder.substr(0, folder.rfind('/'));
+  // An empty parent stands for the root.
+  return std::ranges::count(Paths{"", "/var", "/home", "/run/user"}, parent) > 0 ||
+         std::ranges::count(Paths{"/run/lock", "/run/user", "/dev/shm"}, folder) > 0;
+}
+
 void checkEmptied(const ServiceFacts& service, Obstacles& obstacles) {
   const UnitSettings& settings = service.settings;
   const Paths bound = pathsOf(service, "BindPaths BindReadOnlyPaths");
@@ -101,12 +109,21 @@ void checkEmptied(const ServiceFacts& service, Obstacles& obstacles) {
       obstacles.push_back({Kind::kLoosened, key + "= hides " + describe(code),
                            "BindReadOnlyPaths=" + written(code)});
     }
-    // With "-", the service starts even if the arbiter has never made that folder.
-    const Paths socket = covered({service.surroundings.socketFolder}, folders, bound);
-    if (!service.surroundings.socketFolder.empty() && !socket.empty()) {
-      obstacles.push_back({Kind::kLoosened, key + "= hides the arbiter's socket",
-                           "BindReadOnlyPaths=" + written(socket, "-")});
+    const std::string& folder = service.surroundings.socketFolder;
+    if (folder.empty() || covered({folder}, folders, bound).empty()) return;
+    // A restart of the arbiter replaces the socket, so only its whole folder can be mounted.
+    if (isSharedFolder(folder) || std::ranges::count(folders, folder) > 0) {
+      obstacles.push_back(
+          {Kind::kFatal,
+           key + "= hides the arbiter's socket, and mounting its folder would show all of " +
+               printable(folder),
+           "give the socket a folder of its own, such as /run/weft, that the setting does not "
+           "name"});
+      return;
     }
+    // With "-", the service starts even if the arbiter has never made that folder.
+    obstacles.push_back({Kind::kLoosened, key + "= hides the arbiter's socket",
+                         "BindReadOnlyPaths=" + written({folder}, "-")});
   };
   check("TemporaryFileSystem", pathsOf(service, "TemporaryFileSystem"));
   if (settings.value("ProtectHome") == "tmpfs")

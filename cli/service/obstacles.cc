@@ -87,7 +87,8 @@ void checkUser(const ServiceFacts& service, Obstacles& obstacles) {
 
 void checkFilters(const ServiceFacts& service, Obstacles& obstacles) {
   const UnitSettings& settings = service.settings;
-  if (!listsAllow(settings, "RestrictAddressFamilies", {"AF_UNIX", "AF_LOCAL"})) {
+  if (!service.surroundings.socketFolder.empty() &&
+      !listsAllow(settings, "RestrictAddressFamilies", {"AF_UNIX", "AF_LOCAL"})) {
     obstacles.push_back({Kind::kLoosened,
                          "RestrictAddressFamilies= forbids a connection to the arbiter",
                          "RestrictAddressFamilies=AF_UNIX"});

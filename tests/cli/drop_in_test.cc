@@ -171,6 +171,27 @@ TEST_F(DropIn, FindsWhatStandsInTheWayAndNothingElse) {
   EXPECT_EQ(found("User=a"), "FAIL User");
 }
 
+TEST_F(DropIn, MountsNoFolderThatTheSocketSharesWithOthers) {
+  const std::tuple<const char*, const char*, const char*> cases[] = {
+      {"/run", "TemporaryFileSystem=/run", "FAIL TemporaryFileSystem"},
+      {"/var/lib", "TemporaryFileSystem=/var", "FAIL TemporaryFileSystem"},
+      {"/srv/data", "TemporaryFileSystem=/srv/data", "FAIL TemporaryFileSystem"},
+      {"/tmp", "PrivateTmp=yes", "FAIL PrivateTmp"},
+      {"/home/me", "ProtectHome=tmpfs", "FAIL ProtectHome"},
+      {"/tmp/weft", "PrivateTmp=yes", "BindReadOnlyPaths=-/tmp/weft"},
+      {"/run", "PrivateTmp=yes", ""},
+  };
+  for (const auto& [folder, settings, expected] : cases) {
+    surroundings.socketFolder = folder;
+    EXPECT_EQ(found(settings), expected) << folder;
+  }
+}
+
+TEST_F(DropIn, OpensNoWayToAnArbiterThatIsNotWanted) {
+  surroundings.socketFolder = "";
+  EXPECT_EQ(found("RestrictAddressFamilies=AF_INET\nTemporaryFileSystem=/run\nUser=a"), "");
+}
+
 TEST_F(DropIn, AsksAboutTheProgramAsTheServicesUser) {
   surroundings.obstacleToPreloading = [](const Launch& launch) {
     return launch.path == "/bin/a" && launch.user == "a" && !launch.noNewPrivileges
