@@ -138,6 +138,10 @@ Command setCommand() {
   return {.name = "set",
           .summary = "Change the given settings of a running server, and keep the others",
           .flags = {"socket", "min_cores", "max_cores", "priority", "mode"},
+          .flagHelp = {{"min_cores", "cores to hold even when idle"},
+                       {"max_cores", "the most cores to ask for"},
+                       {"priority", "0, served first, to 7"},
+                       {"mode", "auto, dedicated (cores that poll) or lend"}},
           .operands = "APP",
           .runsProgram = false,
           .run = set};

@@ -47,7 +47,9 @@ void printHelp(const Program& program, const Command& command) {
   std::printf("%s\n\nUsage: %s\n\n", command.summary.c_str(), usageOf(program, command).c_str());
   for (const auto& name : command.flags) {
     const auto flag = describe(name);
-    std::printf("  %-17s  %s\n", synopsis(flag).c_str(), flag.description.c_str());
+    const auto own = command.flagHelp.find(name);
+    const std::string& help = own != command.flagHelp.end() ? own->second : flag.description;
+    std::printf("  %-17s  %s\n", synopsis(flag).c_str(), help.c_str());
   }
 }
 

@@ -25,6 +25,13 @@ TEST(CommandLine, HelpListsCommandsAndTheirOwnFlags) {
   EXPECT_TRUE(runProgram({kWeft, "--version"}).output.starts_with("weft "));
 }
 
+TEST(CommandLine, SetGivesNoDefaultsForTheSettingsThatItKeeps) {
+  const std::string help = runProgram({kWeft, "set", "--help"}).output;
+  const std::string settings = help.substr(help.find("--min_cores=N"));
+  EXPECT_TRUE(contains(settings, "--mode=MODE"));
+  EXPECT_FALSE(contains(settings, "default"));
+}
+
 TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
   const std::pair<CommandLine, const char*> mistakes[] = {
       {{kWeft}, "no command given"},

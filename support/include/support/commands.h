@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct Command {
   std::string summary;
   // Names of the gflags that apply. Any other flag is an error.
   std::vector<std::string> flags;
+  // What --help says, by name, of the flags that mean something else here than in other commands.
+  std::map<std::string, std::string> flagHelp = {};
   // The name that --help gives to the arguments after the flags. If it is empty, the command takes
   // no arguments; otherwise it needs at least one.
   std::string operands;
