@@ -16,7 +16,7 @@ void ServerLink::send(const ServerReport& report) noexcept {
   sendPacket(connection_.get(), encodeReport(report));
 }
 
-std::optional<ServerOrders> ServerLink::receive() {
+std::optional<ServerOrders> ServerLink::receive() try {
   // Enough for orders, and for the cause of any refusal on a link.
   constexpr std::size_t kMostBytes = 1024;
   const auto reply = takeReply(connection_.get(), socket_, kMostBytes);
@@ -28,6 +28,9 @@ std::optional<ServerOrders> ServerLink::receive() {
         " sent orders that make no sense; use the same release of Weft on both sides");
   }
   return orders;
+} catch (const ArbiterTooOld&) {
+  isArbiterTooOld_ = true;
+  throw;
 }
 
 void noteUnhosted(int connection, const ServerGroup& group, std::string_view reason) noexcept {

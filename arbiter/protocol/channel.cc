@@ -122,7 +122,8 @@ std::optional<Reply> takeReply(int connection, const std::string& path, std::siz
     // This is how an earlier release refuses the messages that were added with other sizes.
     if (reply.body == "the message has the wrong size" ||
         reply.body == "the message type is unknown") {
-      fail(path, "is too old for this; upgrade weft-arbiter and restart it");
+      throw ArbiterTooOld("the arbiter at " + support::printable(path) +
+                          " is too old for this; upgrade weft-arbiter and restart it");
     }
     fail(path, "refused: " + support::printable(reply.body));
   }

@@ -5,12 +5,19 @@
 
 #include <chrono>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
 #include "protocol/messages.h"
 #include "support/file_descriptor.h"
 
 namespace weft::arbiter {
+
+// The arbiter has refused a message that was added after its release.
+class ArbiterTooOld : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 // Throws std::runtime_error if `path` cannot name a socket.
 sockaddr_un socketAddress(const std::string& path);

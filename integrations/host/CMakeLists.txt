@@ -18,15 +18,14 @@ target_link_libraries(weft_host_launch PUBLIC weft_hosting weft_arbiter_control)
 
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
 add_library(weft_host SHARED
-  interpose/affinity.cc interpose/clocks.cc interpose/closing.cc
-  interpose/descriptors.cc interpose/epoll.cc
-  interpose/exec.cc interpose/holding.cc interpose/limits.cc interpose/locks.cc
-  interpose/main_thread.cc
-  interpose/privileges.cc interpose/processes.cc interpose/signals.cc interpose/system_calls.cc
-  interpose/threads.cc interpose/waits.cc interpose/wrapping.cc
+  interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/descriptors.cc
+  interpose/epoll.cc interpose/exec.cc interpose/holding.cc interpose/limits.cc interpose/locks.cc
+  interpose/main_thread.cc interpose/privileges.cc interpose/processes.cc interpose/signals.cc
+  interpose/system_calls.cc interpose/threads.cc interpose/waits.cc interpose/wrapping.cc
   supervise/arbiter_contact.cc supervise/hosting_state.cc supervise/own_threads.cc
   supervise/spare_threads.cc supervise/supervisor.cc
-  worker/descriptors.cc worker/lock_waits.cc worker/priority_loan.cc worker/signal_actions.cc
+  worker/descriptors.cc worker/lock_waits.cc worker/own_descriptors.cc
+  worker/priority_loan.cc worker/signal_actions.cc
   worker/status_file.cc worker/worker.cc worker/workers.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON
@@ -37,3 +36,9 @@ target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-unde
 # Fortified headers turn some of the wrapped functions into inline ones. Link-time optimisation
 # does not see the functions that are defined in assembly.
 target_compile_options(weft_host PRIVATE -U_FORTIFY_SOURCE -fno-lto)
+# The C library declares these files' functions noexcept. Yet cancellation, or a signal handler that
+# calls pthread_exit(), unwinds the stack through them, and that must not end the process.
+set_source_files_properties(
+  interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/locks.cc
+  interpose/privileges.cc interpose/signals.cc interpose/system_calls.cc
+  PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fasynchronous-unwind-tables" SKIP_PRECOMPILE_HEADERS ON)

@@ -12,6 +12,7 @@
 
 #include <unistd.h>
 
+#include <bit>
 #include <cstring>
 
 #include "hosting/hosting.h"
@@ -170,6 +171,15 @@ Time AdoptedThread::State::beginTurn() {
   return now;
 }
 
+bool passOnFromIdleCore(int number, ucontext_t& interrupted) {
+  Dispatcher* const core = Dispatcher::current();
+  if (core == nullptr) return false;
+  core->adoptionState().takesSignals = false;
+  ::sigaddset(&interrupted.uc_sigmask, number);
+  rawSyscall(SYS_kill, ::getpid(), number, 0);
+  return true;
+}
+
 AdoptedThread::AdoptedThread() : state_(new State) {
   Thread& thread = state_->thread;
   thread.threadPointer = threadPointer();
@@ -210,6 +220,16 @@ bool AdoptedThread::returnToKernelThread() {
 }
 
 void AdoptedThread::restoreSignals() { changeSignalMask(SIG_SETMASK, state_->ownMask); }
+
+bool AdoptedThread::hasPendingSignal() const {
+  SignalBits pending = 0;
+  rawSyscall(SYS_rt_sigpending, reinterpret_cast<long>(&pending), sizeof pending, 0);
+  for (pending &= ~state_->ownMask; pending != 0; pending &= pending - 1) {
+    const sighandler_t handler = actionOf(std::countr_zero(pending) + 1).handler;
+    if (handler != SIG_DFL && handler != SIG_IGN) return true;
+  }
+  return false;
+}
 
 // The return from a handler restores the mask and the alternate stack that are saved in its frame.
 // That will happen on the thread's own kernel thread, so the core has to do its part now.

@@ -251,7 +251,7 @@ TEST_F(Debugging, MemcachedIsTracedAfterItDetachesAndDropsItsRightsUntilItIsKill
   EXPECT_GT(trace.named("unnamed-").size(), 10);
 }
 
-TEST_F(Debugging, WeftRunRefusesATraceThatCannotBeWritten) {
+TEST_F(Debugging, WeftRunNamesATraceThatCannotBeWritten) {
   const Finished run = runProgram({kWeft, "run", "--socket=none", "--", "true"},
                                   {"WEFT_TRACE=" + folder_.file("absent/trace")});
   EXPECT_TRUE(failedWith(run, 0, "WEFT_TRACE: cannot write"));

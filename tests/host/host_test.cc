@@ -11,6 +11,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <csignal>
+#include <filesystem>
 #include <functional>
 #include <mutex>
 #include <vector>
@@ -273,6 +274,50 @@ TEST(Host, ANewEpollInstanceMayReuseADescriptorNumber) {
       EXPECT_EQ(loop.peek(20'000), 1);
       EXPECT_TRUE(isOnCore());
     }
+  });
+}
+
+TEST(Host, AnEpollInstanceMayReplaceAnotherThroughDup2) {
+  startWorker([] {
+    Loop first;
+    Loop second;
+    first.turn();
+    ASSERT_GE(::dup2(second.epoll.get(), first.epoll.get()), 0);
+    const auto ringer = startWorker([&] {
+      std::this_thread::sleep_for(5ms);
+      second.ring();
+    });
+    EXPECT_EQ(first.peek(-1), 1);
+  });
+}
+
+TEST(Host, ClosingUnknownDescriptorsLeavesTheRuntimeItsOwnAndAChildNone) {
+  const auto countOpen = [] {
+    return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"));
+  };
+  ::closefrom(STDERR_FILENO + 1);
+  const auto before = countOpen();
+  startWorker([&] {
+    Loop().turn();
+    ::closefrom(STDERR_FILENO + 1);
+    for (int fd = STDERR_FILENO + 1; fd < 5000; ++fd) ASSERT_EQ(::close(fd), -1);
+    EXPECT_EQ(Loop().peek(2), 0);
+    EXPECT_TRUE(isOnCore());
+    const pid_t child = ::fork();
+    if (child == 0) ::_exit(countOpen() == before ? 0 : 1);
+    int status = 1;
+    ::waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  });
+}
+
+TEST(Host, TheCoresDoNotInheritTheAffinityOfTheFirstWorker) {
+  const auto cpus = support::getAffinity();
+  startWorker([&] {
+    ASSERT_TRUE(support::setAffinity({cpus[0]}));
+    Loop().turn();
+    EXPECT_EQ(support::getAffinity(kernelThread()), cpus);
+    EXPECT_EQ(support::getAffinity(), support::CpuList{cpus[0]});
   });
 }
 

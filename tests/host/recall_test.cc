@@ -155,6 +155,35 @@ TEST(Recall, AWorkerCanBeCancelledInItsWait) {
   EXPECT_EQ(result, PTHREAD_CANCELED);
 }
 
+TEST(Recall, AThreadCanBeCancelledAsSoonAsItIsCreated) {
+  Loop().turn();
+  const auto wait = [](void*) -> void* {
+    Loop().await();
+    return nullptr;
+  };
+  for (int round = 0; round < 100; ++round) {
+    pthread_t thread{};
+    ASSERT_EQ(::pthread_create(&thread, nullptr, wait, nullptr), 0);
+    ::pthread_cancel(thread);
+    void* result = nullptr;
+    ::pthread_join(thread, &result);
+    ASSERT_EQ(result, PTHREAD_CANCELED);
+  }
+}
+
+TEST(Recall, AnIdleCoreLeavesASignalThatEveryThreadBlocksPending) {
+  sigset_t pipe;
+  ::sigemptyset(&pipe);
+  ::sigaddset(&pipe, SIGPIPE);
+  ::pthread_sigmask(SIG_BLOCK, &pipe, nullptr);
+  for (int round = 0; round < 3; ++round) {
+    Loop().turn();
+    ::kill(::getpid(), SIGPIPE);
+    std::this_thread::sleep_for(1ms);
+    EXPECT_EQ(::sigwaitinfo(&pipe, nullptr), SIGPIPE);
+  }
+}
+
 TEST(ThreadsClock, CountsWorkOnACoreButNotWaitsOrOtherWorkers) {
   startWorker([] {
     Loop loop;

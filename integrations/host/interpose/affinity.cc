@@ -12,6 +12,7 @@
 #include "host/interpose/wrapping.h"
 #include "host/launch/settings.h"
 #include "host/supervise/hosting_state.h"
+#include "host/supervise/own_threads.h"
 #include "host/worker/workers.h"
 
 namespace weft::host {
@@ -61,6 +62,7 @@ int noteChoice(const Target& target, std::size_t size, const cpu_set_t* set, int
   if ((error != 0 && error != EINVAL) || !isPretending()) return error;
   const cpu_set_t chosen = ownCpusIn(size, set);
   if (error != 0 && CPU_COUNT(&chosen) == 0) return error;
+  notePinnedThread();
   Workers::all().forEach([&](Worker& worker) {
     if (!target.is(worker)) return;
     worker.view().affinity = chosen;
@@ -78,6 +80,7 @@ std::optional<cpu_set_t> affinityOfNewThread(const pthread_attr_t* attributes) {
   if (cpu_set_t set; attributes != nullptr &&
                      ::pthread_attr_getaffinity_np(attributes, sizeof set, &set) == 0 &&
                      CPU_COUNT(&set) != CPU_SETSIZE) {
+    notePinnedThread();
     return ownCpusIn(sizeof set, &set);
   }
   Workers::all().forEach([&](Worker& worker) {

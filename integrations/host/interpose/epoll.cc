@@ -1,5 +1,6 @@
 // Waiting in epoll, which moves a server's thread to a core.
 
+#include <pthread.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -37,6 +38,7 @@ int waitAsWorker(int epoll, epoll_event* events, int capacity, nanoseconds timeo
     if (!workers.isOpeningSoon() && !workers.isGateOpen()) return waitInKernel(timeout);
   }
 
+  ::pthread_testcancel();
   const Deadline deadline = timeout.count() < 0 ? Deadline() : timeout;
   for (;;) {
     const bool wasOpeningSoon = workers.isOpeningSoon();

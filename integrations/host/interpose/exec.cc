@@ -9,9 +9,11 @@
 
 #include <alloca.h>
 #include <dlfcn.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,6 +34,7 @@ constexpr std::size_t kMostVariables = 2048;
 struct Restoration {
   std::string programName;
   std::vector<std::string> variables;
+  struct stat program {};
 };
 const Restoration* restoration = nullptr;
 
@@ -47,7 +50,8 @@ bool has(std::span<char* const> environment, std::string_view name) {
 // be a name that is still to be looked up in PATH.
 void beforeExec(const char* file, bool searchesPath) {
   returnToKernelThread(Departure::kProcess);
-  if (hasHostingEnded() || !isTheCommand() || file == nullptr) return;
+  // A server may execute itself anew from a signal handler, where the check is not safe.
+  if (isOfServer() || hasHostingEnded() || !isTheCommand() || file == nullptr) return;
   if (searchesPath && std::string_view(file).find('/') == std::string_view::npos) return;
   if (const std::string obstacle = obstacleToHosting(file); !obstacle.empty()) {
     warnIfUnhostable(file);
@@ -60,9 +64,18 @@ void beforeExecWithList(const long* arguments) {
   beforeExec(reinterpret_cast<const char*>(arguments[0]), kSearchesPath);
 }
 
+// After an upgrade the name is the same, and otherwise at least the file is.
+bool isOwnProgram(const char* file) {
+  struct stat status {};
+  return restoration != nullptr &&
+         (restoration->programName == file ||
+          (::stat(file, &status) == 0 && status.st_ino == restoration->program.st_ino &&
+           status.st_dev == restoration->program.st_dev));
+}
+
 bool needsRestoring(const char* file, std::span<char* const> environment) {
   if (restoration == nullptr || environment.size() > kMostVariables) return false;
-  if (isOfServer() && restoration->programName != file) return false;
+  if (isOfServer() && !isOwnProgram(file)) return false;
   // Whoever has removed only LD_PRELOAD means it.
   return std::ranges::none_of(
       environment, [](std::string_view entry) { return entry.starts_with(kGroupVariable); });
@@ -86,6 +99,17 @@ int execRestoring(Exec exec, const char* file, char* const* arguments, char* con
   return exec(file, arguments, restored);
 }
 
+// A server passes its keeper on only to itself.
+int execKeeping(Exec exec, const char* file, char* const* arguments, char* const* environment) {
+  const bool passesOn = isOfServer() && !hasHostingEnded() && isOwnProgram(file) &&
+                        settings().keeper.setInheritable(true);
+  execRestoring(exec, file, arguments, environment);
+  const int error = errno;
+  if (passesOn) settings().keeper.setInheritable(false);
+  errno = error;
+  return -1;
+}
+
 }  // namespace
 
 void prepareForExec(const char* programName) {
@@ -96,6 +120,7 @@ void prepareForExec(const char* programName) {
   }
   auto* const kept = new Restoration{programName, settings().variables};
   kept->variables.push_back(std::string("LD_PRELOAD=") + library.dli_fname);
+  ::stat("/proc/self/exe", &kept->program);
   restoration = kept;
 }
 
@@ -112,12 +137,12 @@ extern "C" {
 
 int execve(const char* path, char* const arguments[], char* const environment[]) noexcept {
   weft::host::beforeExec(path, /*searchesPath=*/false);
-  return weft::host::execRestoring(WEFT_NEXT(execve), path, arguments, environment);
+  return weft::host::execKeeping(WEFT_NEXT(execve), path, arguments, environment);
 }
 
 int execvpe(const char* file, char* const arguments[], char* const environment[]) noexcept {
   weft::host::beforeExec(file, /*searchesPath=*/true);
-  return weft::host::execRestoring(WEFT_NEXT(execvpe), file, arguments, environment);
+  return weft::host::execKeeping(WEFT_NEXT(execvpe), file, arguments, environment);
 }
 
 int execv(const char* path, char* const arguments[]) noexcept {

@@ -34,18 +34,21 @@ void beforeFilter() {
       "use systemd's SystemCallFilter= instead");
 }
 
-namespace {
-
-void beforeThreadsRights(const long* /*arguments*/) { beforeChangeToOneThread(); }
-
+// PR_SET_NO_NEW_PRIVS and the bounding set count only at exec, which never happens on a core.
 void beforePrctl(const long* arguments) {
   const auto option = static_cast<int>(arguments[0]);
   // A filter without a program only asks whether the kernel has filters.
   if (option == PR_SET_SECCOMP && (arguments[1] != SECCOMP_MODE_FILTER || arguments[2] != 0)) {
     return beforeFilter();
   }
+  // These two decide which capabilities the thread keeps through setuid().
+  if (option == PR_SET_SECUREBITS || option == PR_SET_KEEPCAPS) return beforeChangeToOneThread();
   returnToKernelThread(Departure::kThread);
 }
+
+namespace {
+
+void beforeThreadsRights(const long* /*arguments*/) { beforeChangeToOneThread(); }
 
 // The C library changes every thread's credentials from a signal handler, which goes by the
 // thread-local storage that it finds. So each thread must be on its own kernel thread.

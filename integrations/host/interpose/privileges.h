@@ -9,4 +9,7 @@ void beforeChangeToOneThread();
 // Call before it installs a seccomp filter.
 void beforeFilter();
 
+// Call before prctl(), with its arguments.
+void beforePrctl(const long* arguments);
+
 }  // namespace weft::host

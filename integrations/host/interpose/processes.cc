@@ -38,6 +38,10 @@ WEFT_ON_KERNEL_THREAD(popen, kProcess)
 WEFT_ON_KERNEL_THREAD(posix_spawn, kProcess)
 WEFT_ON_KERNEL_THREAD(posix_spawnp, kProcess)
 WEFT_ON_KERNEL_THREAD(wordexp, kProcess)
+#if __GLIBC_PREREQ(2, 39)
+WEFT_ON_KERNEL_THREAD(pidfd_spawn, kProcess)
+WEFT_ON_KERNEL_THREAD(pidfd_spawnp, kProcess)
+#endif
 WEFT_REDIRECT(exit, beforeExit)
 WEFT_REDIRECT(quick_exit, beforeExit)
 

@@ -1,6 +1,8 @@
 // The calls that concern signals. A thread's mask, its pending signals and its alternate stack are
 // those of its own kernel thread.
 
+#include "host/interpose/signals.h"
+
 #include <pthread.h>
 #include <sys/signalfd.h>
 
@@ -37,16 +39,6 @@ void endHostingForSignalfd() {
       "it reads a signal from a signalfd, and sends that signal to a single thread");
 }
 
-void noteSignalForThread(long number) {
-  const auto signal = static_cast<int>(number);
-  if (signal <= 0 || signal >= NSIG) return;
-  sentToThreads |= weft::hosting::bitOf(signal);
-  if ((readFromDescriptors & weft::hosting::bitOf(signal)) != 0) endHostingForSignalfd();
-  if (signal == weft::hosting::kRecallSignal) {
-    endHostingBeforeSignal("it sends SIGSTKFLT, which Weft needs; have it use another signal");
-  }
-}
-
 // The sender may be the receiver, whose handler must have run when the call returns.
 template <int kIndex>
 void beforeSignal(const long* arguments) {
@@ -59,12 +51,7 @@ void beforeSignalForThread(const long* arguments) {
   noteSignalForThread(arguments[kIndex]);
 }
 
-void beforeSignalfd(const long* arguments) {
-  SignalBits bits = 0;
-  std::memcpy(&bits, reinterpret_cast<const void*>(arguments[1]), sizeof bits);
-  readFromDescriptors |= bits;
-  if ((sentToThreads & bits) != 0) endHostingForSignalfd();
-}
+void beforeSignalfd(const long* arguments) { noteSignalfd(arguments[1]); }
 
 void ifSavingMask(const long* arguments) {
   if (static_cast<int>(arguments[1]) != 0) returnToKernelThread(Departure::kSignal);
@@ -95,6 +82,23 @@ sighandler_t setHandler(int number, sighandler_t handler, unsigned flags) {
 }
 
 }  // namespace
+
+void weft::host::noteSignalForThread(long number) {
+  const auto signal = static_cast<int>(number);
+  if (signal <= 0 || signal >= NSIG) return;
+  sentToThreads |= weft::hosting::bitOf(signal);
+  if ((readFromDescriptors & weft::hosting::bitOf(signal)) != 0) endHostingForSignalfd();
+  if (signal == weft::hosting::kRecallSignal) {
+    endHostingBeforeSignal("it sends SIGSTKFLT, which Weft needs; have it use another signal");
+  }
+}
+
+void weft::host::noteSignalfd(long set) {
+  SignalBits bits = 0;
+  std::memcpy(&bits, reinterpret_cast<const void*>(set), sizeof bits);
+  readFromDescriptors |= bits;
+  if ((sentToThreads & bits) != 0) endHostingForSignalfd();
+}
 
 // Sending.
 WEFT_REDIRECT(kill, beforeSignal<1>)

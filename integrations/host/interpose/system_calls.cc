@@ -3,7 +3,6 @@
 
 #include <linux/futex.h>
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,9 +10,11 @@
 #include <cstdarg>
 
 #include "host/interpose/privileges.h"
+#include "host/interpose/signals.h"
 #include "host/interpose/wrapping.h"
 #include "host/profiles/linked_code.h"
 #include "host/supervise/hosting_state.h"
+#include "host/worker/signal_actions.h"
 
 namespace {
 
@@ -69,8 +70,23 @@ void before(long number, const Arguments& arguments) {
       }
       break;
     case SYS_prctl:
-      if (static_cast<int>(arguments[0]) == PR_SET_SECCOMP) return beforeFilter();
+      return beforePrctl(arguments.data());
+    case SYS_tkill:
+      noteSignalForThread(arguments[1]);
       break;
+    case SYS_tgkill:
+    case SYS_rt_tgsigqueueinfo:
+      noteSignalForThread(arguments[2]);
+      break;
+    case SYS_signalfd4:
+      noteSignalfd(arguments[1]);
+      break;
+    case SYS_rt_sigaction:
+      if (arguments[1] == 0 || !isCoreSignal(static_cast<int>(arguments[0])) || !hasOwnThreads())
+        break;
+      returnToKernelThread(Departure::kSignal);
+      return endHostingAndWait(
+          "it sets a signal's action without the C library; have it call sigaction");
     case SYS_rseq:
       endHosting(kUsesRseq);
       break;

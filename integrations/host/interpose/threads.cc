@@ -49,18 +49,10 @@ void beforeYield(const long* /*arguments*/) {
   }
 }
 
-// The signal with which the C library cancels a thread must find it on its own kernel thread. The
-// thread is never released, since it may take any time to reach a cancellation point.
-void beforeCancel(const long* arguments) {
-  returnToKernelThread(Departure::kProcess);
-  holdThread(static_cast<pthread_t>(arguments[0]), Departure::kProcess);
-}
-
 }  // namespace
 
 WEFT_ON_KERNEL_THREAD(pthread_exit, kProcess)
 WEFT_ON_KERNEL_THREAD(thrd_exit, kProcess)
-WEFT_REDIRECT(pthread_cancel, beforeCancel)
 WEFT_REDIRECT(sched_yield, beforeYield)
 WEFT_REDIRECT(thrd_yield, beforeYield)
 
@@ -91,6 +83,10 @@ WEFT_ON_KERNEL_THREAD(nice, kThread)
 WEFT_ON_KERNEL_THREAD(capget, kThread)
 WEFT_ON_KERNEL_THREAD(personality, kThread)
 WEFT_ON_KERNEL_THREAD(ptrace, kThread)
+#if __GLIBC_PREREQ(2, 41)
+WEFT_ON_KERNEL_THREAD(sched_setattr, kThread)
+WEFT_ON_KERNEL_THREAD(sched_getattr, kThread)
+#endif
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -118,6 +114,18 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
     noteEndOfThread();
     delete start;
   }
+  return result;
+}
+
+// The signal with which the C library cancels a thread must find it on its own kernel thread. The
+// thread is never released, since it may take any time to reach a cancellation point.
+int pthread_cancel(pthread_t thread) {
+  returnToKernelThread(Departure::kProcess);
+  holdThread(thread, Departure::kProcess);
+  const int result = WEFT_NEXT(pthread_cancel)(thread);
+  // A new thread may have become a Worker only just now. One that is later still finds that it has
+  // been cancelled when it first waits.
+  holdThread(thread, Departure::kProcess);
   return result;
 }
 

@@ -47,6 +47,7 @@ constexpr Call kCalls[] = {WEFT_CALL(socket, AF_UNIX, true),
                            WEFT_CALL(epoll_pwait),
                            WEFT_CALL(sigaltstack),
                            WEFT_CALL(tgkill),
+                           WEFT_CALL(rt_sigpending, -1, true),
                            WEFT_CALL(rt_sigtimedwait),
                            WEFT_CALL(rt_tgsigqueueinfo)};
 

@@ -4,6 +4,7 @@
 #include "host/launch/keeper.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -128,7 +129,9 @@ int Keeper::serve(const std::string& socket) {
   ::prctl(PR_SET_NAME, kName);
   for (;; std::this_thread::sleep_for(kPause)) {
     const Packet request = receivePacket(STDIN_FILENO);
-    if (request.text.empty()) return 0;
+    // An empty packet reads like the end, so only a hang-up counts as that.
+    pollfd state{.fd = STDIN_FILENO};
+    if (request.text.empty() && ::poll(&state, 1, 0) != 0) return 0;
     if (!request.attached) continue;
     const int answer = request.attached.get();
     try {
@@ -151,6 +154,10 @@ Keeper Keeper::inherit(const std::string& text) {
 }
 
 int Keeper::fd() const { return inode_ != 0 && inodeOf(fd_) == inode_ ? fd_ : -1; }
+
+bool Keeper::setInheritable(bool isInheritable) const {
+  return fd() >= 0 && ::fcntl(fd_, F_SETFD, isInheritable ? 0 : FD_CLOEXEC) == 0;
+}
 
 FileDescriptor Keeper::connect() const {
   if (fd() < 0) return {};

@@ -44,6 +44,10 @@ class Keeper {
   // -1 if there is no keeper, or the descriptor has been closed. It is async-signal-safe.
   int fd() const;
 
+  // Says whether programs that this process executes get the descriptor. False if there is no
+  // keeper. It is async-signal-safe too.
+  bool setInheritable(bool isInheritable) const;
+
   // Returns no descriptor if there is no keeper, or it does not answer. Throws what
   // connectDirectly() threw in the keeper.
   support::FileDescriptor connect() const;

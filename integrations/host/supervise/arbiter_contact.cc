@@ -26,7 +26,9 @@ constexpr auto kLongestPauseIfRefused = 10s;
 
 support::FileDescriptor connectToArbiter() {
   const RaisedLimit room;
-  return support::FileDescriptor(renumber(settings().connect().release()));
+  support::FileDescriptor connection(renumber(settings().connect().release()));
+  connection.moveOutOfTheWay();
+  return connection;
 }
 
 void ArbiterContact::update(Clock::time_point now) {
@@ -59,17 +61,19 @@ void ArbiterContact::receive(Clock::time_point now) try {
     pause_ = {};
   }
 } catch (const std::exception& error) {
-  fail(hasLinkAnswered_ ? State::kFailing : State::kRefusesLink, error.what(), now);
+  fail(link_->isArbiterTooOld() ? State::kTooOld : State::kFailing, error.what(), now,
+       /*wasRefused=*/!hasLinkAnswered_);
 }
 
-void ArbiterContact::fail(State state, const std::string& problem, Clock::time_point now) {
+void ArbiterContact::fail(State state, const std::string& problem, Clock::time_point now,
+                          bool wasRefused) {
   link_.reset();
   awaitingSince_.reset();
   state_ = state;
   problem_ = problem;
   pause_ = std::clamp<Clock::duration>(
       2 * pause_, kShortestPause,
-      state == State::kRefusesLink ? kLongestPauseIfRefused : Clock::duration(kLongestPause));
+      wasRefused ? kLongestPauseIfRefused : Clock::duration(kLongestPause));
   retryAt_ = now + pause_;
 }
 

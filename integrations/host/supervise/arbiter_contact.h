@@ -23,11 +23,11 @@ class ArbiterContact {
     kPending,
     // orders() is up to date.
     kAnswering,
-    // The arbiter refused the link. It may be too old for links, and still grant cores.
-    kRefusesLink,
+    // The arbiter is from before links existed, and may still grant cores.
+    kTooOld,
     // Nothing is at the socket's path, and no arbiter has ever answered there.
     kNeverSeen,
-    // The arbiter is gone, hangs, or cannot be reached.
+    // The arbiter is gone, hangs, refuses, or cannot be reached.
     kFailing,
   };
 
@@ -51,7 +51,8 @@ class ArbiterContact {
  private:
   void connect(Clock::time_point now);
   void receive(Clock::time_point now);
-  void fail(State state, const std::string& problem, Clock::time_point now);
+  void fail(State state, const std::string& problem, Clock::time_point now,
+            bool wasRefused = false);
 
   std::optional<arbiter::ServerLink> link_;
   State state_ = State::kPending;

@@ -14,6 +14,7 @@
 #include "host/supervise/own_threads.h"
 #include "host/supervise/spare_threads.h"
 #include "host/supervise/supervisor.h"
+#include "host/worker/own_descriptors.h"
 #include "host/worker/signal_actions.h"
 #include "host/worker/status_file.h"
 #include "host/worker/workers.h"
@@ -93,7 +94,8 @@ bool startSupervisor() try {
 
 // The child has none of Weft's threads. It is hosted in its own right if it waits in epoll_wait().
 void restartInChild() {
-  if (Supervisor* parents = supervisor.exchange(nullptr)) parents->closeDescriptors();
+  supervisor = nullptr;
+  closeOwnDescriptors();
   phase = kNotBegun;
   supervisorsThread = 0;
   liveThreads = 1;
@@ -116,7 +118,8 @@ void prepareHosting() {
 }
 
 void beginHosting() {
-  hasBegun = true;
+  // The programs that a server runs have no business with its keeper.
+  if (!hasBegun.exchange(true) && !hasHostingEnded()) settings().keeper.setInheritable(false);
   if (!Workers::all().isOwnProcess() || (profile().hostsOnlyChildren && !isForked)) return;
   if (std::uint32_t before = kNotBegun; phase.compare_exchange_strong(before, kStarting)) {
     if (!startSupervisor()) reportEnd();

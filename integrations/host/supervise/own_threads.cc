@@ -7,6 +7,7 @@
 #include <csignal>
 #include <span>
 
+#include "host/launch/settings.h"
 #include "host/profiles/process_limits.h"
 #include "host/supervise/spare_threads.h"
 
@@ -16,6 +17,7 @@ namespace {
 [[gnu::tls_model("initial-exec")]] thread_local bool isCreatingOwn = false;
 [[gnu::tls_model("initial-exec")]] thread_local bool avoidsSpares = false;
 std::atomic<bool> isMemoryLocked = false;
+std::atomic<bool> hasPinnedThreads = false;
 
 // The C library takes the room for thread-local storage out of a thread's stack.
 std::size_t stackSize() {
@@ -45,6 +47,8 @@ int startOwnThread(void (*function)(), bool mayBeSpare) {
     // A spare thread is detached already, and this then does nothing.
     ::pthread_detach(::pthread_self());
     isCreatingOwn = true;
+    // The cores would inherit the CPUs that were meant for one of the server's threads.
+    if (hasPinnedThreads) support::setAffinity(settings().cpus);
     reinterpret_cast<void (*)()>(start)();
     return nullptr;
   };
@@ -73,5 +77,7 @@ int createOwnThread(decltype(&pthread_create) create, pthread_t* thread, void* (
 }
 
 void noteLockedMemory() { isMemoryLocked = true; }
+
+void notePinnedThread() { hasPinnedThreads = true; }
 
 }  // namespace weft::host

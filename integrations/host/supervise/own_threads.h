@@ -20,5 +20,7 @@ int createOwnThread(decltype(&pthread_create) create, pthread_t* thread, void* (
 
 // Call when the server has asked to lock all of its future mappings.
 void noteLockedMemory();
+// Call when it has chosen the CPUs of a thread. No filter forbids Weft to do the same, then.
+void notePinnedThread();
 
 }  // namespace weft::host

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <thread>
 
 #include "host/launch/filter_probe.h"
 #include "host/launch/settings.h"
@@ -24,6 +25,7 @@ using State = ArbiterContact::State;
 
 // Workers that have not come back after this long are probably queued behind a stalled one.
 constexpr auto kWaitBeforeEvacuation = 10ms;
+constexpr auto kWaitBeforeInterrupt = 50ms;
 constexpr auto kPauseAfterFailedStart = 2s;
 // The arbiter may have dropped the runtime's connection, and kept the link.
 constexpr auto kLongestUnregistered = 5s;
@@ -33,12 +35,13 @@ constexpr const char* kSwitchedOff = "it was switched off; use `weft on`";
 constexpr const char* kNoCoresAllowed =
     "the arbiter allows its user no cores; raise max_cores in the arbiter's configuration";
 constexpr const char* kKeepsStalling =
-    "its threads keep blocking or spinning on a core while others wait; have it wait through the "
-    "C library, or run it with one thread";
+    "its threads block or spin on a core instead of waiting in epoll_wait; have them wait through "
+    "a call that Weft wraps";
 
-// A profile that starts the runtime before its workers exist cannot go by their number.
+// It never falls, so threads that come and go cause neither reports nor restarts. A profile that
+// starts the runtime before its workers exist cannot go by their number.
 int expectedWorkers() {
-  const int waiters = Workers::all().waiters();
+  const int waiters = Workers::all().mostWaiters();
   if (!profile().startsRuntimeWithFirstThread) return waiters;
   return std::max(waiters, static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)));
 }
@@ -58,6 +61,7 @@ Supervisor::Supervisor()
 bool Supervisor::step(bool isEnding, void (*onSettled)()) {
   const bool hasContact = !isEnding && !settings().wantsNoArbiter();
   if (hasContact) contact_.update(Clock::now());
+  if (isEnding) contact_.end();
   Clock::time_point now = Clock::now();
   if (isEnding) {
     wanted_.reset();
@@ -72,21 +76,19 @@ bool Supervisor::step(bool isEnding, void (*onSettled)()) {
     Workers::all().setOpeningSoon((mayStart || isPending) && !pause_.isOn(now));
   }
   if (running_ != wanted_ || !running_ || pause_.isOn(now)) setGate(false, now);
-  const bool areBack = isGateOpen_ || bringWorkersBack(now);
+  const bool areBack = isGateOpen_ || bringWorkersBack(isEnding, now);
   if (areBack && (running_ != wanted_ || !running_)) {
     run_.reset();
     running_.reset();
     if (mayStart) start(now);
     now = Clock::now();
   }
-  if (isEnding && !run_) {
-    contact_.end();
-    return false;
-  }
+  if (isEnding && !run_) return false;
   if (areBack && run_ && !pause_.isOn(now)) setGate(true, now);
 
-  if (hasContact) report(areBack, now);
-  if (!run_ && !isPending) say(wanted_ ? startError_ : whyNot_);
+  const std::string why = whyUnhosted(now);
+  if (hasContact) report(why, areBack, now);
+  if (!isPending && !isEnding) say(why);
   if (areBack && !isPending) {
     Workers::all().setOpeningSoon(false);
     onSettled();
@@ -108,21 +110,22 @@ void Supervisor::decide(Clock::time_point now) {
     whyNot_ = reason;
   };
   const State state = contact_.state();
+  const int cpus = static_cast<int>(settings().cpus.size());
   if (settings().wantsNoArbiter() ||
       (state == State::kNeverSeen && settings().config.socket.empty())) {
-    wanted_ = planFor(group_.settings.minCores, /*isEmbedded=*/true);
+    wanted_ = planFor(group_.settings.minCores, cpus);
+    wanted_->isEmbedded = true;
   } else if (state == State::kAnswering) {
     const arbiter::ServerOrders& orders = contact_.orders();
     group_ = orders.group;
     if (!group_.settings.isOn) return refuse(kSwitchedOff);
     if (orders.allowedCores == 0) return refuse(kNoCoresAllowed);
-    wanted_ = planFor(orders.minCores, /*isEmbedded=*/false);
-    wanted_->allowedCores = orders.allowedCores;
+    wanted_ = planFor(orders.minCores, orders.allowedCores);
     if (orders.isRegistered) registeredAt_ = now;
     if (now - registeredAt_ > kLongestUnregistered) running_.reset();
-  } else if (state == State::kRefusesLink) {
+  } else if (state == State::kTooOld) {
     if (!group_.settings.isOn) return refuse(kSwitchedOff);
-    wanted_ = planFor(group_.settings.minCores, /*isEmbedded=*/false);
+    wanted_ = planFor(group_.settings.minCores, cpus);
   } else if (state != State::kPending) {
     refuse(contact_.problem());
   }
@@ -130,13 +133,11 @@ void Supervisor::decide(Clock::time_point now) {
 
 // The runtime has a kernel thread for each core that it could hold, and more cores than workers are
 // of no use. The bound is rounded up so that few of the workers that come later cause a restart.
-Supervisor::Plan Supervisor::planFor(int minCores, bool isEmbedded) const {
+Supervisor::Plan Supervisor::planFor(int minCores, int allowedCores) const {
   const arbiter::ServerSettings& ordered = group_.settings;
   const int useful = static_cast<int>(std::bit_ceil<unsigned>(expectedWorkers()));
-  const int soFar = running_ && running_->isEmbedded == isEmbedded ? running_->maxCores : 0;
-  const int maxCores = std::min(ordered.maxCores, std::max({useful, soFar, minCores}));
-  return {.isEmbedded = isEmbedded,
-          .minCores = std::min(minCores, maxCores),
+  const int maxCores = std::min({ordered.maxCores, allowedCores, std::max(useful, minCores)});
+  return {.minCores = std::min(minCores, maxCores),
           .maxCores = maxCores,
           .priority = ordered.priority,
           .mode = static_cast<Mode>(ordered.mode)};
@@ -154,11 +155,12 @@ void Supervisor::noteLongTurns(Clock::time_point now) {
 }
 
 // The worker that stalls a core is not interrupted, because a signal would end some system calls
-// early. It comes back at its next wait.
-bool Supervisor::bringWorkersBack(Clock::time_point now) {
+// early. It comes back at its next wait. Only the end of hosting cannot wait for that.
+bool Supervisor::bringWorkersBack(bool isEnding, Clock::time_point now) {
   if (!run_) return true;
   const bool isStall = pause_.end() > closedAt_;
-  if (!Workers::all().recallAll(Worker::Urgency::kAtNextWait,
+  const bool isUrgent = isEnding && now - closedAt_ >= kWaitBeforeInterrupt;
+  if (!Workers::all().recallAll(isUrgent ? Worker::Urgency::kAtOnce : Worker::Urgency::kAtNextWait,
                                 isStall ? std::optional(Departure::kStall) : std::nullopt)) {
     run_->endEvacuation();
     return true;
@@ -191,7 +193,8 @@ void Supervisor::start(Clock::time_point now) try {
                       [this](bool leavesNoCore) {
                         hasLongTurn_ = true;
                         if (leavesNoCore) hasStall_ = true;
-                        if (hasCpuTimers_ || Workers::all().waiters() > 1) wake();
+                        const bool holdsUpOthers = leavesNoCore && Workers::all().waiters() > 1;
+                        if (hasCpuTimers_ || (holdsUpOthers && Workers::all().isGateOpen())) wake();
                       },
                   .longTurn = profile().longestTurn});
   running_ = wanted_;
@@ -215,15 +218,15 @@ void Supervisor::setGate(bool isOpen, Clock::time_point now) {
   }
 }
 
-void Supervisor::report(bool isSettled, Clock::time_point now) {
+// A short spell on the workers' own kernel threads is not worth a word.
+std::string Supervisor::whyUnhosted(Clock::time_point now) const {
+  if (!run_) return wanted_ ? startError_ : whyNot_;
+  const bool isLong = now - closedAt_ >= 1s || (pause_.isOn(now) && pause_.length() >= 1s);
+  return !isGateOpen_ && isLong ? kKeepsStalling : "";
+}
+
+void Supervisor::report(const std::string& why, bool isSettled, Clock::time_point now) {
   if (isSettled) actedOn_ = group_;
-  std::string why;
-  if (!run_) {
-    why = wanted_ ? startError_ : whyNot_;
-  } else if (!isGateOpen_ && pause_.end() > closedAt_ &&
-             std::max(pause_.length(), now - closedAt_) >= 1s) {
-    say(why = kKeepsStalling);
-  }
   contact_.report({.group = actedOn_,
                    .whyUnhosted = why,
                    .workers = expectedWorkers(),
@@ -241,7 +244,12 @@ void Supervisor::sleepUntil(Clock::time_point time) {
   pollfd entries[] = {{.fd = bell_.get(), .events = POLLIN},
                       {.fd = contact_.fd(), .events = POLLIN}};
   const timespec left = support::toTimespec(std::max(time - Clock::now(), Clock::duration()));
-  ::ppoll(entries, std::size(entries), time == Clock::time_point::max() ? nullptr : &left, nullptr);
+  const bool isTimed = time != Clock::time_point::max();
+  // The call fails at once in a server that has set its limit on open files to zero.
+  if (::ppoll(entries, std::size(entries), isTimed ? &left : nullptr, nullptr) < 0 ||
+      (entries[0].revents & POLLNVAL) != 0) {
+    std::this_thread::sleep_until(std::min(time, Clock::now() + 50ms));
+  }
   eventfd_t rings = 0;
   if (entries[0].revents != 0) ::eventfd_read(bell_.get(), &rings);
 }
@@ -249,11 +257,6 @@ void Supervisor::sleepUntil(Clock::time_point time) {
 void Supervisor::wake() {
   const eventfd_t one = 1;
   support::rawSyscall(SYS_write, bell_.get(), reinterpret_cast<long>(&one), sizeof one);
-}
-
-void Supervisor::closeDescriptors() {
-  ::close(bell_.get());
-  if (contact_.fd() >= 0) ::close(contact_.fd());
 }
 
 }  // namespace weft::host

@@ -31,9 +31,6 @@ class Supervisor {
   // before each sleep in which no change is under way.
   bool step(bool isEnding, void (*onSettled)());
 
-  // Prints why the server is not hosted, unless that has been said.
-  void say(const std::string& reason);
-
   // ---- For any thread, also in a signal handler ----
 
   // Ends the sleep.
@@ -41,9 +38,6 @@ class Supervisor {
   // From now on, a worker that keeps its core for long is moved to its own kernel thread, so that a
   // timer on that thread's CPU clock can expire.
   static void watchForCpuTimers() { hasCpuTimers_ = true; }
-
-  // For the child of a fork, which must not keep the parent's link open.
-  void closeDescriptors();
 
  private:
   // What a runtime is started with.
@@ -53,19 +47,19 @@ class Supervisor {
     int maxCores = 0;
     int priority = 0;
     Mode mode = Mode::kAuto;
-    // It is here so that a change restarts the runtime, which learns it from the arbiter.
-    int allowedCores = 0;
 
     bool operator==(const Plan&) const = default;
   };
 
   void decide(Clock::time_point now);
-  Plan planFor(int minCores, bool isEmbedded) const;
+  Plan planFor(int minCores, int allowedCores) const;
   void noteLongTurns(Clock::time_point now);
-  bool bringWorkersBack(Clock::time_point now);
+  bool bringWorkersBack(bool isEnding, Clock::time_point now);
   void start(Clock::time_point now);
   void setGate(bool isOpen, Clock::time_point now);
-  void report(bool isSettled, Clock::time_point now);
+  std::string whyUnhosted(Clock::time_point now) const;
+  void say(const std::string& reason);
+  void report(const std::string& why, bool isSettled, Clock::time_point now);
   void sleepUntil(Clock::time_point time);
 
   static inline std::atomic<bool> hasCpuTimers_ = false;

@@ -9,6 +9,7 @@
 
 #include "host/profiles/server_profile.h"
 #include "host/worker/workers.h"
+#include "support/file_descriptor.h"
 #include "support/futex.h"
 
 namespace weft::host {
@@ -44,7 +45,7 @@ int renumber(int fd) {
   const int error = errno;
   const int command = (::fcntl(fd, F_GETFD) & FD_CLOEXEC) != 0 ? F_DUPFD_CLOEXEC : F_DUPFD;
   const int moved = ::fcntl(fd, command, *raised.usual());
-  if (moved >= 0) ::close(fd);
+  if (moved >= 0) support::FileDescriptor(fd).reset();
   errno = error;
   return moved >= 0 ? moved : fd;
 }

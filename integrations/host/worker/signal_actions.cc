@@ -93,7 +93,8 @@ void deliver(int number, siginfo_t* info, ucontext_t& interrupted) {
 void handle(int number, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
   Worker* const worker = Worker::onCore();
-  if (number == kRecallSignal && info->si_code == SI_TKILL && info->si_pid == ::getpid()) {
+  // The kernel leaves the sender out if the user has too many signals pending.
+  if (number == kRecallSignal && (info->si_pid == ::getpid() || info->si_pid == 0)) {
     if (worker != nullptr) worker->answerRecall(interrupted);
     return;
   }
@@ -103,6 +104,8 @@ void handle(int number, siginfo_t* info, void* context) {
   } else if (worker != nullptr && info->si_code <= 0) {
     // Somebody sent it to the process, and the kernel chose this core at a bad moment.
     rawSyscall(SYS_tgkill, ::getpid(), worker->id(), number);
+    return;
+  } else if (info->si_code <= 0 && hosting::passOnFromIdleCore(number, interrupted)) {
     return;
   }
   deliver(number, info, interrupted);

@@ -2,28 +2,14 @@
 
 #include <cerrno>
 #include <exception>
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "host/worker/status_file.h"
 #include "host/worker/workers.h"
-#include "support/futex.h"
+#include "support/raw_syscall.h"
 
 namespace weft::host {
 namespace {
-
-// Which worker has claimed each epoll descriptor. Where threads share an instance, only the first
-// moves to a core. There is one per process, for all its workers.
-struct Claims {
-  support::KernelMutex mutex;
-  std::map<int, Worker*> byDescriptor;
-};
-
-Claims*& claims() {
-  static auto* instance = new Claims;  // Workers outlive static destructors.
-  return instance;
-}
 
 pid_t kernelThreadId() { return static_cast<pid_t>(support::rawSyscall(SYS_gettid, 0, 0, 0)); }
 
@@ -42,13 +28,12 @@ Worker::~Worker() {
   current_ = nullptr;
   Workers::all().remove(*this);
   if (!adopted_) return;
-  releaseDescriptor();
+  adopted_->unwatch(/*isReused=*/epoll_ < 0);
   countWorkers(-1);
 }
 
 // The parent's other threads may have held any lock, so their state is abandoned, not destroyed.
 void Worker::restartInChild() {
-  claims() = new Claims;
   PriorityBorrower::forgetOtherThreads();
   Worker* const self = current_;
   if (self == nullptr) return;
@@ -64,13 +49,14 @@ void Worker::restartInChild() {
 
 void Worker::forgetDescriptor(int fd) {
   if (Workers::all().waiters() == 0 || !Workers::all().isOwnProcess()) return;
-  const std::lock_guard lock(claims()->mutex);
-  if (auto entry = claims()->byDescriptor.extract(fd)) entry.mapped()->epoll_.store(-1);
+  Workers::all().forEach([&](Worker& worker) {
+    if (worker.epoll_ == fd) worker.epoll_ = -1;
+  });
 }
 
 bool Worker::noteWait() {
   if (std::exchange(hasWaited_, true)) return false;
-  ++Workers::all().waiters_;
+  Workers::all().addWaiter();
   return true;
 }
 
@@ -86,22 +72,18 @@ bool Worker::adopt() {
   return true;
 }
 
-// It allocates memory, so the thread may be on its own kernel thread afterwards.
+// Where threads share an instance, only the first to claim it moves to a core.
 bool Worker::watch(int epoll) {
   if (epoll != epoll_.load(std::memory_order_relaxed)) {
-    releaseDescriptor();
-    const std::lock_guard lock(claims()->mutex);
-    if (!claims()->byDescriptor.try_emplace(epoll, this).second) return false;
+    adopted_->unwatch(/*isReused=*/epoll_.exchange(-1) < 0);
+    Workers& workers = Workers::all();
+    const SignalSafeLock lock(workers.mutex_);
+    for (const Worker* other = workers.first_; other != nullptr; other = other->next_) {
+      if (other->epoll_ == epoll) return false;
+    }
     epoll_.store(epoll);
   }
   return adopted_->watch(epoll);
-}
-
-void Worker::releaseDescriptor() {
-  const std::lock_guard lock(claims()->mutex);
-  const int epoll = epoll_.exchange(-1);
-  claims()->byDescriptor.erase(epoll);
-  adopted_->unwatch(/*isReused=*/epoll < 0);
 }
 
 // The run may have been replaced since watch(), and cannot be from step W2 on.
@@ -142,7 +124,7 @@ std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, De
     // The handler runs as the thread's own mask returns. Even one for a signal that came at the
     // last moment must end the wait, or the server would sleep on what the handler has noted.
     const auto cause = causeOfRecall();
-    const bool hadSignal = adopted_->returnToKernelThread();
+    const bool hadSignal = adopted_->returnToKernelThread() || adopted_->hasPendingSignal();
     noteReturn(cause);
     adopted_->restoreSignals();
     if (!hadSignal) return std::nullopt;

@@ -45,7 +45,7 @@ class Worker {
     return worker != nullptr && worker->isOnCore() ? worker : nullptr;
   }
 
-  // Call when the kernel has given the number `fd` to a new epoll instance.
+  // Call when the kernel has given the number `fd` to what may be another epoll instance.
   static void forgetDescriptor(int fd);
 
   bool isOnCore() const { return adopted_ && adopted_->isOnCore(); }
@@ -103,7 +103,6 @@ class Worker {
 
   bool adopt();
   bool watch(int epoll);
-  void releaseDescriptor();
   bool moveToCore();
   std::optional<long> waitOnCore(int epoll, epoll_event* events, int capacity, Deadline deadline);
   void unpin();

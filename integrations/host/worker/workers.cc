@@ -41,6 +41,13 @@ void Workers::add(Worker& worker) {
   ++threads_;
 }
 
+void Workers::addWaiter() {
+  const int count = ++waiters_;
+  for (int most = mostWaiters_; most < count;) {
+    if (mostWaiters_.compare_exchange_weak(most, count)) break;
+  }
+}
+
 void Workers::remove(Worker& worker) {
   const SignalSafeLock lock(mutex_);
   (worker.previous_ != nullptr ? worker.previous_->next_ : first_) = worker.next_;

@@ -46,6 +46,7 @@ class Workers {
   // The threads that are listed, and those of them that have waited in epoll_wait().
   int threads() const { return threads_.load(); }
   int waiters() const { return waiters_.load(); }
+  int mostWaiters() const { return mostWaiters_.load(); }
   arbiter::ServerCounters counters();
 
   // False in a child of vfork(), or of a fork that ran no handlers. Such a child must leave all of
@@ -59,6 +60,7 @@ class Workers {
 
   void add(Worker& worker);
   void remove(Worker& worker);
+  void addWaiter();
 
   static constinit Workers instance_;
 
@@ -66,6 +68,7 @@ class Workers {
   std::atomic<bool> isOpeningSoon_ = false;
   std::atomic<int> threads_ = 0;
   std::atomic<int> waiters_ = 0;
+  std::atomic<int> mostWaiters_ = 0;
   // 0 until the first thread is listed.
   std::atomic<pid_t> process_ = 0;
 

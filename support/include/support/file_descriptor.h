@@ -27,6 +27,10 @@ class FileDescriptor {
   // expects. The descriptor keeps its number if no high one is free.
   void moveOutOfTheWay() noexcept;
 
+  // Has `observer` called with true after each moveOutOfTheWay(), and with false before any
+  // FileDescriptor closes its descriptor.
+  static void observe(void (*observer)(int fd, bool isOpen) noexcept);
+
  private:
   int fd_ = -1;
 };

@@ -34,7 +34,7 @@ struct ServerReport {
   // Why its threads are not on the runtime, as one line with cause and remedy. Empty if they are.
   // The arbiter keeps the first 256 bytes.
   std::string whyUnhosted;
-  // The threads that have waited in epoll_wait() and still live.
+  // The most threads at one time that have waited in epoll_wait().
   int workers = 0;
   ServerCounters counters;
 
@@ -70,12 +70,15 @@ class ServerLink {
   void send(const ServerReport& report) noexcept;
 
   // The next orders, or nothing if none have come. Throws std::runtime_error, with cause and
-  // remedy, once the arbiter has refused or gone. An arbiter from before links existed refuses.
+  // remedy, once the arbiter has refused or gone.
   std::optional<ServerOrders> receive();
+  // Whether receive() has thrown because the arbiter is from before links existed.
+  bool isArbiterTooOld() const { return isArbiterTooOld_; }
 
  private:
   support::FileDescriptor connection_;
   std::string socket_;
+  bool isArbiterTooOld_ = false;
 };
 
 // Tells the arbiter over an unused `connection` why the calling process is not hosted, and does not

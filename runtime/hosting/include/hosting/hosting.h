@@ -72,6 +72,10 @@ inline constexpr int kRecallSignal = SIGSTKFLT;
 inline constexpr std::array kCoreSignals{kRecallSignal, SIGPIPE, SIGXFSZ, SIGSEGV, SIGBUS,
                                          SIGFPE,        SIGILL,  SIGTRAP, SIGSYS};
 
+// For such a handler. If the caller is a core between turns, it sends the signal to the process
+// again, has the core block it until the next turn, and returns true.
+bool passOnFromIdleCore(int number, ucontext_t& interrupted);
+
 // Lets an existing kernel thread go on as a user thread, with the same stack and the same
 // thread-local storage. The thread is then either *on a core*, or back *on its own kernel thread*.
 //
@@ -103,6 +107,8 @@ class AdoptedThread {
   // restoreSignals().
   bool returnToKernelThread();
   void restoreSignals();
+  // The same answer, from the kernel. It includes a signal that came during the return.
+  bool hasPendingSignal() const;
 
   // As returnToKernelThread(), for a handler that has interrupted the thread on a core. The return
   // from that handler restores the signals, and the interrupted code goes on where the thread is.

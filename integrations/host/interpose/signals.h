@@ -1,0 +1,12 @@
+// For the wrapper of syscall(), through which a program can make the calls of signals.cc too.
+#pragma once
+
+namespace weft::host {
+
+// Call before the server sends this signal to a single thread.
+void noteSignalForThread(long number);
+
+// Call before it makes a signalfd for the set at this address.
+void noteSignalfd(long set);
+
+}  // namespace weft::host
