@@ -93,7 +93,8 @@ class UnitProperties {
 ServiceManager::ServiceManager() : bus_(nullptr, sd_bus_flush_close_unref) {
   if (sd_booted() <= 0) {
     throw std::runtime_error(
-        "systemd does not run this machine; put `weft run --` before the server's command instead");
+        "systemd does not run this machine; add or remove `weft run --` in the command that starts "
+        "the server");
   }
   sd_bus* bus = nullptr;
   if (const int result = sd_bus_open_system(&bus); result < 0) {

@@ -27,11 +27,12 @@ void checkType(const UnitSettings& settings, Obstacles& obstacles) {
     obstacles.push_back({Kind::kFatal, "Type=oneshot runs commands to their end, and no server",
                          "name the service that runs the server"});
   }
-  // systemd guesses right only if it finds exactly one orphan, in the unit's own cgroup.
-  if (type == "forking" && settings.value("PIDFile").empty() && !settings.isOff("GuessMainPID")) {
+  // systemd guesses the main process only if it finds exactly one orphan, in the unit's own cgroup.
+  // Without a main process it does not wait for the arbiter's threaded cgroups to empty either.
+  if (type == "forking" && settings.value("PIDFile").empty()) {
     obstacles.push_back({Kind::kFatal,
-                         "Type=forking without PIDFile= makes systemd guess the main process, "
-                         "which it cannot do among Weft's helper process and cgroups",
+                         "Type=forking without PIDFile= would leave systemd without a main "
+                         "process, so a stop would kill the server at once",
                          "set PIDFile=, or keep the server in the foreground with Type=exec"});
   }
 }

@@ -90,8 +90,4 @@ bool UnitSettings::isOn(std::string_view key) const {
   return hasWord("1 yes y true t on", lowerCase(value(key)));
 }
 
-bool UnitSettings::isOff(std::string_view key) const {
-  return hasWord("0 no n false f off", lowerCase(value(key)));
-}
-
 }  // namespace weft::cli

@@ -37,9 +37,8 @@ class UnitSettings {
   std::string value(std::string_view key) const { return last(key).value; }
   // The words of all of those, without quotes.
   std::vector<std::string> words(std::string_view key) const;
-  // For a boolean setting. One that is not set is neither.
+  // For a boolean setting that is off by default.
   bool isOn(std::string_view key) const;
-  bool isOff(std::string_view key) const;
 
  private:
   void read(const UnitFile& file);

@@ -150,7 +150,7 @@ TEST_F(DropIn, FindsWhatStandsInTheWayAndNothingElse) {
       {"Type=oneshot", "FAIL Type"},
       {"Type=forking", "FAIL Type"},
       {"Type=forking\nPIDFile=a.pid", ""},
-      {"Type=forking\nGuessMainPID=no", ""},
+      {"Type=forking\nGuessMainPID=no", "FAIL Type"},
       {"AllowedCPUs=1", "FAIL AllowedCPUs"},
       {"CPUAffinity=1\nCPUQuota=50%", "WARN CPUAffinity, WARN CPUQuota"},
       {"LimitRTTIME=1s\nSlice=db.slice", "WARN LimitRTTIME, WARN Slice"},
