@@ -26,3 +26,12 @@ weft_add_test(operating_test
               LABEL system LIBRARIES weft_fixtures)
 target_include_directories(operating_test PRIVATE ..)
 add_dependencies(operating_test weft_cli)
+
+foreach(program awkward_program awkward_program_rseq)
+  add_executable(${program} awkward_program.c)
+  target_compile_definitions(${program} PRIVATE _GNU_SOURCE)
+endforeach()
+target_compile_definitions(awkward_program_rseq PRIVATE USES_RSEQ)
+weft_add_test(launch_test SOURCES launch_test.cc LABEL system LIBRARIES weft_fixtures)
+target_include_directories(launch_test PRIVATE ..)
+add_dependencies(launch_test weft_cli awkward_program awkward_program_rseq)

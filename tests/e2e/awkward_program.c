@@ -1,0 +1,56 @@
+/* Does what real launchers and daemons do to a server, for launch_test.cc.
+ *
+ *   awkward_program forbid NUMBER... -- COMMAND...   runs COMMAND under a seccomp filter that kills
+ *                                                    it for those system calls
+ *   awkward_program daemon                           sheds all that it inherited, and then waits in
+ *                                                    epoll_wait for a minute
+ */
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#ifdef USES_RSEQ
+extern const ptrdiff_t __rseq_offset;
+#endif
+
+static int forbid(char** words) {
+  struct sock_filter rules[64] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+  unsigned short count = 1;
+  for (; strcmp(*words, "--") != 0; ++words) {
+    const unsigned number = strtoul(*words, NULL, 10);
+    rules[count++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1);
+    rules[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+  }
+  rules[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  const struct sock_fprog filter = {count, rules};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return 1;
+  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) return 1;
+  execvp(words[1], words + 1);
+  return 1;
+}
+
+static int serve(void) {
+  enum { kNobody = 65534 };
+  closefrom(STDERR_FILENO + 1);
+  clearenv();
+  if (chroot("/usr") != 0 || setgid(kNobody) != 0 || setuid(kNobody) != 0) return 1;
+  const int epoll = epoll_create1(0);
+  struct epoll_event event;
+  for (int turn = 0; turn < 6000; ++turn) epoll_wait(epoll, &event, 1, 10);
+#ifdef USES_RSEQ
+  return __rseq_offset == 1;
+#else
+  return 0;
+#endif
+}
+
+int main(int argc, char** argv) {
+  return argc > 2 && strcmp(argv[1], "forbid") == 0 ? forbid(argv + 2) : serve();
+}
