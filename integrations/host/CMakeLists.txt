@@ -18,7 +18,8 @@ target_link_libraries(weft_host_launch PUBLIC weft_hosting weft_arbiter_control)
 
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
 add_library(weft_host SHARED
-  interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/descriptors.cc
+  interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/crash_reports.cc
+  interpose/descriptors.cc
   interpose/epoll.cc interpose/exec.cc interpose/holding.cc interpose/limits.cc interpose/locks.cc
   interpose/main_thread.cc interpose/privileges.cc interpose/processes.cc interpose/signals.cc
   interpose/system_calls.cc interpose/threads.cc interpose/waits.cc interpose/wrapping.cc

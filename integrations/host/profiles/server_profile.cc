@@ -11,11 +11,8 @@ namespace {
 
 constinit ServerProfile chosen;
 
-bool isHaproxyMaster(std::span<char*> arguments) {
-  if (arguments.empty()) return false;
-  const std::string_view program = arguments[0];
-  return program.substr(program.rfind('/') + 1) == "haproxy" &&
-         std::ranges::any_of(arguments,
+bool hasMasterFlag(std::span<char*> arguments) {
+  return std::ranges::any_of(arguments,
                              [](std::string_view word) { return word.starts_with("-W"); });
 }
 
@@ -24,10 +21,13 @@ bool isHaproxyMaster(std::span<char*> arguments) {
 // The choice is made here and not in `weft run`, so that it also reaches a server that a script
 // starts.
 const ServerProfile& chooseProfile(std::span<char*> arguments) {
-  if (!arguments.empty() && memcached::isMemcached(arguments[0])) {
-    return chosen = memcachedProfile(arguments);
-  }
-  return chosen = {.hostsOnlyChildren = isHaproxyMaster(arguments), .arguments = arguments};
+  const std::string_view path = arguments.empty() ? "" : arguments[0];
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  if (memcached::isMemcached(name)) return chosen = memcachedProfile(arguments);
+  return chosen = {
+             .hostsOnlyChildren = name == "haproxy" && hasMasterFlag(arguments),
+             .testsMemoryInCrashes = name.starts_with("redis-") || name.starts_with("valkey-"),
+             .arguments = arguments};
 }
 
 const ServerProfile& profile() { return chosen; }

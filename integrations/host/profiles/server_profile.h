@@ -18,7 +18,7 @@ struct CodeRange {
 };
 
 // What the host library does differently for one kind of server. The defaults are the generic
-// profile, which suits Redis and any other program that waits in epoll_wait().
+// profile, which suits nginx and any other program that waits in epoll_wait().
 //
 // A process has one profile. The main thread chooses it just before main(), and after that any
 // thread may read it.
@@ -48,6 +48,9 @@ struct ServerProfile {
   // keep no table of such descriptors by number, and must make them before its clients have used
   // up the limit.
   bool renumbersDescriptors = false;
+
+  // See interpose/crash_reports.cc.
+  bool testsMemoryInCrashes = false;
 
   // The arguments for main(), with the program's name first and a null pointer after the last.
   std::span<char*> arguments;
