@@ -321,6 +321,6 @@ std::optional<Nanoseconds> AdoptedThread::takeDelay() { return std::exchange(sta
 
 Nanoseconds AdoptedThread::timeOnCores() const { return state_->clock.read(); }
 
-Nanoseconds AdoptedThread::lengthOfTurn() const { return state_->clock.lengthOfTurn(Clock::now()); }
+Nanoseconds AdoptedThread::cpuTimeOfTurn() const { return state_->clock.readTurn(); }
 
 }  // namespace weft::hosting

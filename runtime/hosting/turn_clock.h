@@ -46,10 +46,7 @@ class TurnClock {
     return std::max(highest, total);
   }
 
-  Nanoseconds lengthOfTurn(Time now) const {
-    const Time began = began_.load(std::memory_order_acquire);
-    return began < now ? now - began : Nanoseconds();
-  }
+  Nanoseconds readTurn() const { return usedInTurn(detail::Clock::now()); }
 
  private:
   static constexpr std::chrono::microseconds kShortTurn{200};
@@ -64,7 +61,8 @@ class TurnClock {
   }
 
   Nanoseconds usedInTurn(Time now) const {
-    const Nanoseconds length = lengthOfTurn(now);
+    const Time began = began_.load(std::memory_order_acquire);
+    const Nanoseconds length = began < now ? now - began : Nanoseconds();
     if (length <= kShortTurn) return length;
     const Nanoseconds used = cpuTimeOf(kernelThread_.load(std::memory_order_relaxed)) -
                              cpuTimeBefore_.load(std::memory_order_relaxed);

@@ -149,7 +149,8 @@ void Supervisor::noteLongTurns(Clock::time_point now) {
   }
   if (!hasLongTurn_.exchange(false) || !hasCpuTimers_) return;
   Workers::all().forEach([](Worker& worker) {
-    if (worker.lengthOfTurn() < profile().longestTurn) return;
+    // One that is only blocked needs no timer to expire, and the signal would cut its call short.
+    if (worker.cpuTimeOfTurn() < profile().longestTurn) return;
     worker.recall(Worker::Urgency::kAtOnce, Departure::kStall);
   });
 }

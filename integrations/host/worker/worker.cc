@@ -196,8 +196,8 @@ std::chrono::nanoseconds Worker::timeOnCores() const {
   return adopted_ ? adopted_->timeOnCores() : std::chrono::nanoseconds();
 }
 
-std::chrono::nanoseconds Worker::lengthOfTurn() const {
-  return adopted_ ? adopted_->lengthOfTurn() : std::chrono::nanoseconds();
+std::chrono::nanoseconds Worker::cpuTimeOfTurn() const {
+  return adopted_ ? adopted_->cpuTimeOfTurn() : std::chrono::nanoseconds();
 }
 
 bool Worker::recall(Urgency urgency, std::optional<Departure> cause) {

@@ -88,7 +88,7 @@ class Worker {
   pthread_t handle() const { return handle_; }
   ThreadView& view() { return view_; }
   std::chrono::nanoseconds timeOnCores() const;
-  std::chrono::nanoseconds lengthOfTurn() const;
+  std::chrono::nanoseconds cpuTimeOfTurn() const;
 
   // Closes and opens a gate for this thread alone, which works like that of Workers.
   void hold() { holds_.fetch_add(1); }

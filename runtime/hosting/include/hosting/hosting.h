@@ -161,8 +161,8 @@ class AdoptedThread {
 
   // The CPU time that the thread has used on cores. It never falls.
   std::chrono::nanoseconds timeOnCores() const;
-  // How long the present turn has lasted. Zero between turns.
-  std::chrono::nanoseconds lengthOfTurn() const;
+  // The part of that which the present turn has used. Zero between turns.
+  std::chrono::nanoseconds cpuTimeOfTurn() const;
 
  private:
   struct State;
