@@ -12,8 +12,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// An arbiter that leaves a report unanswered for this long counts as hung.
-constexpr auto kPatience = 3s;
+// Giving up and registering again is work for an arbiter that is only slow. So the patience doubles
+// each time that an answer comes too late, up to this.
+constexpr auto kMostPatience = 48s;
 constexpr auto kReportInterval = 1s;
 
 // The pause between attempts to connect doubles from the first of these to the second. The arbiter
@@ -34,7 +35,7 @@ support::FileDescriptor connectToArbiter() {
 void ArbiterContact::update(Clock::time_point now) {
   if (!link_ && now >= retryAt_) connect(now);
   if (link_) receive(now);
-  if (awaitingSince_ && now >= *awaitingSince_ + kPatience) {
+  if (awaitingSince_ && now >= *awaitingSince_ + patience_) {
     state_ = State::kFailing;
     problem_ = "the arbiter at " + support::printable(settings().socket()) +
                " does not answer; check that it is not stopped";
@@ -54,6 +55,8 @@ void ArbiterContact::connect(Clock::time_point now) try {
 
 void ArbiterContact::receive(Clock::time_point now) try {
   while (const auto orders = link_->receive()) {
+    if (state_ == State::kFailing)
+      patience_ = std::min<Clock::duration>(2 * patience_, kMostPatience);
     orders_ = *orders;
     state_ = State::kAnswering;
     hasEverAnswered_ = hasLinkAnswered_ = true;

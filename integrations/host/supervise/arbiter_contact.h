@@ -42,6 +42,7 @@ class ArbiterContact {
 
   State state() const { return state_; }
   const arbiter::ServerOrders& orders() const { return orders_; }
+  Clock::duration patience() const { return patience_; }
   // The cause and the remedy, in the last three states.
   const std::string& problem() const { return problem_; }
 
@@ -66,6 +67,8 @@ class ArbiterContact {
   // The last report on this link, and when it was sent.
   std::optional<arbiter::ServerReport> sent_;
   Clock::time_point sentAt_;
+  // An arbiter that leaves a report unanswered for this long counts as hung.
+  Clock::duration patience_ = std::chrono::seconds(3);
   // When the oldest report without an answer was sent.
   std::optional<Clock::time_point> awaitingSince_;
 };

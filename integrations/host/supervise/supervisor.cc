@@ -26,9 +26,9 @@ using State = ArbiterContact::State;
 // Workers that have not come back after this long are probably queued behind a stalled one.
 constexpr auto kWaitBeforeEvacuation = 10ms;
 constexpr auto kWaitBeforeInterrupt = 50ms;
-constexpr auto kPauseAfterFailedStart = 2s;
-// The arbiter may have dropped the runtime's connection, and kept the link.
-constexpr auto kLongestUnregistered = 5s;
+// The pause after a failure to start doubles between these.
+constexpr auto kShortestStartPause = 500ms;
+constexpr auto kLongestStartPause = 16s;
 
 constexpr const char* kStarting = "its runtime is starting";
 constexpr const char* kSwitchedOff = "it was switched off; use `weft on`";
@@ -80,7 +80,7 @@ bool Supervisor::step(bool isEnding, void (*onSettled)()) {
   if (areBack && (running_ != wanted_ || !running_)) {
     run_.reset();
     running_.reset();
-    if (mayStart) start(now);
+    if (mayStart) start();
     now = Clock::now();
   }
   if (isEnding && !run_) return false;
@@ -121,8 +121,9 @@ void Supervisor::decide(Clock::time_point now) {
     if (!group_.settings.isOn) return refuse(kSwitchedOff);
     if (orders.allowedCores == 0) return refuse(kNoCoresAllowed);
     wanted_ = planFor(orders.minCores, orders.allowedCores);
+    // The arbiter may have dropped the runtime's connection, and kept the link.
     if (orders.isRegistered) registeredAt_ = now;
-    if (now - registeredAt_ > kLongestUnregistered) running_.reset();
+    if (now - registeredAt_ > 2 * contact_.patience()) running_.reset();
   } else if (state == State::kTooOld) {
     if (!group_.settings.isOn) return refuse(kSwitchedOff);
     wanted_ = planFor(group_.settings.minCores, cpus);
@@ -170,7 +171,7 @@ bool Supervisor::bringWorkersBack(bool isEnding, Clock::time_point now) {
   return false;
 }
 
-void Supervisor::start(Clock::time_point now) try {
+void Supervisor::start() try {
   Config config = settings().config;
   config.socket = wanted_->isEmbedded ? "none" : settings().socket();
   config.minCores = wanted_->minCores;
@@ -202,10 +203,13 @@ void Supervisor::start(Clock::time_point now) try {
   registeredAt_ = Clock::now();
   hasStarted_ = true;
   startError_.clear();
+  startPause_ = {};
   if (!std::exchange(said_, {}).empty()) sayHosted();
 } catch (const std::exception& error) {
   startError_ = error.what();
-  startAt_ = now + kPauseAfterFailedStart;
+  startPause_ =
+      std::clamp<Clock::duration>(2 * startPause_, kShortestStartPause, kLongestStartPause);
+  startAt_ = Clock::now() + startPause_;
 }
 
 void Supervisor::setGate(bool isOpen, Clock::time_point now) {

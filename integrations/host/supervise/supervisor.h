@@ -55,7 +55,7 @@ class Supervisor {
   Plan planFor(int minCores, int allowedCores) const;
   void noteLongTurns(Clock::time_point now);
   bool bringWorkersBack(bool isEnding, Clock::time_point now);
-  void start(Clock::time_point now);
+  void start();
   void setGate(bool isOpen, Clock::time_point now);
   std::string whyUnhosted(Clock::time_point now) const;
   void say(const std::string& reason);
@@ -84,6 +84,7 @@ class Supervisor {
   // After a failure to start: what it was, and when to try again.
   std::string startError_;
   Clock::time_point startAt_;
+  Clock::duration startPause_{};
   bool hasStarted_ = false;
 
   bool isGateOpen_ = false;
