@@ -65,7 +65,8 @@ add_library(weft_runtime OBJECT
 target_link_libraries(weft_runtime PRIVATE weft_runtime_internals weft_arbiter_client)
 
 # What the host library needs of the runtime's insides, behind one header.
-add_library(weft_hosting STATIC hosting/adopted_thread.cc hosting/hosted_run.cc)
+add_library(weft_hosting STATIC hosting/adopted_thread.cc hosting/hosted_run.cc
+                                hosting/send_rings.cc)
 target_include_directories(weft_hosting PUBLIC hosting/include)
 target_link_libraries(weft_hosting PUBLIC weft PRIVATE weft_runtime_internals)
 set_target_properties(weft_hosting PROPERTIES CXX_VISIBILITY_PRESET hidden
@@ -79,7 +80,7 @@ endforeach()
 # Without liburing, descriptors are always waited for through epoll.
 find_library(WEFT_LIBURING uring)
 if(WEFT_LIBURING)
-  set_source_files_properties(src/io/uring_backend.cc
+  set_source_files_properties(src/io/uring_backend.cc hosting/send_rings.cc
                               PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
 else()
   message(STATUS "liburing is not installed, so Weft will use epoll only")

@@ -16,23 +16,29 @@ add_library(weft_host_launch STATIC launch/filter_probe.cc launch/keeper.cc laun
 target_include_directories(weft_host_launch PUBLIC ..)
 target_link_libraries(weft_host_launch PUBLIC weft_hosting weft_arbiter_control)
 
+# Holding a worker's writes, to send them together.
+add_library(weft_host_writes STATIC writes/client_socket.cc writes/outbox.cc writes/second_core.cc
+                                    writes/write_holder.cc)
+target_link_libraries(weft_host_writes PUBLIC weft_host_launch weft_host_profiles weft_support)
+set_target_properties(weft_host_writes PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
 add_library(weft_host SHARED
   interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/crash_reports.cc
   interpose/descriptors.cc
   interpose/epoll.cc interpose/exec.cc interpose/holding.cc interpose/limits.cc interpose/locks.cc
   interpose/main_thread.cc interpose/privileges.cc interpose/processes.cc interpose/signals.cc
-  interpose/system_calls.cc interpose/threads.cc interpose/waits.cc interpose/wrapping.cc
+  interpose/sockets.cc interpose/system_calls.cc interpose/threads.cc interpose/transfers.cc
+  interpose/waits.cc interpose/wrapping.cc
   supervise/arbiter_contact.cc supervise/hosting_state.cc supervise/own_threads.cc
   supervise/spare_threads.cc supervise/supervisor.cc
-  worker/descriptors.cc worker/lock_waits.cc worker/own_descriptors.cc
+  worker/descriptors.cc worker/held_writes.cc worker/lock_waits.cc worker/own_descriptors.cc
   worker/priority_loan.cc worker/signal_actions.cc
   worker/status_file.cc worker/worker.cc worker/workers.cc)
 set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
-target_link_libraries(weft_host PRIVATE weft_host_launch weft_host_profiles weft_support
-                                        ${CMAKE_DL_LIBS})
+target_link_libraries(weft_host PRIVATE weft_host_writes ${CMAKE_DL_LIBS})
 target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,now)
 # Fortified headers turn some of the wrapped functions into inline ones. Link-time optimisation
 # does not see the functions that are defined in assembly.
@@ -41,5 +47,6 @@ target_compile_options(weft_host PRIVATE -U_FORTIFY_SOURCE -fno-lto)
 # calls pthread_exit(), unwinds the stack through them, and that must not end the process.
 set_source_files_properties(
   interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/locks.cc
-  interpose/privileges.cc interpose/signals.cc interpose/system_calls.cc
+  interpose/privileges.cc interpose/signals.cc interpose/sockets.cc interpose/system_calls.cc
+  interpose/transfers.cc
   PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fasynchronous-unwind-tables" SKIP_PRECOMPILE_HEADERS ON)

@@ -297,6 +297,8 @@ void AdoptedThread::forgetReadiness() {
   thread.word.fetch_and(~kReady);
 }
 
+CoreId AdoptedThread::core() const { return state_->thread.dispatcher->id(); }
+
 bool AdoptedThread::hasCpuToItself() const { return state_->thread.dispatcher->hasCpuToItself(); }
 
 bool AdoptedThread::awaitReadiness(Deadline deadline) {

@@ -5,6 +5,8 @@
 #include "hosting/hosting.h"
 #include "os/fork_registry.h"
 #include "raw_signals.h"
+#include "sched/run_ref.h"
+#include "send_rings.h"
 
 namespace weft::hosting {
 namespace {
@@ -26,7 +28,8 @@ std::unique_ptr<detail::Run> startRun(Config& config, const HostedRun::Options& 
                                        detail::RunOptions{.catchesOverflows = false,
                                                           .tunesScheduler = options.tunesScheduler,
                                                           .onLongTurn = options.onLongTurn,
-                                                          .longTurn = options.longTurn});
+                                                          .longTurn = options.longTurn,
+                                                          .onTick = options.onTick});
 }
 
 }  // namespace
@@ -40,6 +43,8 @@ void atForkInChild(void (*action)()) noexcept {
 HostedRun::HostedRun(Config config, const Options& options) : run_(startRun(config, options)) {
   // The C library has installed that handler by the time that the process has a second thread.
   keepCredentialChangesOffSignalStacks();
+  rings_ = std::make_unique<SendRings>(config.ioUring ? run_->parts().cores.maxCores() + 1 : 0);
+  detail::RunPart<SendRings>::set(*rings_);
 }
 
 HostedRun::~HostedRun() = default;

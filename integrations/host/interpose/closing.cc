@@ -43,8 +43,10 @@ int noteCopy(int fd) {
   return fd;
 }
 
-void beforeReplacing(int fd) {
-  if (fd < 0 || ownDescriptorIn(fd, fd) < 0 || !Workers::all().isOwnProcess()) return;
+void beforeCopying(int fd, int copy) {
+  retireSocket(fd);
+  beforeClosing(copy, copy);
+  if (copy < 0 || ownDescriptorIn(copy, copy) < 0 || !Workers::all().isOwnProcess()) return;
   returnToKernelThread(Departure::kThread);
   endHostingAndWait("it needs the number of a descriptor that Weft had open; raise ulimit -n");
 }
@@ -58,7 +60,7 @@ void prepareForClosing() {
 
 }  // namespace weft::host
 
-using weft::host::beforeReplacing;
+using weft::host::beforeCopying;
 using weft::host::noteCopy;
 using weft::host::sparedIn;
 
@@ -66,6 +68,7 @@ using weft::host::sparedIn;
 extern "C" {
 
 int close(int fd) {
+  weft::host::beforeClosing(fd, fd);
   if (sparedIn(fd, fd) < 0) return WEFT_NEXT(close)(fd);
   errno = EBADF;
   return -1;
@@ -74,6 +77,7 @@ int close(int fd) {
 #if __GLIBC_PREREQ(2, 34)
 int close_range(unsigned first, unsigned last, int flags) noexcept {
   const auto next = WEFT_NEXT(close_range);
+  if ((flags & CLOSE_RANGE_CLOEXEC) == 0) weft::host::beforeClosing(first, last);
   if (flags != 0 || first > last) return next(first, last, flags);
   for (int spared = sparedIn(first, last); spared >= 0; spared = sparedIn(first, last)) {
     const auto kept = static_cast<unsigned>(spared);
@@ -86,6 +90,7 @@ int close_range(unsigned first, unsigned last, int flags) noexcept {
 
 void closefrom(int first) noexcept {
   first = std::max(first, 0);
+  weft::host::beforeClosing(first, UINT_MAX);
   for (int spared = sparedIn(first, UINT_MAX); spared >= 0; spared = sparedIn(first, UINT_MAX)) {
     // An older kernel lacks close_range().
     if (close_range(first, spared, 0) != 0) {
@@ -97,16 +102,19 @@ void closefrom(int first) noexcept {
 }
 #endif
 
-int dup(int fd) noexcept { return noteCopy(WEFT_NEXT(dup)(fd)); }
+int dup(int fd) noexcept {
+  weft::host::retireSocket(fd);
+  return noteCopy(WEFT_NEXT(dup)(fd));
+}
 
 int dup2(int fd, int copy) noexcept {
   if (fd == copy) return WEFT_NEXT(dup2)(fd, copy);
-  beforeReplacing(copy);
+  beforeCopying(fd, copy);
   return noteCopy(WEFT_NEXT(dup2)(fd, copy));
 }
 
 int dup3(int fd, int copy, int flags) noexcept {
-  beforeReplacing(copy);
+  beforeCopying(fd, copy);
   return noteCopy(WEFT_NEXT(dup3)(fd, copy, flags));
 }
 

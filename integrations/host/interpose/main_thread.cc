@@ -45,6 +45,7 @@ int runMain(Main main, int argc, char** argv, char** environment) {
   commandPid = settings().commandPid;
   faultsOfEarlierChildren = faultsOfChildren();
   const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)});
+  WriteHolder::choose(settings().holdWrites);
   int status = 0;
   {
     // The main thread ends alone only if pthread_exit() unwinds its stack.
@@ -70,6 +71,7 @@ void noteExit(int status) {
       "weft: the command never ran on the runtime, because none of its threads waited in "
       "epoll_wait; if it is not a server, use `weft batch`\n";
   static std::atomic<bool> noted = false;
+  endHoldingWrites();
   // A command that fails has a complaint of its own, which should be its last word.
   if (status != 0 || isOfServer() || hasHostingEnded() || !isTheCommand()) return;
   if (noted.exchange(true) || hasHadChildren()) return;

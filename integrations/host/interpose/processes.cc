@@ -44,6 +44,7 @@ WEFT_ON_KERNEL_THREAD(pidfd_spawnp, kProcess)
 #endif
 WEFT_REDIRECT(exit, beforeExit)
 WEFT_REDIRECT(quick_exit, beforeExit)
+WEFT_REDIRECT(_Exit, [](const long*) { weft::host::endHoldingWrites(); })
 
 #pragma GCC visibility push(default)
 extern "C" {

@@ -11,6 +11,8 @@
 
 #include "host/interpose/privileges.h"
 #include "host/interpose/signals.h"
+#include "host/interpose/sockets.h"
+#include "host/interpose/transfers.h"
 #include "host/interpose/wrapping.h"
 #include "host/profiles/linked_code.h"
 #include "host/supervise/hosting_state.h"
@@ -21,13 +23,63 @@ namespace {
 using namespace weft::host;
 using Arguments = std::array<long, 6>;
 
-// Headers from before Linux 5.13 lack it. It is the same on both architectures.
+// Headers from before Linux 5.13 lack these. They are the same on both architectures.
+constexpr long kCloseRange = 436;
 constexpr long kLandlockRestrictSelf = 446;
 
 bool onlyWakes(long futexOperation) {
   const long command = futexOperation & FUTEX_CMD_MASK;
   return command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET || command == FUTEX_WAKE_OP ||
          command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE;
+}
+
+// Deals with held writes as the wrapper of the same call does, but never holds one.
+void beforeSocketCall(long number, const Arguments& arguments) {
+  const auto fd = static_cast<int>(arguments[0]);
+  switch (number) {
+    case SYS_read:
+      return beforeRead(fd);
+    case SYS_sendmsg:
+      retirePassedSockets(reinterpret_cast<const msghdr*>(arguments[1]));
+      [[fallthrough]];
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+    case SYS_sendto:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_getsockopt:
+      sendOwnWrites();
+      return beforeUse(fd);
+    case SYS_splice:
+      return beforeUse(static_cast<int>(arguments[2]));
+    case SYS_fcntl:
+      return beforeFcntl(arguments.data());
+    case SYS_ioctl:
+    case SYS_setsockopt:
+      return beforeChange(fd);
+#ifdef SYS_dup2
+    case SYS_dup2:
+#endif
+    case SYS_dup3:
+      beforeClosing(arguments[1], arguments[1]);
+      [[fallthrough]];
+    case SYS_dup:
+    case SYS_shutdown:
+      return retireSocket(fd);
+    case SYS_close:
+      return beforeClosing(fd, fd);
+    case kCloseRange:
+      return beforeClosing(fd, arguments[1]);
+    case SYS_exit_group:
+      return endHoldingWrites();
+    case SYS_clone:
+    case SYS_execve:
+    case SYS_execveat:
+      return sendAllWrites();
+    default:
+      return;
+  }
 }
 
 // A call that is not listed is made on the caller's own kernel thread, where it is sure to be
@@ -117,6 +169,7 @@ long syscall(long number, ...) noexcept {
   va_start(list, number);
   for (long& argument : arguments) argument = va_arg(list, long);
   va_end(list);
+  beforeSocketCall(number, arguments);
   before(number, arguments);
   return WEFT_NEXT(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3],
                             arguments[4], arguments[5]);

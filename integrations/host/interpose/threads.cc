@@ -61,8 +61,6 @@ WEFT_ON_KERNEL_THREAD(getaddrinfo_a, kProcess)
 WEFT_ON_KERNEL_THREAD(mq_notify, kProcess)
 WEFT_ON_KERNEL_THREAD(aio_read, kProcess)
 WEFT_ON_KERNEL_THREAD(aio_read64, kProcess)
-WEFT_ON_KERNEL_THREAD(aio_write, kProcess)
-WEFT_ON_KERNEL_THREAD(aio_write64, kProcess)
 WEFT_ON_KERNEL_THREAD(aio_fsync, kProcess)
 WEFT_ON_KERNEL_THREAD(aio_fsync64, kProcess)
 

@@ -1,10 +1,10 @@
 // The calls that block in the kernel. A worker makes them on its own kernel thread, so that its
 // core goes on with the other workers.
 //
-// Calls that block only at times, such as read(), connect() and file I/O, are not wrapped. A server
-// makes those for every request. If one does block, the Supervisor gets the other workers moving.
+// A worker stays on its core for calls that block only at times, such as read(), connect() and file
+// I/O. A server makes those for every request. If one does block, the Supervisor gets the other
+// workers moving.
 
-#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 
@@ -23,11 +23,6 @@ void unlessTimeoutIsZero(const long* arguments) {
 template <int kIndex, int kFlag>
 void unlessFlagged(const long* arguments) {
   if ((arguments[kIndex] & kFlag) == 0) returnToKernelThread(Departure::kWait);
-}
-
-void ifWaitingForLock(const long* arguments) {
-  const auto command = static_cast<int>(arguments[1]);
-  if (command == F_SETLKW || command == F_OFD_SETLKW) returnToKernelThread(Departure::kWait);
 }
 
 }  // namespace
@@ -73,14 +68,12 @@ WEFT_ON_KERNEL_THREAD(cnd_timedwait, kWait)
 WEFT_ON_KERNEL_THREAD(mtx_timedlock, kWait)
 WEFT_ON_KERNEL_THREAD(thrd_join, kWait)
 
-// Other processes.
+// Other processes. sockets.cc has fcntl().
 WEFT_REDIRECT(waitpid, (unlessFlagged<2, WNOHANG>))
 WEFT_REDIRECT(wait4, (unlessFlagged<2, WNOHANG>))
 WEFT_REDIRECT(wait3, (unlessFlagged<1, WNOHANG>))
 WEFT_REDIRECT(waitid, (unlessFlagged<3, WNOHANG>))
 WEFT_REDIRECT(flock, (unlessFlagged<1, LOCK_NB | LOCK_UN>))
-WEFT_REDIRECT(fcntl, ifWaitingForLock)
-WEFT_REDIRECT(fcntl64, ifWaitingForLock)
 WEFT_ON_KERNEL_THREAD(wait, kWait)
 WEFT_ON_KERNEL_THREAD(pclose, kWait)
 WEFT_ON_KERNEL_THREAD(lockf, kWait)

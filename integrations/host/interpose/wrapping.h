@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "host/worker/held_writes.h"
 #include "host/worker/worker.h"
 
 namespace weft::host {
@@ -24,8 +25,10 @@ struct alignas(16) Original {
 
 void lookUpOriginals();
 
-// Makes sure that the caller is on its own kernel thread.
+// Makes sure that the caller is on its own kernel thread. A call that concerns processes or signals
+// may copy or end this process, so the writes that other workers hold are sent too.
 inline void returnToKernelThread(Departure cause) {
+  if (cause == Departure::kProcess || cause == Departure::kSignal) sendAllWrites();
   if (Worker* worker = Worker::onCore()) worker->returnToKernelThread(cause);
 }
 

@@ -1,5 +1,6 @@
 #include "host/launch/settings.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -34,6 +35,16 @@ Config configFromEnvironment() {
   return config;
 }
 
+HoldWrites holdWritesFromEnvironment() {
+  const std::string text = valueOf("WEFT_HOLD_WRITES");
+  const std::string word(support::trim(text));
+  if (word.empty() || ::strcasecmp(word.c_str(), "auto") == 0) return HoldWrites::kAuto;
+  if (::strcasecmp(word.c_str(), "always") == 0) return HoldWrites::kAlways;
+  if (::strcasecmp(word.c_str(), "never") == 0) return HoldWrites::kNever;
+  throw std::invalid_argument("WEFT_HOLD_WRITES is \"" + support::printable(text) +
+                              "\"; set it to auto, always or never, or unset it");
+}
+
 void say(const std::string& text) {
   const std::string line = "weft: " + text + "\n";
   [[maybe_unused]] const auto written = ::write(STDERR_FILENO, line.data(), line.size());
@@ -50,6 +61,7 @@ Settings Settings::fromEnvironment() {
       .statusFile = valueOf("WEFT_HOST_STATUS_FILE"),
       .cpus = cpusWithoutArbiter(valueOf(kCpusVariable))};
   try {
+    result.holdWrites = holdWritesFromEnvironment();
     result.config = configFromEnvironment();
   } catch (const std::invalid_argument& error) {
     result.error = error.what();

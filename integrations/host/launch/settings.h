@@ -22,6 +22,9 @@ inline constexpr const char* kWarningVariable = "WEFT_RUN_WARNING";
 // if the command was started with fewer CPUs than the unmanaged ones.
 inline constexpr const char* kCpusVariable = "WEFT_RUN_CPUS";
 
+// The values of WEFT_HOLD_WRITES, which docs/hosting.md explains.
+enum class HoldWrites { kAuto, kAlways, kNever };
+
 // All that the environment says about hosting. A server may clear or overwrite its environment, so
 // the host library reads this once, before main(). It never changes, and any thread may read it.
 struct Settings {
@@ -44,6 +47,7 @@ struct Settings {
   // A policy serves only one run, so this has none, and `policy` has its name.
   Config config;
   std::string policy;
+  HoldWrites holdWrites = HoldWrites::kAuto;
   arbiter::ServerGroup group;
   Keeper keeper;
   pid_t commandPid = 0;

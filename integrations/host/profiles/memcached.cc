@@ -114,6 +114,7 @@ ServerProfile memcachedProfile(std::span<char*> arguments) {
           // Its workers never wait for each other on a core, and one batch of events can be long.
           .longestTurn = std::chrono::seconds(1),
           .renumbersDescriptors = adapted->keepsDefaultLimit,
+          .holdsWrites = true,
           .arguments = std::span(*words).first(words->size() - 1)};
 }
 

@@ -24,10 +24,11 @@ const ServerProfile& chooseProfile(std::span<char*> arguments) {
   const std::string_view path = arguments.empty() ? "" : arguments[0];
   const std::string_view name = path.substr(path.rfind('/') + 1);
   if (memcached::isMemcached(name)) return chosen = memcachedProfile(arguments);
-  return chosen = {
-             .hostsOnlyChildren = name == "haproxy" && hasMasterFlag(arguments),
-             .testsMemoryInCrashes = name.starts_with("redis-") || name.starts_with("valkey-"),
-             .arguments = arguments};
+  const bool isRedis = name.starts_with("redis-") || name.starts_with("valkey-");
+  return chosen = {.hostsOnlyChildren = name == "haproxy" && hasMasterFlag(arguments),
+                   .holdsWrites = isRedis,
+                   .testsMemoryInCrashes = isRedis,
+                   .arguments = arguments};
 }
 
 const ServerProfile& profile() { return chosen; }

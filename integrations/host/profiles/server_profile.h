@@ -49,6 +49,9 @@ struct ServerProfile {
   // up the limit.
   bool renumbersDescriptors = false;
 
+  // Hold writes unless told not to. This is for a server whose own test suite passes with that.
+  bool holdsWrites = false;
+
   // See interpose/crash_reports.cc.
   bool testsMemoryInCrashes = false;
 

@@ -14,6 +14,7 @@
 #include "host/worker/signal_actions.h"
 #include "host/worker/status_file.h"
 #include "host/worker/workers.h"
+#include "host/writes/second_core.h"
 #include "support/error.h"
 #include "weft/policies.h"
 
@@ -44,6 +45,15 @@ int expectedWorkers() {
   const int waiters = Workers::all().mostWaiters();
   if (!profile().startsRuntimeWithFirstThread) return waiters;
   return std::max(waiters, static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF)));
+}
+
+// A policy that the user has named is left to decide alone.
+bool maySendOnSecondCore() { return WriteHolder::isOn() && settings().policy.empty(); }
+
+std::shared_ptr<CorePolicy> choosePolicy() {
+  if (!settings().policy.empty()) return makePolicy(settings().policy);
+  if (!maySendOnSecondCore()) return makeDefaultPolicy();
+  return withSecondCore(makeDefaultPolicy(), [] { return Workers::all().waiters() == 1; });
 }
 
 }  // namespace
@@ -133,10 +143,12 @@ void Supervisor::decide(Clock::time_point now) {
 }
 
 // The runtime has a kernel thread for each core that it could hold, and more cores than workers are
-// of no use. The bound is rounded up so that few of the workers that come later cause a restart.
+// of no use, but for one that sends a single worker's replies. The bound is rounded up so that few
+// of the workers that come later cause a restart.
 Supervisor::Plan Supervisor::planFor(int minCores, int allowedCores) const {
   const arbiter::ServerSettings& ordered = group_.settings;
-  const int useful = static_cast<int>(std::bit_ceil<unsigned>(expectedWorkers()));
+  const int useful = static_cast<int>(
+      std::bit_ceil<unsigned>(std::max(expectedWorkers(), maySendOnSecondCore() ? 2 : 1)));
   const int maxCores = std::min({ordered.maxCores, allowedCores, std::max(useful, minCores)});
   return {.minCores = std::min(minCores, maxCores),
           .maxCores = maxCores,
@@ -178,9 +190,9 @@ void Supervisor::start() try {
   config.maxCores = wanted_->maxCores;
   config.priority = wanted_->priority;
   config.mode = wanted_->mode;
-  const std::string& policy = settings().policy;
-  config.policy = keepStatusFile(settings().statusFile,
-                                 policy.empty() ? makeDefaultPolicy() : makePolicy(policy));
+  config.policy = keepStatusFile(settings().statusFile, choosePolicy());
+  // Only `weft run` finds out whether a filter kills for io_uring.
+  if (isFiltered() && settings().commandPid == 0) config.ioUring = false;
   // A new run would write over the trace of the first.
   if (hasStarted_) config.trace.clear();
 
@@ -198,7 +210,8 @@ void Supervisor::start() try {
                         const bool holdsUpOthers = leavesNoCore && Workers::all().waiters() > 1;
                         if (hasCpuTimers_ || (holdsUpOthers && Workers::all().isGateOpen())) wake();
                       },
-                  .longTurn = profile().longestTurn});
+                  .longTurn = profile().longestTurn,
+                  .onTick = WriteHolder::sendOverdue});
   running_ = wanted_;
   registeredAt_ = Clock::now();
   hasStarted_ = true;

@@ -6,6 +6,7 @@
 
 #include "host/worker/status_file.h"
 #include "host/worker/workers.h"
+#include "host/writes/second_core.h"
 #include "support/raw_syscall.h"
 
 namespace weft::host {
@@ -35,6 +36,9 @@ Worker::~Worker() {
 // The parent's other threads may have held any lock, so their state is abandoned, not destroyed.
 void Worker::restartInChild() {
   PriorityBorrower::forgetOtherThreads();
+  ClientSocket::forgetAll();
+  Outbox::forgetAll();
+  forgetSecondCore();
   Worker* const self = current_;
   if (self == nullptr) return;
   [[maybe_unused]] const auto* abandoned = self->adopted_.release();
@@ -43,6 +47,7 @@ void Worker::restartInChild() {
   self->id_ = kernelThreadId();
   self->view_.usage = {};
   std::construct_at(&self->counters_);
+  std::construct_at(&self->writes_);
   std::construct_at(&self->borrower_, self->id_);
   Workers::all().add(*self);
 }
@@ -103,6 +108,7 @@ bool Worker::moveToCore() {
 
 std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, Deadline deadline) {
   if (adopted_) adopted_->pin();
+  if (isOnCore() && !writes_.isEmpty()) writes_.endPass(core());
   // A look without a wait needs no watch, and may be at another instance than the usual one.
   const bool waits = deadline.time() != Deadline::Clock::time_point();
   bool isReady = false;
@@ -119,11 +125,13 @@ std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, De
 
   std::optional<long> result = waitOnCore(epoll, events, capacity, deadline);
   if (result) {
+    writes_.beginPass(*result);
     unpin();
   } else {
     // The handler runs as the thread's own mask returns. Even one for a signal that came at the
     // last moment must end the wait, or the server would sleep on what the handler has noted.
     const auto cause = causeOfRecall();
+    prepareToLeave();
     const bool hadSignal = adopted_->returnToKernelThread() || adopted_->hasPendingSignal();
     noteReturn(cause);
     adopted_->restoreSignals();
@@ -166,9 +174,22 @@ void Worker::returnToKernelThread(std::optional<Departure> cause) {
   if (!adopted_) return;
   adopted_->pin();
   if (!isOnCore()) return;
+  prepareToLeave();
   adopted_->returnToKernelThread();
   noteReturn(cause);
   adopted_->restoreSignals();
+}
+
+void Worker::sleep(std::chrono::nanoseconds length) {
+  writes_.sendNow(core());
+  adopted_->sleep(length);
+}
+
+// On its own kernel thread the worker may start a process, or wait for one, that writes to its
+// sockets.
+void Worker::prepareToLeave() {
+  writes_.sendNow(core());
+  ClientSocket::doubtAllRoom();
 }
 
 void Worker::noteReturn(std::optional<Departure> cause) {
@@ -180,6 +201,7 @@ void Worker::noteReturn(std::optional<Departure> cause) {
 void Worker::answerRecall(ucontext_t& interrupted) {
   if (!adopted_->isRecalled() || !adopted_->pin()) return;
   const auto cause = causeOfRecall();
+  prepareToLeave();
   adopted_->returnFromHandler(interrupted);
   noteReturn(cause);
   // The server's handlers run as this one returns, and so see the code that was interrupted.
@@ -187,6 +209,7 @@ void Worker::answerRecall(ucontext_t& interrupted) {
 
 bool Worker::leaveCoreInHandler(ucontext_t& interrupted) {
   if (!adopted_->pin()) return false;
+  prepareToLeave();
   adopted_->returnFromHandler(interrupted);
   noteReturn(Departure::kSignal);
   return true;

@@ -11,6 +11,7 @@
 #include "host/worker/priority_loan.h"
 #include "host/worker/thread_view.h"
 #include "host/worker/worker_counters.h"
+#include "host/writes/write_holder.h"
 #include "hosting/hosting.h"
 
 namespace weft::host {
@@ -70,10 +71,14 @@ class Worker {
     return result;
   }
 
-  // These three need the thread to be on a core, and pinned. A sleep leaves the core to others.
+  // The worker has bytes held only while it is on a core.
+  WriteHolder& writes() { return writes_; }
+
+  // These four need the thread to be on a core, and pinned. A sleep leaves the core to others.
+  CoreId core() const { return adopted_->core(); }
   bool hasCpuToItself() const { return adopted_->hasCpuToItself(); }
   bool isRecalled() const { return adopted_->isRecalled(); }
-  void sleep(std::chrono::nanoseconds length) { adopted_->sleep(length); }
+  void sleep(std::chrono::nanoseconds length);
 
   // ---- For a handler of hosting::kCoreSignals that runs on a core, with all signals blocked ----
 
@@ -107,6 +112,7 @@ class Worker {
   std::optional<long> waitOnCore(int epoll, epoll_event* events, int capacity, Deadline deadline);
   void unpin();
   std::optional<Departure> causeOfRecall() const;
+  void prepareToLeave();
   void noteReturn(std::optional<Departure> cause);
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local Worker* current_;
@@ -122,6 +128,7 @@ class Worker {
   std::atomic<int> holds_;
   std::atomic<std::optional<Departure>> recallCause_;
   WorkerCounters counters_;
+  WriteHolder writes_;
 
   pid_t id_;
   const pthread_t handle_ = ::pthread_self();

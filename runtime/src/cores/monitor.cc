@@ -35,6 +35,7 @@ void Monitor::run() {
     const Time now = Clock::now();
     if (now < due) continue;
 
+    if (options_.onTick) options_.onTick();
     int stalledCores = 0;
     for (std::size_t index = 0; index < sightings_.size(); ++index) {
       Dispatcher& core = *run_.cores.all()[index];

@@ -17,6 +17,8 @@ struct RunOptions {
   // argument says that every core that could run other threads is in such a turn.
   std::function<void(bool leavesNoCore)> onLongTurn;
   Nanoseconds longTurn{};
+  // If set, the Monitor calls this at each tick.
+  std::function<void()> onTick;
 };
 
 }  // namespace weft::detail

@@ -12,15 +12,19 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "weft/config.h"
 #include "weft/deadline.h"
+#include "weft/statistics.h"
 
 namespace weft::detail {
 class Run;
 }
 
 namespace weft::hosting {
+
+class SendRings;
 
 // Throws std::invalid_argument, naming the setting, if one is out of range.
 void validate(const Config& config);
@@ -42,6 +46,8 @@ class HostedRun {
     // kept a core for `longTurn`. The argument says that no core is left to run the others.
     std::function<void(bool leavesNoCore)> onLongTurn;
     std::chrono::nanoseconds longTurn{};
+    // The same thread calls this as often, for as long as any thread runs.
+    std::function<void()> onTick;
   };
 
   // Throws what the constructor of Runtime throws.
@@ -56,8 +62,21 @@ class HostedRun {
   void endEvacuation();
 
  private:
+  std::unique_ptr<SendRings> rings_;
   const std::unique_ptr<detail::Run> run_;
 };
+
+// Bytes for a stream socket. The result is that of send(), with a failure as minus its number.
+struct Send {
+  int fd;
+  std::span<const std::byte> bytes;
+  long result;
+};
+
+// Makes each send once, without waiting and without SIGPIPE. `core` is the one that the caller runs
+// on and cannot leave meanwhile, or kNoCore. A core makes them all in one system call, if the run's
+// Config and the kernel allow io_uring. It is async-signal-safe, but not reentrant on one core.
+void sendAll(std::span<Send> sends, CoreId core);
 
 // A set of signals as the kernel has it.
 using SignalBits = std::uint64_t;
@@ -146,6 +165,7 @@ class AdoptedThread {
 
   // ---- These need the thread to be on a core ----
 
+  CoreId core() const;
   // Whether spinning would keep no other task from the CPU.
   bool hasCpuToItself() const;
   // Returns false at the deadline.
