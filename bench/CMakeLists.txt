@@ -19,6 +19,7 @@ target_include_directories(weft-bench PRIVATE .)
 target_link_libraries(weft-bench PRIVATE weft_bench_output weft_commands weft_fixtures)
 add_dependencies(weft-bench weft_cli)
 
+add_subdirectory(batching)
 add_subdirectory(colocation)
 add_subdirectory(grant)
 add_subdirectory(estimator)

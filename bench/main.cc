@@ -33,6 +33,7 @@ std::vector<Experiment> experiments() {
       echoExperiment(),        //
       rpcExperiment(),         //
       memcachedExperiment(),   //
+      batchingExperiment(),    //
       colocationExperiment(),  //
       rampExperiment(),        //
       lightExperiment(),       //

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <future>
 
 #include "bench/progress.h"
@@ -15,31 +14,38 @@ constexpr auto kWarmUp = std::chrono::milliseconds(100);
 
 }  // namespace
 
+SaturatingClients::SaturatingClients(const Testbed& testbed, const SaturatingLoad::Shape& shape)
+    : cpus_(testbed.cpus().clients) {
+  const auto count = static_cast<std::uint32_t>(cpus_.size());
+  for (std::uint32_t index = 0; index < count; ++index) {
+    loads_.emplace_back(testbed.port(), testbed.workload(), shape, Shard{index, count});
+  }
+}
+
+SaturatingClients::Tally SaturatingClients::run(Clock::duration duration) {
+  const auto start = Clock::now();
+  std::vector<std::future<std::uint64_t>> threads(loads_.size());
+  for (std::size_t index = 0; index < loads_.size(); ++index) {
+    threads[index] = std::async(std::launch::async, [this, index, end = start + duration] {
+      const ScopedPlacement placed({.cpu = cpus_[index]});
+      return loads_[index].runWhile([end] { return Clock::now() < end; });
+    });
+  }
+  Tally tally;
+  for (auto& thread : threads) tally.answered += static_cast<double>(thread.get());
+  tally.elapsed = Clock::now() - start;
+  Seconds waited{};
+  for (const SaturatingLoad& load : loads_) waited += load.waited();
+  tally.busyPercent = 100 * (1 - waited / tally.elapsed / static_cast<double>(loads_.size()));
+  return tally;
+}
+
 void Saturation::measure(Testbed& testbed, const SaturatingLoad::Shape& shape,
                          Clock::duration length) {
-  const auto& cpus = testbed.cpus().clients;
-  const auto count = static_cast<std::uint32_t>(cpus.size());
-  std::deque<SaturatingLoad> loads;
-  for (std::uint32_t index = 0; index < count; ++index) {
-    loads.emplace_back(testbed.port(), testbed.workload(), shape, Shard{index, count});
-  }
-  const auto runFor = [&](Clock::duration duration) {
-    const auto end = Clock::now() + duration;
-    std::vector<std::future<std::uint64_t>> threads(count);
-    for (std::uint32_t index = 0; index < count; ++index) {
-      threads[index] = std::async(std::launch::async, [&, index] {
-        const ScopedPlacement placed({.cpu = cpus[index]});
-        return loads[index].runWhile([end] { return Clock::now() < end; });
-      });
-    }
-    double answered = 0;
-    for (auto& thread : threads) answered += static_cast<double>(thread.get());
-    return answered;
-  };
-
-  runFor(kWarmUp);
+  SaturatingClients clients(testbed, shape);
+  clients.run(kWarmUp);
   const CpuMeter server(testbed.serverPid());
-  const double answered = runFor(length);
+  const double answered = clients.run(length).answered;
   requestsPerSecond.push_back(answered / server.elapsed().count());
   cpuUsPerRequest.push_back(1e6 * server.used().count() / answered);
   busyPercent.push_back(server.busyPercent(testbed.cpus().server.size()));

@@ -1,11 +1,35 @@
-// How much a memcached can answer.
+// How much a memcached or a Redis can answer.
 #pragma once
+
+#include <deque>
 
 #include "bench/vocabulary.h"
 #include "testbed/saturating_load.h"
 #include "testbed/testbed.h"
 
 namespace weft::bench {
+
+// A SaturatingLoad on each of the clients' CPUs. A measurement owns them, and calls from one
+// thread.
+class SaturatingClients {
+ public:
+  struct Tally {
+    double answered = 0;
+    Seconds elapsed{};
+    // The share of that time in which the clients had replies to handle.
+    double busyPercent = 0;
+  };
+
+  // Connects, with `shape` on each CPU.
+  SaturatingClients(const Testbed& testbed, const SaturatingLoad::Shape& shape);
+
+  // Sends for `duration`, and then waits for the last replies. Throws at a wrong or missing one.
+  Tally run(Clock::duration duration);
+
+ private:
+  const support::CpuList cpus_;
+  std::deque<SaturatingLoad> loads_;
+};
 
 // One sample per round.
 struct Saturation {

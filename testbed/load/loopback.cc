@@ -3,10 +3,13 @@
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <string>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace weft::testbed {
 
@@ -20,6 +23,23 @@ support::FileDescriptor connectToLoopback(int port) {
     support::throwErrno("cannot connect to 127.0.0.1:" + std::to_string(port));
   }
   return socket;
+}
+
+std::string askUntilClosed(int port, const std::string& request) {
+  const auto socket = connectToLoopback(port);
+  const timeval timeout{.tv_sec = 60};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  if (::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
+    support::throwErrno("cannot write to the server");
+  }
+  std::string reply;
+  for (char buffer[4096];;) {
+    const auto length = TEMP_FAILURE_RETRY(::recv(socket.get(), buffer, sizeof buffer, 0));
+    if (length == 0 || (length < 0 && errno == ECONNRESET)) return reply;
+    if (length < 0)
+      support::throwErrno("the server did not answer `" + support::printable(request) + "`");
+    reply.append(buffer, length);
+  }
 }
 
 int findFreePort() {

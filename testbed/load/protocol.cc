@@ -35,6 +35,11 @@ void appendSizeAndValue(const KeyOperation& operation, std::string& text) {
   text += kLineEnd;
 }
 
+void appendMetaGet(const KeyOperation& operation, std::string& text) {
+  appendKey(operation, text += "mg ");
+  text.append(" v").append(kLineEnd);
+}
+
 std::string pathOf(const KeyOperation& operation) {
   std::string path = "/";
   appendValue(operation, path);
@@ -45,6 +50,8 @@ std::string pathOf(const KeyOperation& operation) {
 
 void appendRequest(Protocol protocol, const KeyOperation& operation, std::string& text) {
   if (protocol == Protocol::kHttp) return http::appendGet(pathOf(operation), text);
+  if (protocol == Protocol::kMemcachedMeta && !operation.isSet)
+    return appendMetaGet(operation, text);
   const bool redis = protocol == Protocol::kRedis;
   if (redis) {
     text += operation.isSet ? "*3\r\n$3\r\nSET\r\n$" : "*2\r\n$3\r\nGET\r\n$";
@@ -64,12 +71,13 @@ void appendRequest(Protocol protocol, const KeyOperation& operation, std::string
 void appendRightReply(Protocol protocol, const KeyOperation& operation, std::string& text) {
   if (protocol == Protocol::kHttp) return http::appendReply(pathOf(operation), text);
   const bool redis = protocol == Protocol::kRedis;
+  const bool meta = protocol == Protocol::kMemcachedMeta;
   if (operation.isSet) {
     text += redis ? "+OK\r\n" : "STORED\r\n";
   } else if (operation.version == 0) {
-    text += redis ? "$-1\r\n" : kEnd;
-  } else if (redis) {
-    text += '$';
+    text += redis ? "$-1\r\n" : meta ? "EN\r\n" : kEnd;
+  } else if (redis || meta) {
+    text += redis ? "$" : "VA ";
     appendSizeAndValue(operation, text);
   } else {
     text += "VALUE ";
@@ -87,10 +95,11 @@ std::size_t replyLength(Protocol protocol, std::string_view input) {
   const auto line = input.substr(0, lineEnd);
   std::size_t length = lineEnd + kLineEnd.size();
   const bool redis = protocol == Protocol::kRedis;
-  if (line.starts_with(redis ? "$" : "VALUE ")) {
+  const bool meta = protocol == Protocol::kMemcachedMeta;
+  if (line.starts_with(redis ? "$" : meta ? "VA " : "VALUE ")) {
     const auto size = line.substr(redis ? 1 : line.rfind(' ') + 1);
     if (const auto bytes = support::parseNumber<std::uint32_t>(size)) {
-      length += *bytes + kLineEnd.size() + (redis ? 0 : kEnd.size());
+      length += *bytes + kLineEnd.size() + (redis || meta ? 0 : kEnd.size());
     }
   }
   return length <= input.size() ? length : 0;

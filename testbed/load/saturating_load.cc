@@ -1,5 +1,6 @@
 #include "testbed/saturating_load.h"
 
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -49,23 +50,31 @@ std::uint64_t SaturatingLoad::runWhile(const std::function<bool()>& goOn) {
   std::uint64_t answered = 0;
   std::size_t busy = connections_.size();
   auto lastAnswer = Clock::now();
+  auto now = lastAnswer;
+  waited_ = {};
   for (bool sending = true; busy > 0;) {
     sending = sending && goOn();
+    const auto answeredBefore = answered;
     for (auto& connection : connections_) {
       if (connection.batch == nullptr) continue;
+      const auto before = now;
       if (!receive(connection)) {
         throwIfInterrupted();
-        if (Clock::now() - lastAnswer < patience_) continue;
-        throw std::runtime_error("memcached stopped answering");
+        now = Clock::now();
+        waited_ += now - before;
+        if (now - lastAnswer < patience_) continue;
+        throw std::runtime_error("the server stopped answering");
       }
-      lastAnswer = Clock::now();
       answered += shape_.depth;
       if (sending) {
         send(connection);
       } else {
         --busy;
       }
+      now = lastAnswer = Clock::now();
     }
+    // A thread of the server may be waiting for this CPU.
+    if (answered == answeredBefore) ::sched_yield();
     throwIfInterrupted();
   }
   return answered;
@@ -77,7 +86,7 @@ void SaturatingLoad::send(Connection& connection) {
   const auto& requests = connection.batch->requests;
   if (::send(connection.socket.get(), requests.data(), requests.size(), MSG_NOSIGNAL) !=
       std::ssize(requests)) {
-    support::throwErrno("cannot write to memcached");
+    support::throwErrno("cannot write to the server");
   }
 }
 
@@ -86,11 +95,11 @@ bool SaturatingLoad::receive(Connection& connection) {
   const auto length =
       ::recv(connection.socket.get(), buffer, sizeof buffer, shape_.sleeps ? 0 : MSG_DONTWAIT);
   if (length < 0 && (errno == EAGAIN || errno == EINTR)) return false;
-  if (length <= 0) throw std::runtime_error("memcached closed a connection");
+  if (length <= 0) throw std::runtime_error("the server closed a connection");
   const std::string_view got(buffer, length);
   const std::string_view right = connection.batch->rightReplies;
   if (!right.substr(connection.received).starts_with(got)) {
-    throw std::runtime_error("memcached gave a wrong reply: " +
+    throw std::runtime_error("the server gave a wrong reply: " +
                              support::printable(got.substr(0, 60)));
   }
   connection.received += got.size();

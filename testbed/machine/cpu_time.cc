@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "testbed/processes.h"
 #include "testbed/vocabulary.h"
 
 namespace weft::testbed {
@@ -40,6 +41,18 @@ Seconds CpuMeter::total() const {
     throw std::runtime_error("process " + std::to_string(pid_) + " ended while it was measured");
   }
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+std::map<pid_t, Seconds> cpuTimeByThread(pid_t pid) {
+  std::map<pid_t, Seconds> times;
+  for (const pid_t thread : threadsOf(pid)) {
+    std::ifstream file("/proc/" + std::to_string(pid) + "/task/" + std::to_string(thread) +
+                       "/schedstat");
+    if (long long nanoseconds = 0; file >> nanoseconds) {
+      times[thread] = std::chrono::nanoseconds(nanoseconds);
+    }
+  }
+  return times;
 }
 
 StealMeter::StealMeter() : stolenBefore_(timeIn(StatColumn::kSteal)) {}

@@ -44,6 +44,7 @@ Experiment estimatorExperiment();
 Experiment echoExperiment();
 Experiment rpcExperiment();
 Experiment memcachedExperiment();
+Experiment batchingExperiment();
 Experiment colocationExperiment();
 Experiment rampExperiment();
 Experiment lightExperiment();

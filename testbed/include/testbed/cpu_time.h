@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <map>
+
 #include "testbed/vocabulary.h"
 
 namespace weft::testbed {
@@ -27,6 +29,10 @@ class CpuMeter {
   const Seconds usedBefore_;
   const Clock::time_point start_ = Clock::now();
 };
+
+// The CPU time that each thread of a process has used so far, by thread id. The kernel brings a
+// running thread's time up to date only at each tick, so read this while the process is idle.
+std::map<pid_t, Seconds> cpuTimeByThread(pid_t pid);
 
 // The time for which a hypervisor withheld this machine's CPUs during some span.
 struct Steal {

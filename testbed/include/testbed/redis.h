@@ -29,6 +29,9 @@ class Redis {
   pid_t pid() const { return process_.pid(); }
   support::ChildProcess& process() { return process_; }
 
+  // Sends an inline command on a new connection, and returns the reply.
+  std::string ask(const std::string& line) const;
+
  private:
   // Writes the configuration file, and returns the command that uses it.
   CommandLine configure(const Options& options) const;

@@ -1,4 +1,4 @@
-// A closed loop for memcached on loopback, sent so cheaply that the server is the bottleneck.
+// A closed loop for memcached or Redis on loopback, which costs its client as little as it can.
 #pragma once
 
 #include <cstdint>
@@ -34,6 +34,9 @@ class SaturatingLoad {
   // answered. Throws at a wrong or missing reply, and when interrupted.
   std::uint64_t runWhile(const std::function<bool()>& goOn);
 
+  // How much of the last run it spent looking for replies that had not come.
+  Seconds waited() const { return waited_; }
+
  private:
   struct Batch {
     std::string requests;
@@ -54,6 +57,7 @@ class SaturatingLoad {
   const std::chrono::milliseconds patience_;
   std::vector<Batch> batches_;
   std::size_t nextBatch_ = 0;
+  Seconds waited_{};
   std::vector<Connection> connections_;
   std::vector<support::FileDescriptor> unused_;
 };

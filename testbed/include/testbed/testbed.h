@@ -59,6 +59,10 @@ class Testbed {
     int workers = 0;
     // Weft holds all the cores that the server can use from the start, whatever the load.
     bool holdsCores = false;
+    // For a server on Weft: further variables as NAME=VALUE, and flags for `weft run` that override
+    // the testbed's own.
+    CommandLine environment;
+    CommandLine runFlags;
     // A generator that never sleeps must not be a real-time thread, which the kernel would
     // throttle.
     bool realTimeLoad = true;
@@ -81,8 +85,9 @@ class Testbed {
   const std::vector<pid_t>& serverPids() const { return serverPids_; }
   pid_t serverPid() const { return serverPids_.front(); }
   LoadGenerator& load() { return *load_; }
-  // Each of these three is only for a testbed that has one.
+  // Each of these four is only for a testbed that has one.
   Memcached& memcached() { return memcached_.value(); }
+  Redis& redis() { return redis_.value(); }
   ScopedArbiter& arbiter() { return arbiter_.value(); }
   BatchJob& batchJob() { return *batchJob_; }
 

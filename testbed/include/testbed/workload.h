@@ -9,8 +9,9 @@
 namespace weft::testbed {
 
 // Over HTTP every request is a GET, whose path holds the key's value, and the server must answer
-// with that path. A set only changes the value.
-enum class Protocol { kMemcached, kRedis, kHttp };
+// with that path. A set only changes the value. kMemcachedMeta differs from kMemcached only in that
+// it reads with the meta command `mg`.
+enum class Protocol { kMemcached, kMemcachedMeta, kRedis, kHttp };
 
 struct ItemSize {
   // A key is never shorter than it takes to hold its number.
