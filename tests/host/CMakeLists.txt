@@ -11,6 +11,10 @@ foreach(test host_test memcached_locks_test)
                        PROPERTIES LABELS unit TIMEOUT 120 ENVIRONMENT WEFT_MIN_CORES=1)
 endforeach()
 
+weft_add_test(outbox_test SOURCES outbox_test.cc LIBRARIES weft_host_writes)
+
+weft_add_test(second_core_test SOURCES second_core_test.cc LIBRARIES weft_host LABEL system)
+
 weft_add_test(priority_loan_test SOURCES priority_loan_test.cc LIBRARIES weft_host LABEL system)
 
 weft_add_test(memcached_command_line_test SOURCES memcached_command_line_test.cc
