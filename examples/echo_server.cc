@@ -38,6 +38,9 @@ weft::Descriptor listenOn(std::uint16_t port) {
   if (::bind(listener.fd(), name, size) != 0 || ::listen(listener.fd(), SOMAXCONN) != 0) {
     throw std::system_error(errno, std::system_category(), "cannot listen; try another port");
   }
+  // This program takes all its input through accept() and read(), so Weft may fetch it early.
+  if (const auto refusal = listener.readAhead())
+    throw std::system_error(refusal, "cannot read ahead");
   ::getsockname(listener.fd(), name, &size);
   std::printf("%d\n", ntohs(address.sin_port));
   std::fflush(stdout);

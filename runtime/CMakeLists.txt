@@ -39,6 +39,7 @@ add_library(weft_runtime OBJECT
   src/io/core_io.cc
   src/io/descriptor.cc
   src/io/epoll_backend.cc
+  src/io/inbox.cc
   src/io/io_waits.cc
   src/io/uring_backend.cc
   src/os/fork_registry.cc
@@ -80,6 +81,7 @@ endforeach()
 # Without liburing, descriptors are always waited for through epoll.
 find_library(WEFT_LIBURING uring)
 if(WEFT_LIBURING)
+  target_sources(weft_runtime PRIVATE src/io/read_ahead.cc src/io/ring.cc src/io/transfer_batch.cc)
   set_source_files_properties(src/io/uring_backend.cc hosting/send_rings.cc
                               PROPERTIES COMPILE_DEFINITIONS WEFT_HAS_LIBURING)
 else()

@@ -54,6 +54,16 @@ class Descriptor {
   // For bind(), listen(), setsockopt() and the like; -1 if there is none.
   WEFT_API int fd() const noexcept;
 
+  // Lets the runtime receive from a connected TCP socket before read() asks, or accept on a
+  // listening one before accept() asks. Connections that it then accepts read ahead too. That saves
+  // system calls on small messages where io_uring is used, and does nothing elsewhere.
+  //
+  // From then on, take input only through this object: not through fd(), a duplicate or another
+  // process. No other thread may be in a call meanwhile. It fails with
+  // std::errc::operation_not_supported unless this is a TCP socket, and with
+  // std::errc::not_connected before connect() or listen().
+  WEFT_API std::error_code readAhead();
+
   // Reads at least one byte, or none at the end of the stream. A regular file that is not in the
   // page cache is read as by runBlocking(), which neither deadline nor stop cuts short.
   WEFT_API IoResult<std::size_t> read(std::span<std::byte> buffer, Deadline deadline = {},
@@ -82,7 +92,8 @@ class Descriptor {
   detail::IoState* state_ = nullptr;
 };
 
-// Whether the running runtime waits through io_uring, and not epoll. See Config::ioUring.
+// Whether the running runtime's cores do their I/O through io_uring, and not epoll alone. See
+// Config::ioUring.
 WEFT_API bool usesIoUring();
 
 }  // namespace weft

@@ -129,7 +129,7 @@ bool Core::maintain() {
   }
 
   const int looks = io_.hasDescriptors() ? kLooksPerTickWithIo : kLooksPerTick;
-  dispatcher_.setLooksPerTick(idler_.idling() == Idling::kPoll ? looks : 0);
+  dispatcher_.setLooksPerTick(idler_.keepsCpu() ? looks : 0);
   if (dispatcher_.meter().isIdle()) dispatcher_.readClock();
   return true;
 }
@@ -141,6 +141,7 @@ void Core::review() {
     takeover_.rescueStalledCores(dispatcher_, dispatcher_.now());
   }
   evictor_.moveOutMisplaced();
+  idler_.review();
 }
 
 }  // namespace weft::detail

@@ -38,7 +38,7 @@ void Idler::sleepUntilWork() {
   SlotTable& slots = core_.slots();
   evictor_.moveOut(slots.waiting());
   if (!slots.markAsleep()) {
-    if (slots.findRunnable(core_.lastSlot()) == SlotTable::kNone) {
+    if (!keepsCpu() && slots.findRunnable(core_.lastSlot()) == SlotTable::kNone) {
       io_.sleep(Clock::now() + kClaimantsTurn, false);
     }
     return;
@@ -47,7 +47,8 @@ void Idler::sleepUntilWork() {
   // The shared core leaves I/O and timers to any serving core. A change in those interrupts it.
   const bool watchIo = watchesIo();
   const Time due = watchIo || !core_.isShared() ? slotless_.timers.earliest() : kNever;
-  io_.sleep(core_.isGrantable() ? std::min(due, core_.now() + kLongestSleep) : due, watchIo);
+  const Time latest = core_.now() + (keepsCpu() ? kLongestBusyPoll : kLongestSleep);
+  io_.sleep(core_.isGrantable() ? std::min(due, latest) : due, watchIo, keepsCpu());
   slots.markAwake();
   // If I/O has become another core's job, that core may have found this one still the watcher.
   if (watchIo && !watchesIo()) cores_.interruptSleepers();

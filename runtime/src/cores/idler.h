@@ -14,6 +14,9 @@ enum class Idling {
   kSleep,
   // It polls for as long as its SpinAdvisor says, and then sleeps.
   kAdapt,
+  // It polls a network device, which it can only do from inside the kernel. The other cores treat
+  // that as a sleep. The Idler turns kPoll into this and back by itself.
+  kPollDevice,
 };
 
 // Decides when one core's kernel thread goes to sleep and what has to wake it. Each Core owns one,
@@ -29,13 +32,20 @@ class Idler {
         cores_(cores),
         activity_(activity) {}
 
-  Idling idling() const { return idling_; }
   void setIdling(Idling idling) { idling_ = idling; }
+
+  bool keepsCpu() const { return idling_ == Idling::kPoll || idling_ == Idling::kPollDevice; }
+
+  // Call this at every review.
+  void review() {
+    if (keepsCpu()) idling_ = io_.hasDevice() ? Idling::kPollDevice : Idling::kPoll;
+  }
 
   // Call this at every tick.
   bool wantsToSleep() {
     return idling_ != Idling::kPoll && core_.meter().isIdle() &&
-           (idling_ == Idling::kSleep || isSpinOver());
+           (idling_ == Idling::kSleep ||
+            (idling_ == Idling::kAdapt ? isSpinOver() : io_.canPollDevice()));
   }
 
   // For a core with nothing to run. Parks its waiting threads and sleeps until there may be work.

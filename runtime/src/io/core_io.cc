@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "io/inbox.h"
+
 namespace weft::detail {
 namespace {
 
@@ -14,6 +16,12 @@ constexpr auto kBusyPollInterval = 5us;
 constexpr auto kCrowdedPollInterval = 500us;
 constexpr int kFewThreads = 4;
 
+// A batch of sends and receives is made at the first tick after this, if its pass has not ended.
+constexpr auto kLongestBatchDelay = 50us;
+
+// A core stops polling a network device when none of its sockets has named one for this long.
+constexpr auto kDeviceMemory = 30s;
+
 // With several cores, one in this many descriptors with an event moves to its thread's core.
 constexpr unsigned kMoveEvery = 256;
 
@@ -24,6 +32,7 @@ constexpr unsigned kMoveEvery = 256;
 CoreIo::CoreIo(Dispatcher& core, const CoreTable& cores, RunIo& run)
     : core_(core),
       cores_(cores),
+      run_(run),
       sharedSet_(run.sharedSet),
       pollsSharedSet_(core.id() != kBackgroundCore),
       mayChooseBackend_(run.allowsIoUring && pollsSharedSet_),
@@ -42,13 +51,56 @@ IoBackend& CoreIo::backendForArming(BackendFactory makeOwn) {
   if (core_.isShared() && cores_.servingCores() != 0) return sharedSet_;
   if (std::exchange(mayChooseBackend_, false)) {
     ownBackend_ = makeOwn(sharedSet_);
+    const int error = ownBackend_ ? 0 : errno;
     if (ownBackend_) backend_.store(ownBackend_.get(), std::memory_order_release);
+    (ownBackend_ ? run_.hasRing : run_.wasRefusedRing).store(true);
+    if (run_.onRingTried) run_.onRingTried(error);
   }
   return backend();
 }
 
+long CoreIo::transfer(const Transfer& transfer, BackendFactory makeOwn) {
+  if (core_.slots().state().count() <= kFewThreads) return transfer.makeCall();
+  return backendForArming(makeOwn).transfer(transfer, core_);
+}
+
+void CoreIo::prepareWait(IoState& state) {
+  if (state.armedIn.load(std::memory_order_relaxed) != &backend()) return;
+  // At its first wait, a socket may not have received anything yet.
+  const std::uint8_t waits = state.waits.load(std::memory_order_relaxed);
+  state.waits.store(waits + 1, std::memory_order_relaxed);
+  if (waits == 1 && core_.hasCpuToItself() && state.kind != IoState::Kind::kOther) {
+    lookForDevice(state.fd);
+  }
+  if (state.inbox && state.inbox->wantsFeeding()) backend().readAhead(state);
+}
+
+void CoreIo::lookForDevice(int fd) {
+  unsigned device = 0;
+  socklen_t size = sizeof device;
+  if (rawSyscall(SYS_getsockopt, fd, SOL_SOCKET, SO_INCOMING_NAPI_ID,
+                 reinterpret_cast<long>(&device), reinterpret_cast<long>(&size)) == 0 &&
+      device != 0 && backend().prepareBusyPolling(fd, device)) {
+    deviceKnownUntil_ = core_.now() + kDeviceMemory;
+  }
+}
+
+bool CoreIo::canPollDevice() const {
+  return backend().isPerCore() || (core_.role() == CoreRole::kServing &&
+                                   sharedSet_.hasDescriptors() && !sharedSet_.hasWatcher());
+}
+
+void CoreIo::disarmAll() {
+  deviceKnownUntil_ = Time();
+  backend().disarmAll();
+}
+
 bool CoreIo::isTimeToPoll() const {
   if (core_.meter().isIdle()) return true;
+  if (const Time since = backend().batchSince(); since != kNever) {
+    return core_.now() - since >= kLongestBatchDelay ||
+           core_.now() - lastPoll_ >= kCrowdedPollInterval;
+  }
   // The core is about to be idle. If it then sleeps, the sleep itself brings any events.
   if (core_.slotsTaken() == 0) return false;
   const bool hasFew = core_.slotsTaken() - std::popcount(core_.slots().waiting()) <= kFewThreads;
@@ -68,14 +120,14 @@ bool CoreIo::reportAfterSleep() {
   return true;
 }
 
-void CoreIo::sleep(Time deadline, bool watchSharedSet) {
+void CoreIo::sleep(Time deadline, bool watchSharedSet, bool isBusy) {
   const bool isWatcher = watchSharedSet && sharedSet_.tryBecomeWatcher();
   const bool inBackend = isWatcher || backend().isPerCore();
   std::uint32_t expected = kAwake;
   if (sleepState_.compare_exchange_strong(expected, inBackend ? kInBackend : kOnFutex)) {
     if (inBackend) {
-      backend().sleep(deadline, isWatcher, taken_);
-    } else {
+      backend().sleep({deadline, isWatcher, isBusy}, taken_);
+    } else if (!isBusy) {
       futexWait(&sleepState_, kOnFutex, deadline);
     }
   }

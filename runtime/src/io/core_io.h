@@ -14,7 +14,7 @@ namespace weft::detail {
 // sleeps. Each Core owns one. Only the core's kernel thread calls it, except where noted.
 //
 // A core starts with the run's EpollBackend. It chooses its lasting back end once, when one of its
-// threads first waits for a Descriptor.
+// threads first waits for a Descriptor or has a call to batch.
 class CoreIo {
  public:
   using BackendFactory = std::unique_ptr<IoBackend> (*)(EpollBackend&);
@@ -30,22 +30,36 @@ class CoreIo {
   // descriptors of its own, it tries `makeOwn`, and does without if that returns null.
   IoBackend& backendForArming(BackendFactory makeOwn);
 
+  // Makes the call for the running thread, together with those of other threads if the core has
+  // many. The thread may be on another core when this returns.
+  long transfer(const Transfer& transfer, BackendFactory makeOwn);
+
+  // The running thread is about to wait for this descriptor, which is armed.
+  void prepareWait(IoState& state);
+
+  // Whether the core's sockets have lately received from a network device that it can poll, and
+  // whether it is free to do that now.
+  bool hasDevice() const { return core_.now() < deviceKnownUntil_; }
+  bool canPollDevice() const;
+
   // Whether there is any descriptor that the core might have to poll.
   bool hasDescriptors() const { return sharedSet_.hasDescriptors() || backend().isPerCore(); }
   bool hasOwnEvents() const { return backend().hasOwnEvents(); }
 
   bool isPollDue() const {
-    return ((sharedSet_.hasDescriptors() && pollsSharedSet_) || hasOwnEvents()) && isTimeToPoll();
+    return ((sharedSet_.hasDescriptors() && pollsSharedSet_) || backend().needsPolling()) &&
+           isTimeToPoll();
   }
   void poll();
   // Reports the events that the last sleep() brought. Returns false if there were none.
   bool reportAfterSleep();
-  void disarmAll() { backend().disarmAll(); }
+  void disarmAll();
 
   // Sleeps until interrupt(), the deadline or an event of the core's own descriptors. With
   // `watchSharedSet`, an event of that set ends the sleep too, unless another core is its watcher.
   // It may return early. Unless `watchSharedSet` is false, reportAfterSleep() must follow.
-  void sleep(Time deadline, bool watchSharedSet);
+  // With `isBusy` it keeps the CPU, and polls the network device meanwhile.
+  void sleep(Time deadline, bool watchSharedSet, bool isBusy = false);
 
   // Ends the present sleep(), or else the next, whose caller then sees all that this one wrote. Any
   // thread may call it.
@@ -63,9 +77,11 @@ class CoreIo {
 
   IoBackend& backend() const { return *backend_.load(std::memory_order_acquire); }
   bool isTimeToPoll() const;
+  void lookForDevice(int fd);
 
   Dispatcher& core_;
   const CoreTable& cores_;
+  RunIo& run_;
   EpollBackend& sharedSet_;
   // False for the background core, which must not hold up other threads' events.
   const bool pollsSharedSet_;
@@ -74,6 +90,7 @@ class CoreIo {
   // Points to sharedSet_ or ownBackend_.
   std::atomic<IoBackend*> backend_;
   Time lastPoll_;
+  Time deviceKnownUntil_;
   SharedEvents taken_;
 
   // A futex. Other cores write it, so it has a cache line to itself.

@@ -6,8 +6,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <memory>
 #include <new>
 
+#include "io/inbox.h"
 #include "io/io_waits.h"
 #include "weft/blocking_call.h"
 #include "weft/statistics.h"
@@ -17,11 +19,18 @@ namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
+using detail::Awaited;
+using detail::Inbox;
 using detail::IoState;
 using Kind = IoState::Kind;
 
 // A thread whose calls never block yields after this many.
 constexpr int kLongestStreak = 16;
+
+// A call joins its core's batch unless it moves a lot of data, or many in a row have not had to
+// wait. Batching would save next to nothing on the first, and slow the second to one call a pass.
+constexpr std::size_t kLargestBatched = std::size_t{16} * 1024;
+constexpr int kLongestBatchedStreak = 3;
 
 std::error_code errorOf(long result) {
   return {result < 0 ? static_cast<int>(-result) : 0, std::system_category()};
@@ -32,7 +41,8 @@ long outcome(long result) { return result < 0 ? -errno : result; }
 
 // Steps I1 to I3 around `call(edges)`, which returns as outcome() does.
 template <typename Call>
-IoResult<long> retry(IoState* state, Deadline deadline, const std::stop_token& stop, Call call) {
+IoResult<long> retry(IoState* state, Awaited awaited, Deadline deadline,
+                     const std::stop_token& stop, Call call) {
   if (state == nullptr) return {0, errorOf(-EBADF)};
   const int streak = state->streak.load(std::memory_order_relaxed) + 1;
   state->streak.store(streak % kLongestStreak, std::memory_order_relaxed);
@@ -44,7 +54,7 @@ IoResult<long> retry(IoState* state, Deadline deadline, const std::stop_token& s
     const long result = call(seen);
     if (result == -EINTR) continue;
     if (result != -EAGAIN) return {std::max(result, 0L), errorOf(result)};
-    if (const auto error = awaitEdge(*state, seen, deadline, stop)) return {0, error};
+    if (const auto error = awaitEdge(*state, awaited, seen, deadline, stop)) return {0, error};
   }
 }
 
@@ -57,18 +67,54 @@ long transferFile(decltype(&::preadv2) transfer, int fd, const void* bytes, std:
   return runBlocking([&] { return outcome(transfer(fd, &part, 1, -1, 0)); });
 }
 
+long transferSocket(IoState& state, bool isSend, const void* bytes, std::size_t size) {
+  const detail::Transfer transfer{state.fd, isSend, const_cast<void*>(bytes), size};
+  // A reader with an inbox holds its mutex, and so must not yield.
+  const bool isBatched = size != 0 && size <= kLargestBatched && (isSend || !state.inbox) &&
+                         state.streak.load(std::memory_order_relaxed) <= kLongestBatchedStreak;
+  return isBatched ? detail::transferInBatch(transfer) : transfer.makeCall();
+}
+
 long readOnce(IoState& state, std::span<std::byte> buffer) {
   if (state.kind == Kind::kFile)
     return transferFile(::preadv2, state.fd, buffer.data(), buffer.size());
   if (state.kind == Kind::kOther) return outcome(::read(state.fd, buffer.data(), buffer.size()));
-  return outcome(::recv(state.fd, buffer.data(), buffer.size(), 0));
+  return transferSocket(state, false, buffer.data(), buffer.size());
 }
 
 long writeOnce(IoState& state, std::span<const std::byte> data) {
   if (state.kind == Kind::kFile)
     return transferFile(::pwritev2, state.fd, data.data(), data.size());
   if (state.kind == Kind::kOther) return outcome(::write(state.fd, data.data(), data.size()));
-  return outcome(::send(state.fd, data.data(), data.size(), MSG_NOSIGNAL));
+  return transferSocket(state, true, data.data(), data.size());
+}
+
+// Spares the call that would only find a TCP socket empty.
+long readUnlessDrained(IoState& state, std::span<std::byte> buffer, std::uint64_t edges,
+                       Deadline deadline) {
+  // The edge may be on its way, so the last try is a real one.
+  if (state.drainedAt.load(std::memory_order_relaxed) == edges &&
+      !state.ended.load(std::memory_order_relaxed) && !deadline.hasPassed()) {
+    return -EAGAIN;
+  }
+  const long result = readOnce(state, buffer);
+  if (state.kind == Kind::kTcp && result > 0 && result < std::ssize(buffer)) {
+    state.drainedAt.store(edges, std::memory_order_relaxed);
+  }
+  return result;
+}
+
+long acceptOnce(IoState& state) {
+  int fd = -1;
+  const auto fromSocket = [&]() -> long {
+    fd = ::accept4(state.fd, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    // That connection is gone, but others may be behind it.
+    return fd < 0 && errno == ECONNABORTED ? -EINTR : outcome(fd);
+  };
+  const long result = state.inbox && state.inbox->isListener()
+                          ? state.inbox->take(std::as_writable_bytes(std::span(&fd, 1)), fromSocket)
+                          : fromSocket();
+  return result < 0 ? result : fd;
 }
 
 long pollOnce(int fd, short events) {
@@ -91,6 +137,13 @@ Kind kindOf(int fd, const struct stat& status) {
                    socketOption(fd, SO_TYPE) == SOCK_STREAM &&
                    socketOption(fd, SO_PROTOCOL) == IPPROTO_TCP;
   return tcp ? Kind::kTcp : Kind::kSocket;
+}
+
+std::error_code addInbox(IoState& state, bool isListener) try {
+  state.inbox = std::make_shared<Inbox>(state, isListener);
+  return {};
+} catch (const std::bad_alloc&) {
+  return errorOf(-ENOMEM);
 }
 
 // Closes `fd` on failure.
@@ -127,20 +180,28 @@ IoResult<Descriptor> Descriptor::socket(int domain, int type, int protocol) {
 
 int Descriptor::fd() const noexcept { return state_ != nullptr ? state_->fd : -1; }
 
+std::error_code Descriptor::readAhead() {
+  if (state_ == nullptr) return errorOf(-EBADF);
+  if (state_->kind != Kind::kTcp) return errorOf(-EOPNOTSUPP);
+  if (state_->inbox) return {};
+  const bool isListener = socketOption(fd(), SO_ACCEPTCONN) == 1;
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  if (!isListener && ::getpeername(fd(), reinterpret_cast<sockaddr*>(&peer), &size) != 0) {
+    return errorOf(-errno);
+  }
+  return addInbox(*state_, isListener);
+}
+
 IoResult<std::size_t> Descriptor::read(std::span<std::byte> buffer, Deadline deadline,
                                        const std::stop_token& stop) {
-  const auto [count, error] = retry(state_, deadline, stop, [&](std::uint64_t edges) -> long {
-    // The edge may be on its way, so the last try is a real one.
-    if (state_->drainedAt.load(std::memory_order_relaxed) == edges &&
-        !state_->ended.load(std::memory_order_relaxed) && !deadline.hasPassed()) {
-      return -EAGAIN;
-    }
-    const long result = readOnce(*state_, buffer);
-    if (state_->kind == Kind::kTcp && result > 0 && result < std::ssize(buffer)) {
-      state_->drainedAt.store(edges, std::memory_order_relaxed);
-    }
-    return result;
-  });
+  const auto attempt = [&](std::uint64_t edges) {
+    const auto fromSocket = [&] { return readUnlessDrained(*state_, buffer, edges, deadline); };
+    Inbox* const inbox = state_->inbox.get();
+    return inbox != nullptr && !inbox->isListener() ? inbox->take(buffer, fromSocket)
+                                                    : fromSocket();
+  };
+  const auto [count, error] = retry(state_, Awaited::kInput, deadline, stop, attempt);
   return {static_cast<std::size_t>(count), error};
 }
 
@@ -148,7 +209,7 @@ IoResult<std::size_t> Descriptor::write(std::span<const std::byte> data, Deadlin
                                         const std::stop_token& stop) {
   std::size_t written = 0;
   do {
-    const auto [count, error] = retry(state_, deadline, stop, [&](std::uint64_t) {
+    const auto [count, error] = retry(state_, Awaited::kRoom, deadline, stop, [&](std::uint64_t) {
       return writeOnce(*state_, data.subspan(written));
     });
     if (error) return {written, error};
@@ -158,14 +219,12 @@ IoResult<std::size_t> Descriptor::write(std::span<const std::byte> data, Deadlin
 }
 
 IoResult<Descriptor> Descriptor::accept(Deadline deadline, const std::stop_token& stop) {
-  const auto [fd, error] = retry(state_, deadline, stop, [&](std::uint64_t) {
-    const long result =
-        outcome(::accept4(state_->fd, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    // That connection is gone, but others may be behind it.
-    return result == -ECONNABORTED ? -EINTR : result;
-  });
+  const auto attempt = [&](std::uint64_t) { return acceptOnce(*state_); };
+  const auto [fd, error] = retry(state_, Awaited::kInput, deadline, stop, attempt);
   IoResult<Descriptor> result{{}, error};
   if (!error) result.error = attach(result.value.state_, static_cast<int>(fd), state_->kind);
+  // Without the memory for an inbox, the connection works all the same.
+  if (result && state_->inbox) std::ignore = addInbox(*result.value.state_, false);
   return result;
 }
 
@@ -178,7 +237,7 @@ std::error_code Descriptor::connect(const sockaddr* address, socklen_t length, D
     return result == -EINPROGRESS || result == -EALREADY ? -EAGAIN : result;
   };
   for (;;) {
-    const std::error_code error = retry(state_, deadline, stop, attempt).error;
+    const std::error_code error = retry(state_, Awaited::kRoom, deadline, stop, attempt).error;
     // A Unix socket whose listener has a full queue gives no edge when there is room.
     if (error != std::errc::no_buffer_space || address->sa_family != AF_UNIX) return error;
     if (deadline.hasPassed()) return std::make_error_code(std::errc::timed_out);
@@ -187,12 +246,16 @@ std::error_code Descriptor::connect(const sockaddr* address, socklen_t length, D
 }
 
 std::error_code Descriptor::waitReadable(Deadline deadline, const std::stop_token& stop) {
-  return retry(state_, deadline, stop, [&](std::uint64_t) { return pollOnce(fd(), POLLIN); }).error;
+  const auto attempt = [&](std::uint64_t) {
+    const auto fromSocket = [&] { return pollOnce(fd(), POLLIN); };
+    return state_->inbox ? state_->inbox->peek(fromSocket) : fromSocket();
+  };
+  return retry(state_, Awaited::kInput, deadline, stop, attempt).error;
 }
 
 std::error_code Descriptor::waitWritable(Deadline deadline, const std::stop_token& stop) {
-  return retry(state_, deadline, stop, [&](std::uint64_t) { return pollOnce(fd(), POLLOUT); })
-      .error;
+  const auto attempt = [&](std::uint64_t) { return pollOnce(fd(), POLLOUT); };
+  return retry(state_, Awaited::kRoom, deadline, stop, attempt).error;
 }
 
 std::error_code Descriptor::close() noexcept {

@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
 #include <algorithm>
@@ -22,6 +23,14 @@ constexpr std::uint64_t kTimerToken = 4;
 // A timer that would fire sooner than this, and before the deadline, is set anew. That is cheaper
 // than a needless wake-up.
 constexpr std::chrono::milliseconds kTimerMargin(1);
+
+// These came with Linux 6.9, and so are missing from older headers.
+struct BusyPollSettings {
+  std::uint32_t microseconds = 0;
+  std::uint32_t unused = 0;
+};
+constexpr long kSetBusyPolling = _IOW(0x8A, 1, BusyPollSettings);
+constexpr long kGetBusyPolling = _IOR(0x8A, 2, BusyPollSettings);
 
 }  // namespace
 
@@ -125,7 +134,9 @@ void EpollBackend::clearInterrupts() {
   if (hasWatcher_.load()) interrupt();
 }
 
-void EpollBackend::sleep(Time deadline, bool /*watchesSharedSet*/, SharedEvents& taken) {
+void EpollBackend::sleep(const Sleep& sleep, SharedEvents& taken) {
+  const Time deadline = sleep.deadline;
+  if (sleep.isBusy != isBusy_) setBusyPolling(sleep.isBusy);
   // The caller is the watcher by now. If the timer fires after this moment and another core takes
   // the edge, that core therefore interrupts the sleep.
   const Time now = Clock::now();
@@ -134,6 +145,22 @@ void EpollBackend::sleep(Time deadline, bool /*watchesSharedSet*/, SharedEvents&
   if (timerDue_ > deadline || timerDue_ < std::min(deadline, now + kTimerMargin))
     setTimer(deadline);
   take(taken, -1);
+}
+
+// The kernel polls the device of the last socket that had an event, so it need not be told which.
+bool EpollBackend::prepareBusyPolling(int /*fd*/, unsigned /*device*/) {
+  BusyPollSettings settings;
+  return rawSyscall(SYS_ioctl, epoll_.get(), kGetBusyPolling, reinterpret_cast<long>(&settings)) ==
+         0;
+}
+
+// The kernel forgets the device if this time runs out, so the timer must end each sleep well
+// before.
+void EpollBackend::setBusyPolling(bool isBusy) {
+  isBusy_ = isBusy;
+  const BusyPollSettings settings{isBusy ? 20 * static_cast<std::uint32_t>(kLongestBusyPoll.count())
+                                         : 0};
+  rawSyscall(SYS_ioctl, epoll_.get(), kSetBusyPolling, reinterpret_cast<long>(&settings));
 }
 
 void EpollBackend::setTimer(Time deadline) {

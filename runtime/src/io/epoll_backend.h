@@ -22,13 +22,15 @@ class EpollBackend final : public IoBackend {
   std::error_code arm(IoState& state) override;
   void disarm(IoState& state) override;
   void poll(unsigned moveEvery = 0) override;
-  void sleep(Time deadline, bool watchesSharedSet, SharedEvents& taken) override;
+  void sleep(const Sleep& sleep, SharedEvents& taken) override;
   void interrupt() override;
+  bool prepareBusyPolling(int fd, unsigned device) override;
 
   // No core has descriptors of its own here.
   bool isPerCore() const override { return false; }
   void disarmAll() override {}
   bool hasOwnEvents() const override { return false; }
+  bool needsPolling() const override { return false; }
   void surrenderEvents() override {}
 
   // Wakes the threads that `taken` has events for, and empties it.
@@ -45,6 +47,7 @@ class EpollBackend final : public IoBackend {
 
   // Makes the caller the watcher, unless there is one.
   bool tryBecomeWatcher() { return !hasWatcher_.exchange(true); }
+  bool hasWatcher() const { return hasWatcher_.load(std::memory_order_relaxed); }
   void resignAsWatcher() { hasWatcher_.store(false, std::memory_order_release); }
 
   // Readable when poll() has something to do.
@@ -55,6 +58,7 @@ class EpollBackend final : public IoBackend {
   int add(int fd, std::uint32_t events, std::uint64_t token);
   void take(SharedEvents& taken, int timeoutMs);
   void setTimer(Time deadline);
+  void setBusyPolling(bool isBusy);
   void clearInterrupts();
 
   support::FileDescriptor epoll_;
@@ -68,6 +72,8 @@ class EpollBackend final : public IoBackend {
   alignas(kCacheLinePair) std::atomic<bool> hasWatcher_{false};
   // When the timerfd fires or has fired. Only the watcher touches this.
   Time timerDue_ = kNever;
+  // Whether a wait on the set polls the network device. Only the watcher touches this too.
+  bool isBusy_ = false;
 };
 
 }  // namespace weft::detail

@@ -1,10 +1,11 @@
 // How a descriptor's readiness reaches the threads that wait for it.
 //
-// Threads make their own non-blocking calls, and the kernel only reports *edges*: that something
-// has changed. No buffer is ever lent to the kernel, so a wait can end, or a core leave, at any
-// time without losing data. A descriptor is *armed* when it is first waited for, in the IoBackend
-// of the caller's core. Arming reports an edge if the descriptor is ready already. A back end that
-// disarms a descriptor of its own accord reports one too, and the next waiter arms it again.
+// Threads ask for non-blocking calls, and the kernel reports *edges*: that something has changed.
+// No thread's buffer stays with the kernel while the thread waits, so a wait can end, or a core
+// leave, at any time without losing data. (What is read ahead goes to an Inbox, and its arrival is
+// an edge too.) A descriptor is *armed* when it is first waited for, in the IoBackend of the
+// caller's core. Arming reports an edge if the descriptor is ready already. A back end that disarms
+// a descriptor of its own accord reports one too, and the next waiter arms it again.
 //
 // A thread
 //   I1. loads `edges`;
@@ -16,13 +17,16 @@
 #include <poll.h>
 
 #include <atomic>
+#include <boost/intrusive/list_hook.hpp>
 #include <cstdint>
+#include <memory>
 
 #include "os/kernel_wait.h"
 #include "weft/detail/wait_queue.h"
 
 namespace weft::detail {
 
+class Inbox;
 class IoBackend;
 
 // What the runtime knows of one Descriptor, which owns it. The threads that use the descriptor and
@@ -59,6 +63,19 @@ struct alignas(kCacheLine) IoState {
   std::atomic<bool> ended{false};
   // How many calls in a row did not have to wait. Racing threads may lose a count.
   std::atomic<std::uint8_t> streak{0};
+  // Counts the waits, so that every so often one looks for a network device to poll.
+  std::atomic<std::uint8_t> waits{0};
+  // A core's own set reports room to write only from then on. It is set under `armMutex`.
+  std::atomic<bool> hasWaitedToWrite{false};
+  // Null unless the owner has asked for reading ahead.
+  std::shared_ptr<Inbox> inbox;
+
+  // These are for the core whose own set it is armed in, under that back end's mutex.
+  boost::intrusive::list_member_hook<> hook;
+  std::atomic<bool> isArmedOnCore{false};
+  // The inbox, while that core reads ahead into it.
+  std::atomic<Inbox*> feed{nullptr};
+
   IoState* nextFree = nullptr;
 };
 

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "io/core_io.h"
+#include "io/inbox.h"
 #include "io/uring_backend.h"
 #include "sched/run_ref.h"
 #include "weft/io.h"
@@ -50,15 +51,34 @@ bool waitWhileSame(IoState& state, std::uint64_t seen, Deadline deadline) {
   return true;
 }
 
-// An io_uring keeps the file open while it is armed, so that a port could not be bound again at
-// once. This therefore waits until the back end has let go.
 void disarm(IoState& state, const RunIo& io) {
+  if (IoBackend* const backend = backendOf(state, io)) backend->disarm(state);
+}
+
+// Disarms the descriptor if it is in a core's own set, which has not been reporting room so far.
+void noteFirstWaitToWrite(IoState& state, const RunIo& io) {
+  {
+    const std::lock_guard lock(state.armMutex);
+    state.hasWaitedToWrite.store(true, std::memory_order_relaxed);
+    if (backendOf(state, io) != &io.sharedSet) disarm(state, io);
+  }
+  state.reportEdge(0);
+}
+
+// A ring that has read ahead keeps the socket open until its core has cancelled the request. If
+// that core is stalled, shutting the socket down is all that can be done to tell the peer. It does
+// not free a listener's port for everybody, so there the wait is longer.
+void awaitRelease(IoState& state) {
+  Inbox& inbox = *state.inbox;
+  const Deadline patience = inbox.isListener() ? 1000ms : 10ms;
   for (;;) {
     const std::uint64_t seen = state.edges.load(std::memory_order_acquire);
-    if (IoBackend* const backend = backendOf(state, io)) backend->disarm(state);
-    if (backendOf(state, io) == nullptr) return;
+    if (!inbox.isHeld()) return;
+    // While it is fed, the core is inside the kernel, and may have yet to look up the fd.
+    if (patience.hasPassed() && !inbox.isFed()) break;
     waitWhileSame(state, seen, 10ms);
   }
+  ::shutdown(state.fd, SHUT_RDWR);
 }
 
 }  // namespace
@@ -77,19 +97,36 @@ IoState& takeIoState(int fd, IoState::Kind kind) {
   state->epoch = processEpoch.load(std::memory_order_relaxed);
   state->ended.store(false, std::memory_order_relaxed);
   state->drainedAt.store(0, std::memory_order_relaxed);
+  state->waits.store(0, std::memory_order_relaxed);
+  state->hasWaitedToWrite.store(false, std::memory_order_relaxed);
   return *state;
 }
 
 void returnIoState(IoState& state) noexcept {
   // After a fork, the back end that it is armed in is the parent's.
   if (state.epoch != processEpoch.load(std::memory_order_relaxed)) return;
-  // A runtime that is stopping disarms everything by itself.
-  if (const RunRef run; run.placer() != nullptr) disarm(state, RunPart<RunIo>::get());
+  if (const RunRef run; run.placer() != nullptr) {
+    disarm(state, RunPart<RunIo>::get());
+    if (state.inbox) awaitRelease(state);
+  } else {
+    // The cores of a runtime that is stopping disarm everything by themselves.
+    Backoff backoff;
+    while (state.isArmedOnCore.load(std::memory_order_acquire) ||
+           (state.inbox && state.inbox->isHeld())) {
+      backoff.pause();
+    }
+  }
+  if (state.inbox) std::exchange(state.inbox, nullptr)->discard();
   const std::lock_guard lock(freeStates.mutex);
   state.nextFree = std::exchange(freeStates.head, &state);
 }
 
-std::error_code awaitEdge(IoState& state, std::uint64_t seen, Deadline deadline,
+long transferInBatch(const Transfer& transfer) {
+  if (Dispatcher::current() == nullptr) return transfer.makeCall();
+  return CoreIo::current().transfer(transfer, makeUringBackend);
+}
+
+std::error_code awaitEdge(IoState& state, Awaited awaited, std::uint64_t seen, Deadline deadline,
                           const std::stop_token& stop) {
   if (deadline.hasPassed()) return std::make_error_code(std::errc::timed_out);
   if (state.epoch != processEpoch.load(std::memory_order_relaxed)) {
@@ -98,9 +135,15 @@ std::error_code awaitEdge(IoState& state, std::uint64_t seen, Deadline deadline,
   // A plain kernel thread keeps the runtime from stopping, since only its cores see the edge.
   const RunRef run;
   run.require();
-  if (RunIo& io = RunPart<RunIo>::get(); backendOf(state, io) == nullptr) {
+  RunIo& io = RunPart<RunIo>::get();
+  if (awaited == Awaited::kRoom && !state.hasWaitedToWrite.load(std::memory_order_relaxed)) {
+    noteFirstWaitToWrite(state, io);
+    return {};
+  }
+  if (backendOf(state, io) == nullptr) {
     if (const auto error = arm(state, io, run.dispatcher() != nullptr)) return error;
   }
+  if (run.dispatcher() != nullptr) CoreIo::current().prepareWait(state);
   state.streak.store(0, std::memory_order_relaxed);
   if (!stop.stop_possible()) {
     waitWhileSame(state, seen, deadline);
@@ -119,6 +162,7 @@ bool weft::usesIoUring() {
   run.require();
   detail::RunIo& io = detail::RunPart<detail::RunIo>::get();
   if (!io.allowsIoUring) return false;
-  static const bool works = detail::makeUringBackend(io.sharedSet) != nullptr;
-  return works;
+  if (io.hasRing.load()) return true;
+  // Until a core has tried, a ring that is made only for the purpose tells what it will find.
+  return !io.wasRefusedRing.load() && detail::makeUringBackend(io.sharedSet) != nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 
 #include "io/epoll_backend.h"
 
@@ -16,6 +17,12 @@ struct RunIo {
   // Tells this run from every other, because a Descriptor may outlive it. It is never 0.
   const std::uint32_t serial = ++lastSerial;
   const bool allowsIoUring;
+  // Whether a core has a ring, and whether one has been refused a ring.
+  std::atomic<bool> hasRing{false};
+  std::atomic<bool> wasRefusedRing{false};
+  // If it is set before the run begins, each core that tries to make a ring calls it, with 0 or the
+  // error number.
+  std::function<void(int error)> onRingTried;
   EpollBackend sharedSet;
 };
 

@@ -3,208 +3,418 @@
 #ifndef WEFT_HAS_LIBURING
 
 std::unique_ptr<weft::detail::IoBackend> weft::detail::makeUringBackend(EpollBackend&) {
+  errno = ENOSYS;
   return nullptr;
 }
 
 #else
 
-#include <liburing.h>
+#include <sys/eventfd.h>
 
 #include <algorithm>
-#include <array>
+#include <boost/circular_buffer.hpp>
 #include <mutex>
 #include <span>
+#include <vector>
+
+#include "io/read_ahead.h"
+#include "io/ring.h"
+#include "io/transfer_batch.h"
+#include "sched/dispatcher.h"
 
 namespace weft::detail {
 namespace {
 
-// Requests are submitted as they are made, but each armed descriptor may have an event waiting. If
-// more do than fit, the kernel keeps the rest aside and disarms them.
-constexpr unsigned kRequests = 2 * SharedEvents::kBatch;
-constexpr unsigned kEvents = 16384;
+using namespace std::chrono_literals;
 
-// What a request carries in place of an IoState.
-constexpr std::uint64_t kIgnored = 0;
-constexpr std::uint64_t kSharedSet = 1;
+// The tags of requests. Any greater number is the address of an Inbox.
+enum Tag : std::uint64_t {
+  kIgnored,
+  kOwnSet,
+  kSharedSet,
+  kInterrupts,
+  kDeviceProbe,
+  kFirstTransfer,
+  kLastTransfer = kFirstTransfer + TransferBatch::kCapacity - 1,
+};
 
-// The descriptors that are armed on one core, each as a multishot poll in the core's io_uring. The
-// core's CoreIo owns it, and IoBackend says which threads may call what.
-class UringBackend final : public IoBackend {
+// A ring saves nothing on fewer calls than this.
+constexpr std::size_t kSmallestBatch = 3;
+
+// After this many polls that found the core's set empty, the ring takes over watching it.
+constexpr int kQuietPolls = 64;
+
+// So many descriptors with news can wait for a poll to report them. More are reported at once.
+constexpr std::size_t kMostNews = 2048;
+
+// The kernel forgets a device a minute after a request last waited for one of its sockets.
+constexpr auto kDeviceReminder = 10s;
+
+// One core's I/O by completion. The core's CoreIo owns it, and IoBackend says which threads may
+// call what. The core's Ring makes each pass's sends and receives (TransferBatch), reads ahead
+// where that is wanted (ReadAhead), and is where the core sleeps.
+//
+// Edges come from an epoll set of the core's own, and not from requests in the ring. A request
+// keeps its file open, and only the core's kernel thread can cancel it or see it complete. With a
+// set, any thread can close a descriptor at once, or take the events of a stalled core. The ring
+// watches the set as a whole while that is quiet, so that finding no event takes no system call.
+class UringBackend final : public IoBackend, private ReadAhead::Observer {
  public:
   explicit UringBackend(EpollBackend& sharedSet) : sharedSet_(sharedSet) {}
 
-  ~UringBackend() override {
-    if (open_) ::io_uring_queue_exit(&ring_);
+  // Returns 0 or an error number.
+  int open() {
+    if (const int error = ring_.open()) return error;
+    set_ = support::FileDescriptor(::epoll_create1(EPOLL_CLOEXEC));
+    interrupts_ = support::FileDescriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    return set_ && interrupts_ ? 0 : errno;
   }
 
-  bool open() {
-    // The kernel then raises a flag for its pending work, instead of interrupting the core.
-    io_uring_params parameters{.cq_entries = kEvents,
-                               .flags = IORING_SETUP_CQSIZE | IORING_SETUP_SUBMIT_ALL |
-                                        IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG};
-    open_ = ::io_uring_queue_init_params(kRequests, &ring_, &parameters) == 0;
-    if (!open_) return false;
-    // This operation came with Linux 6.1. Before that version, multishot polls could lose events.
-    io_uring_probe* const probe = ::io_uring_get_probe_ring(&ring_);
-    const bool recent = probe != nullptr && io_uring_opcode_supported(probe, IORING_OP_SENDMSG_ZC);
-    ::io_uring_free_probe(probe);
-    return recent;
-  }
+  bool isPerCore() const override { return true; }
 
   std::error_code arm(IoState& state) override {
-    state.armedIn.store(this, std::memory_order_release);
     const std::lock_guard lock(mutex_);
-    ++armed_;
-    submit([&](io_uring_sqe* request) {
-      io_uring_prep_poll_multishot(request, state.fd, IoState::kEvents);
-      io_uring_sqe_set_data(request, &state);
-    });
+    if (const long result = control(EPOLL_CTL_ADD, state); result < 0) {
+      return {static_cast<int>(-result), std::system_category()};
+    }
+    armed_.push_back(state);
+    state.isArmedOnCore.store(true, std::memory_order_relaxed);
+    state.armedIn.store(this, std::memory_order_release);
     return {};
   }
 
   void disarm(IoState& state) override {
     const std::lock_guard lock(mutex_);
-    submit([&](io_uring_sqe* request) {
-      io_uring_prep_poll_remove(request, reinterpret_cast<std::uintptr_t>(&state));
-    });
-  }
-
-  bool hasOwnEvents() const override {
-    return load(ring_.cq.khead) != load(ring_.cq.ktail) || needsKernel();
-  }
-
-  bool isPerCore() const override { return true; }
-
-  void poll(unsigned moveEvery) override {
-    if (hasOwnEvents()) reap(moveEvery);
-    // A set without descriptors can be readable too, and would then end every sleep at once.
-    const bool wasReadable = sharedSetIsReadable_.load(std::memory_order_relaxed);
-    if (wasReadable) sharedSetIsReadable_.store(false, std::memory_order_relaxed);
-    if (wasReadable || sharedSet_.hasDescriptors()) sharedSet_.poll();
-  }
-
-  void surrenderEvents() override {
-    if (!hasOwnEvents()) return;
-    reap(1);
-    // The core may have gone to sleep meanwhile, and this taken the event that was to wake it.
-    interrupt();
+    if (state.armedIn.load(std::memory_order_relaxed) == this) remove(state);
   }
 
   void disarmAll() override {
-    Backoff backoff;
-    for (bool anyArmed = true; anyArmed; backoff.pause()) {
-      anyArmed = cancelAll();
-      while (hasOwnEvents()) reap(0);
+    flush();
+    Lock lock(mutex_);
+    while (!armed_.empty()) {
+      IoState& state = armed_.front();
+      remove(state);
+      state.reportEdge(0);
+    }
+    while (readAhead_.hasRequests()) enter(lock, kNever);
+    for (; !news_.empty(); news_.pop_front()) news_.front()->reportEdge(0);
+    hasNews_.store(false, std::memory_order_relaxed);
+    // The core's next grant may be a loan.
+    if (!devices_.empty()) ring_.setBusyPolling({});
+    devices_.clear();
+  }
+
+  void readAhead(IoState& state) override {
+    Lock lock(mutex_);
+    if (state.armedIn.load(std::memory_order_relaxed) != this) return;
+    if (state.ended.load(std::memory_order_relaxed) || !readAhead_.start(ring_, state)) return;
+    control(EPOLL_CTL_MOD, state);
+    enter(lock);
+  }
+
+  long transfer(const Transfer& transfer, Dispatcher& core) override {
+    TransferBatch::Entry entry{transfer};
+    if (!batch_.tryAdd(entry)) return transfer.makeCall();
+    core.yield();
+    if (!entry.isDone()) {
+      if (Dispatcher::current() == &core) {
+        flush();
+      } else if (batch_.withdraw(entry)) {
+        return transfer.makeCall();
+      }
+    }
+    return entry.result.load(std::memory_order_relaxed);
+  }
+
+  Time batchSince() const override { return batch_.since(); }
+
+  bool hasOwnEvents() const override {
+    return ring_.hasWork() || hasNews_.load(std::memory_order_relaxed) ||
+           readAhead_.hasCancellations() || batch_.since() != kNever;
+  }
+
+  bool needsPolling() const override { return !isSetWatched() || hasOwnEvents(); }
+
+  void poll(unsigned moveEvery) override {
+    if (batch_.since() != kNever) flush();
+    // If nothing is read ahead, the ring's work is most likely to say that the set has an event.
+    // Going straight to the set then takes a system call out of that event's way.
+    const bool triesSetFirst = ring_.hasWork() && !readAhead_.hasRequests();
+    if (!triesSetFirst && (readAhead_.hasCancellations() ||
+                           (ring_.hasWork() && !hasNews_.load(std::memory_order_relaxed)))) {
+      enter();
+    }
+    int count = 0;
+    if (triesSetFirst || !isSetWatched()) {
+      count = pollSet(moveEvery);
+      quietPolls_ = count != 0 ? 0 : quietPolls_ + 1;
+      if (quietPolls_ >= kQuietPolls) watchSet();
+      if (count == 0 && (triesSetFirst || isSetWatched())) enter();
+    }
+    reportNews(std::max(SharedEvents::kBatch - count, SharedEvents::kBatch / 4), moveEvery);
+    // A set without descriptors can be readable too, and would then end every sleep at once.
+    if (std::exchange(isSharedSetReadable_, false) || sharedSet_.hasDescriptors()) {
+      sharedSet_.poll();
     }
   }
 
-  void sleep(Time deadline, bool watchesSharedSet, SharedEvents& /*taken*/) override {
-    if (watchesSharedSet && !watchingSharedSet_.exchange(true, std::memory_order_relaxed)) {
-      const std::lock_guard lock(mutex_);
-      submit([&](io_uring_sqe* request) {
-        io_uring_prep_poll_add(request, sharedSet_.fd(), POLLIN);
-        io_uring_sqe_set_data64(request, kSharedSet);
-      });
+  void surrenderEvents() override {
+    batch_.rescue();
+    if (!needsPolling()) return;
+    // Nothing tells which of the sockets that are read ahead have input, so the set must watch all.
+    while (ring_.hasWork() && stopOneFeed()) {
     }
-    const timespec timeout = toTimespec(std::max(deadline - Clock::now(), Nanoseconds{}));
-    const io_uring_getevents_arg limit{
-        .ts = deadline == kNever ? 0 : reinterpret_cast<std::uintptr_t>(&timeout)};
-    // Not through liburing, which would look at queues that others change under the mutex.
-    rawSyscall(SYS_io_uring_enter, ring_.ring_fd, 0, 1,
-               IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, reinterpret_cast<long>(&limit),
-               sizeof limit);
+    reportNews(SharedEvents::kBatch, 1);
+    pollSet(1);
+  }
+
+  void sleep(const Sleep& sleep, SharedEvents& /*taken*/) override {
+    watchSet();
+    if (sleep.watchesSharedSet && !std::exchange(isSharedSetWatched_, true)) {
+      ring_.add(kSharedSet,
+                [&](auto* sqe) { io_uring_prep_poll_add(sqe, sharedSet_.fd(), POLLIN); });
+    }
+    // Each write to the eventfd is an edge, so it never has to be read.
+    if (!std::exchange(areInterruptsWatched_, true)) {
+      ring_.add(kInterrupts,
+                [&](auto* sqe) { io_uring_prep_poll_multishot(sqe, interrupts_.get(), POLLIN); });
+    }
+    Lock lock(mutex_);
+    enter(lock, news_.empty() ? sleep.deadline : Ring::kNoWait);
   }
 
   void interrupt() override {
-    const std::lock_guard lock(mutex_);
-    submit(io_uring_prep_nop);
+    const eventfd_t one = 1;
+    rawSyscall(SYS_write, interrupts_.get(), reinterpret_cast<long>(&one), sizeof one);
   }
 
- private:
-  struct Event {
-    IoState* state;
-    std::uint32_t events;
-    bool isLast;
-  };
-
-  static unsigned load(const unsigned* word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
-
-  void reap(unsigned moveEvery) {
-    std::array<Event, SharedEvents::kBatch> events;
-    const unsigned count = take(events);
-    for (const Event& event : std::span(events).first(count)) {
-      if (event.isLast) {
-        event.state->armedIn.store(nullptr, std::memory_order_release);
-      } else if (moveEvery != 0 &&
-                 reaped_.fetch_add(1, std::memory_order_relaxed) % moveEvery == 0) {
-        disarm(*event.state);
-      }
-      event.state->reportEdge(event.events);
+  // A ring learns of a device from a request that waits for one of its sockets. So this makes one
+  // that would wait for good, and cancels it.
+  bool prepareBusyPolling(int fd, unsigned device) override {
+    if (devices_.empty() && !ring_.setBusyPolling(2 * kLongestBusyPoll)) return false;
+    auto known = std::ranges::find(devices_, device, &Device::id);
+    if (known == devices_.end()) known = devices_.insert(known, {device, Time()});
+    if (const Time now = Clock::now(); now >= known->reminderDue) {
+      known->reminderDue = now + kDeviceReminder;
+      Lock lock(mutex_);
+      ring_.add(kDeviceProbe, [&](auto* sqe) { io_uring_prep_poll_add(sqe, fd, POLLPRI); });
+      ring_.add(kIgnored, [](auto* sqe) { io_uring_prep_cancel64(sqe, kDeviceProbe, 0); });
+      for (++awaited_; awaited_ != 0;) enter(lock);
     }
-  }
-
-  bool needsKernel() const {
-    return (load(ring_.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW)) != 0;
-  }
-
-  // Needs the mutex. The kernel refuses only while it is short of memory.
-  template <typename Prepare>
-  void submit(Prepare prepare) {
-    io_uring_sqe* const request = io_uring_get_sqe(&ring_);
-    io_uring_sqe_set_data64(request, kIgnored);
-    prepare(request);
-    for (Backoff backoff; ::io_uring_submit(&ring_) < 1;) backoff.pause();
-  }
-
-  unsigned take(std::array<Event, SharedEvents::kBatch>& events) {
-    const std::lock_guard lock(mutex_);
-    if (needsKernel()) ::io_uring_get_events(&ring_);
-    std::array<io_uring_cqe*, SharedEvents::kBatch> results;
-    const unsigned ready = std::min<unsigned>(io_uring_cq_ready(&ring_), results.size());
-    const unsigned taken =
-        ready == 0 ? 0 : ::io_uring_peek_batch_cqe(&ring_, results.data(), ready);
-    unsigned count = 0;
-    for (const io_uring_cqe* result : std::span(results).first(taken)) {
-      if (result->user_data == kSharedSet) {
-        watchingSharedSet_.store(false, std::memory_order_relaxed);
-        sharedSetIsReadable_.store(true, std::memory_order_relaxed);
-      }
-      if (result->user_data <= kSharedSet) continue;
-      auto* const state = static_cast<IoState*>(io_uring_cqe_get_data(result));
-      prefetchForWrite(state);
-      const bool isLast = (result->flags & IORING_CQE_F_MORE) == 0;
-      if (isLast) --armed_;
-      events[count++] = {state, static_cast<std::uint32_t>(std::max(result->res, 0)), isLast};
-    }
-    io_uring_cq_advance(&ring_, taken);
-    return count;
-  }
-
-  // False if nothing is armed.
-  bool cancelAll() {
-    const std::lock_guard lock(mutex_);
-    if (armed_ == 0) return false;
-    submit(
-        [](io_uring_sqe* request) { io_uring_prep_cancel64(request, 0, IORING_ASYNC_CANCEL_ANY); });
     return true;
   }
 
+ private:
+  using Lock = std::unique_lock<KernelMutex>;
+  using States = boost::intrusive::list<
+      IoState, boost::intrusive::member_hook<IoState, boost::intrusive::list_member_hook<>,
+                                             &IoState::hook> >;
+
+  // A receive queue of a network device, by its NAPI id.
+  struct Device {
+    unsigned id;
+    Time reminderDue;
+  };
+
+  // ---- The core's epoll set ----
+
+  // Needs the mutex. Returns 0, or minus an error number.
+  long control(int operation, IoState& state) {
+    std::uint32_t events = EPOLLET | EPOLLRDHUP;
+    if (state.feed.load(std::memory_order_relaxed) == nullptr) events |= EPOLLIN;
+    if (state.hasWaitedToWrite.load(std::memory_order_relaxed)) events |= EPOLLOUT;
+    epoll_event event{.events = events, .data = {.ptr = &state}};
+    return rawSyscall(SYS_epoll_ctl, set_.get(), operation, state.fd,
+                      reinterpret_cast<long>(&event));
+  }
+
+  // Needs the mutex.
+  void remove(IoState& state) {
+    if (state.feed.load(std::memory_order_relaxed) != nullptr) stopFeed(state);
+    control(EPOLL_CTL_DEL, state);
+    armed_.erase(armed_.iterator_to(state));
+    state.isArmedOnCore.store(false, std::memory_order_release);
+    state.armedIn.store(nullptr, std::memory_order_release);
+  }
+
+  bool isSetWatched() const { return isSetWatched_.load(std::memory_order_relaxed); }
+
+  void watchSet() {
+    quietPolls_ = 0;
+    if (isSetWatched()) return;
+    isSetWatched_.store(true, std::memory_order_relaxed);
+    ring_.add(kOwnSet, [&](auto* sqe) { io_uring_prep_poll_add(sqe, set_.get(), POLLIN); });
+  }
+
+  // Returns the number of events that it has reported.
+  int pollSet(unsigned moveEvery) {
+    std::array<epoll_event, SharedEvents::kBatch> events;
+    const long count = std::max(rawSyscall(SYS_epoll_pwait, set_.get(),
+                                           reinterpret_cast<long>(events.data()), events.size(), 0),
+                                0L);
+    const auto taken = std::span(events).first(count);
+    for (const epoll_event& event : taken) prefetchForWrite(event.data.ptr);
+    for (const epoll_event& event : taken) {
+      IoState& state = *static_cast<IoState*>(event.data.ptr);
+      // The kernel has ordered this after arm() already, but a sanitizer cannot know.
+      (void)state.armedIn.load(std::memory_order_acquire);
+      if ((event.events & IoState::kEndEvents) != 0) noteEnd(state);
+      report(state, event.events, moveEvery);
+    }
+    return static_cast<int>(count);
+  }
+
+  void report(IoState& state, std::uint32_t events, unsigned moveEvery) {
+    if (moveEvery != 0 && reported_.fetch_add(1, std::memory_order_relaxed) % moveEvery == 0) {
+      disarm(state);
+    }
+    state.reportEdge(events);
+  }
+
+  // ---- Reading ahead ----
+
+  // Needs the mutex.
+  void stopFeed(IoState& state) {
+    readAhead_.stop(state);
+    if (readAhead_.isInKernel()) interrupt();
+  }
+
+  // A multishot receive can miss a reset that arrives together with data.
+  void noteEnd(IoState& state) {
+    const std::lock_guard lock(mutex_);
+    if (state.armedIn.load(std::memory_order_relaxed) != this) return;
+    state.ended.store(true, std::memory_order_relaxed);
+    if (state.feed.load(std::memory_order_relaxed) == nullptr) return;
+    stopFeed(state);
+    noteStopped(state);
+  }
+
+  // False if there is none, or if the core is not stalled after all.
+  bool stopOneFeed() {
+    const std::lock_guard lock(mutex_);
+    IoState* const state = readAhead_.isInKernel() ? nullptr : readAhead_.anyFed();
+    if (state == nullptr) return false;
+    stopFeed(*state);
+    noteStopped(*state);
+    return true;
+  }
+
+  void noteStopped(IoState& state) override { control(EPOLL_CTL_MOD, state); }
+
+  void noteNews(IoState& state) override {
+    if (news_.full()) return state.reportEdge(0);
+    news_.push_back(&state);
+    hasNews_.store(true, std::memory_order_relaxed);
+  }
+
+  void reportNews(int most, unsigned moveEvery) {
+    if (!hasNews_.load(std::memory_order_relaxed)) return;
+    std::array<IoState*, SharedEvents::kBatch> states;
+    int count = 0;
+    {
+      const std::lock_guard lock(mutex_);
+      for (; count < most && !news_.empty(); news_.pop_front()) {
+        prefetchForWrite(states[count++] = news_.front());
+      }
+      hasNews_.store(!news_.empty(), std::memory_order_relaxed);
+    }
+    for (IoState* state : std::span(states).first(count)) report(*state, 0, moveEvery);
+  }
+
+  // ---- Entering the kernel ----
+
+  void flush() {
+    batch_.flush([&](std::span<TransferBatch::Entry* const> entries) {
+      if (entries.size() < kSmallestBatch) {
+        for (auto* entry : entries) entry->finish(entry->transfer.makeCall());
+        return;
+      }
+      inFlight_ = entries;
+      for (std::size_t index = 0; index < entries.size(); ++index) {
+        const Transfer& call = entries[index]->transfer;
+        ring_.add(kFirstTransfer + index, [&](io_uring_sqe* request) {
+          io_uring_prep_rw(call.isSend ? IORING_OP_SEND : IORING_OP_RECV, request, call.fd,
+                           call.bytes, call.size, 0);
+          request->msg_flags = call.flags();
+        });
+      }
+      // None of them waits, so one entry is all that it takes as a rule.
+      Lock lock(mutex_);
+      for (awaited_ = entries.size(); awaited_ != 0;) enter(lock);
+    });
+  }
+
+  void enter() {
+    Lock lock(mutex_);
+    enter(lock);
+  }
+
+  void enter(Lock& lock, Time deadline = Ring::kNoWait) {
+    readAhead_.beforeEntry(ring_);
+    lock.unlock();
+    ring_.enter(deadline);
+    lock.lock();
+    ring_.drain([&](const io_uring_cqe& completion) { complete(completion); });
+    readAhead_.afterEntry();
+  }
+
+  void complete(const io_uring_cqe& completion) {
+    const std::uint64_t tag = completion.user_data;
+    if (tag > kLastTransfer) {
+      readAhead_.complete(completion);
+    } else if (tag >= kFirstTransfer) {
+      inFlight_[tag - kFirstTransfer]->finish(completion.res);
+      --awaited_;
+    } else if (tag == kDeviceProbe) {
+      --awaited_;
+    } else if (tag == kOwnSet) {
+      isSetWatched_.store(false, std::memory_order_relaxed);
+    } else if (tag == kSharedSet) {
+      isSharedSetWatched_ = false;
+      isSharedSetReadable_ = true;
+    } else if (tag == kInterrupts) {
+      areInterruptsWatched_ = (completion.flags & IORING_CQE_F_MORE) != 0;
+    }
+  }
+
   EpollBackend& sharedSet_;
-  io_uring ring_{};
-  bool open_ = false;
-  // Guards both queues and armed_.
+  support::FileDescriptor set_;
+  support::FileDescriptor interrupts_;
+  TransferBatch batch_;
+
+  // It guards this group. The core does not hold it while it waits in the kernel.
   KernelMutex mutex_;
-  long armed_ = 0;
-  std::atomic<bool> watchingSharedSet_{false};
-  std::atomic<bool> sharedSetIsReadable_{false};
-  std::atomic<unsigned> reaped_{0};
+  States armed_;
+  ReadAhead readAhead_{*this};
+  // Descriptors whose waiters have yet to hear of what was read ahead, oldest first.
+  boost::circular_buffer<IoState*> news_{kMostNews};
+
+  // Any thread may read these.
+  std::atomic<bool> hasNews_{false};
+  std::atomic<bool> isSetWatched_{false};
+  std::atomic<unsigned> reported_{0};
+
+  // The rest is for the core's kernel thread. The ring is closed before its buffers are freed.
+  Ring ring_;
+  std::span<TransferBatch::Entry* const> inFlight_;
+  // How many requests must complete before the caller may go on.
+  std::size_t awaited_ = 0;
+  int quietPolls_ = 0;
+  bool areInterruptsWatched_ = false;
+  bool isSharedSetWatched_ = false;
+  bool isSharedSetReadable_ = false;
+  std::vector<Device> devices_;
 };
 
 }  // namespace
 
 std::unique_ptr<IoBackend> makeUringBackend(EpollBackend& sharedSet) {
-  auto ring = std::make_unique<UringBackend>(sharedSet);
-  return ring->open() ? std::move(ring) : nullptr;
+  auto backend = std::make_unique<UringBackend>(sharedSet);
+  const int error = backend->open();
+  if (error == 0) return backend;
+  backend.reset();
+  errno = error;
+  return nullptr;
 }
 
 }  // namespace weft::detail
