@@ -89,7 +89,8 @@ long writeOnce(IoState& state, std::span<const std::byte> data) {
   return transferSocket(state, true, data.data(), data.size());
 }
 
-// Spares the call that would only find a TCP socket empty.
+// This spares the call that would only find a TCP socket empty. It also makes a connection wait
+// for its edge, and so for its turn among the others, however soon its next request arrives.
 long readUnlessDrained(IoState& state, std::span<std::byte> buffer, std::uint64_t edges,
                        Deadline deadline) {
   // The edge may be on its way, so the last try is a real one.
@@ -97,10 +98,16 @@ long readUnlessDrained(IoState& state, std::span<std::byte> buffer, std::uint64_
       !state.ended.load(std::memory_order_relaxed) && !deadline.hasPassed()) {
     return -EAGAIN;
   }
-  const long result = readOnce(state, buffer);
-  if (state.kind == Kind::kTcp && result > 0 && result < std::ssize(buffer)) {
-    state.drainedAt.store(edges, std::memory_order_relaxed);
-  }
+  bool isDrained = false;
+  const auto fromSocket = [&] {
+    const long result = readOnce(state, buffer);
+    isDrained = state.kind == Kind::kTcp && result > 0 && result < std::ssize(buffer);
+    return result;
+  };
+  const long result = state.inbox && !state.inbox->isListener()
+                          ? state.inbox->take(buffer, isDrained, fromSocket)
+                          : fromSocket();
+  if (isDrained) state.drainedAt.store(edges, std::memory_order_relaxed);
   return result;
 }
 
@@ -111,9 +118,10 @@ long acceptOnce(IoState& state) {
     // That connection is gone, but others may be behind it.
     return fd < 0 && errno == ECONNABORTED ? -EINTR : outcome(fd);
   };
-  const long result = state.inbox && state.inbox->isListener()
-                          ? state.inbox->take(std::as_writable_bytes(std::span(&fd, 1)), fromSocket)
-                          : fromSocket();
+  if (!state.inbox || !state.inbox->isListener()) return fromSocket();
+  bool isDrained = false;
+  const long result =
+      state.inbox->take(std::as_writable_bytes(std::span(&fd, 1)), isDrained, fromSocket);
   return result < 0 ? result : fd;
 }
 
@@ -196,10 +204,7 @@ std::error_code Descriptor::readAhead() {
 IoResult<std::size_t> Descriptor::read(std::span<std::byte> buffer, Deadline deadline,
                                        const std::stop_token& stop) {
   const auto attempt = [&](std::uint64_t edges) {
-    const auto fromSocket = [&] { return readUnlessDrained(*state_, buffer, edges, deadline); };
-    Inbox* const inbox = state_->inbox.get();
-    return inbox != nullptr && !inbox->isListener() ? inbox->take(buffer, fromSocket)
-                                                    : fromSocket();
+    return readUnlessDrained(*state_, buffer, edges, deadline);
   };
   const auto [count, error] = retry(state_, Awaited::kInput, deadline, stop, attempt);
   return {static_cast<std::size_t>(count), error};

@@ -32,11 +32,14 @@ class Inbox {
 
   // Moves data to `buffer`, or returns an error that the ring met. With neither, it returns -EAGAIN
   // while the inbox is fed, and otherwise `fromSocket()`.
+  // It sets `isDrained` if an edge will announce whatever comes next.
   template <typename FromSocket>
-  long take(std::span<std::byte> buffer, FromSocket fromSocket) {
+  long take(std::span<std::byte> buffer, bool& isDrained, FromSocket fromSocket) {
     const std::lock_guard lock(mutex_);
-    if (hasNews()) return takeNews(buffer);
-    return isFed_ ? -EAGAIN : fromSocket();
+    if (!hasNews()) return isFed_ ? -EAGAIN : fromSocket();
+    const long result = takeNews(buffer);
+    isDrained = isFed_ && !hasNews();
+    return result;
   }
 
   // The same, but it takes nothing, and returns 1 if take() would find something here.

@@ -8,9 +8,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A core cannot end a turn, so it cannot keep one long turn from holding up a batch. After a delay
-// of kLongDelay or more it stops batching, for kPauseFactor times as long as that delay.
+// A core cannot end a turn, so it cannot keep one long turn from holding up a batch. After two
+// delays of kLongDelay or more within kFewBatches, it stops batching for kPauseFactor times as long
+// as the second. A lone delay is more likely to be the kernel's doing.
 constexpr auto kLongDelay = 200us;
+constexpr std::uint64_t kFewBatches = 16;
 constexpr int kPauseFactor = 20;
 constexpr auto kLongestPause = 1s;
 
@@ -47,8 +49,12 @@ void TransferBatch::rescue() {
 
 std::span<TransferBatch::Entry* const> TransferBatch::takeAll() {
   const Time now = Clock::now();
+  ++batches_;
   if (const Nanoseconds delay = now - since(); delay >= kLongDelay) {
-    pausedUntil_ = now + std::min<Nanoseconds>(kPauseFactor * delay, kLongestPause);
+    if (batches_ <= waryUntil_) {
+      pausedUntil_ = now + std::min<Nanoseconds>(kPauseFactor * delay, kLongestPause);
+    }
+    waryUntil_ = batches_ + kFewBatches;
   }
   since_.store(kNever, std::memory_order_relaxed);
   return std::span(entries_).first(std::exchange(size_, 0));

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <limits>
 #include <mutex>
 #include <span>
@@ -63,6 +64,9 @@ class TransferBatch {
   int size_ = 0;
   std::atomic<Time> since_{kNever};
   Time pausedUntil_;
+  // The number of batches so far, and up to which one a long delay causes a pause.
+  std::uint64_t batches_ = 0;
+  std::uint64_t waryUntil_ = 0;
   std::array<Entry*, kCapacity> entries_;
 };
 

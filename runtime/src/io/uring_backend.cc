@@ -133,7 +133,9 @@ class UringBackend final : public IoBackend, private ReadAhead::Observer {
            readAhead_.hasCancellations() || batch_.since() != kNever;
   }
 
-  bool needsPolling() const override { return !isSetWatched() || hasOwnEvents(); }
+  bool needsPolling() const override {
+    return !isSetWatched() || isSharedSetReadable_ || hasOwnEvents();
+  }
 
   void poll(unsigned moveEvery) override {
     if (batch_.since() != kNever) flush();
@@ -160,7 +162,7 @@ class UringBackend final : public IoBackend, private ReadAhead::Observer {
 
   void surrenderEvents() override {
     batch_.rescue();
-    if (!needsPolling()) return;
+    if (isSetWatched() && !hasOwnEvents()) return;
     // Nothing tells which of the sockets that are read ahead have input, so the set must watch all.
     while (ring_.hasWork() && stopOneFeed()) {
     }
