@@ -1,5 +1,6 @@
 #include "floors.h"
 
+#include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
 #include <memory>
 #include <thread>
@@ -45,6 +46,12 @@ double measureStoreFloor(int cpuA, int cpuB) {
     const ScopedPlacement there({.cpu = cpuB});
     return [thread = std::make_shared<std::thread>(body)] { thread->join(); };
   });
+}
+
+std::optional<double> steadyFloor(double before, double after) {
+  constexpr double kTolerance = 1.25;
+  if (std::max(before, after) > kTolerance * std::min(before, after)) return std::nullopt;
+  return (before + after) / 2;
 }
 
 double measureSwitchFloor(peers::Clock::duration duration) {

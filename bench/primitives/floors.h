@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "peers/cpp/cases.h"
 
@@ -15,6 +16,10 @@ double measureStoreFloor(const StartElsewhere& start);
 
 // The same between two pinned kernel threads.
 double measureStoreFloor(int cpuA, int cpuB);
+
+// A hypervisor may move the CPUs at any time, so F is measured on both sides of a batch. This is
+// the F of that batch, or nothing if the two differ by too much.
+std::optional<double> steadyFloor(double before, double after);
 
 // S: ns per bare Boost.Context switch.
 double measureSwitchFloor(peers::Clock::duration duration);

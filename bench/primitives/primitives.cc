@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <sstream>
 #include <stdexcept>
 
 #include "bench/experiment.h"
@@ -14,8 +15,7 @@
 #include "support/commands.h"
 #include "testbed/cpu_split.h"
 #include "testbed/programs.h"
-#include "two_cores.h"
-#include "weft_cases.h"
+#include "weft_batches.h"
 
 DEFINE_string(cpus, "", "the two CPUs to use, as in 2,3 (default: on the last two cores)");
 DEFINE_int32(batch_ms, 20, "how long each case runs in a round (default: 20)");
@@ -28,63 +28,50 @@ namespace {
 using peers::Run;
 using namespace std::chrono_literals;
 
-constexpr const char* kWeft = "Weft";
-
-// A hypervisor may move the CPUs at any time, so F is measured on both sides of a batch.
-std::optional<double> steadyFloor(double before, double after) {
-  constexpr double kTolerance = 1.25;
-  if (std::max(before, after) > kTolerance * std::min(before, after)) return std::nullopt;
-  return (before + after) / 2;
-}
-
 struct Measurement {
   std::string caseName;
   // Nothing if F changed meanwhile.
   std::function<std::optional<Batch>()> take;
 };
 
-Measurement onWeft(const Run& run, const std::string& name,
-                   const std::function<double()>& measure) {
-  const auto take = [=]() -> std::optional<Batch> {
-    const auto onCpuB = [](const std::function<void()>& body) {
-      return [thread = createThreadOrWait(body, kOnCpuB)] {
-        while (!join(thread, 0s)) {
-        }
-      };
-    };
-    Batch batch{kWeft, name};
-    std::optional<double> floor;
-    runOnTwoCores(run.cpuA, run.cpuB, [&] {
-      batch.switchFloor = measureSwitchFloor(1ms);
-      const double before = measureStoreFloor(onCpuB);
-      batch.value = measure();
-      floor = steadyFloor(before, measureStoreFloor(onCpuB));
-    });
-    if (!floor) return std::nullopt;
-    batch.storeFloor = *floor;
+// The arguments with which another program runs one case.
+CommandLine argumentsFor(const Run& run, const std::string& name) {
+  return {name, std::to_string(run.cpuA), std::to_string(run.cpuB), std::to_string(FLAGS_batch_ms)};
+}
+
+Measurement onStaticWeft(Run run, const std::string& name) {
+  run.name = name;
+  const auto take = [run] {
+    auto batch = takeWeftBatch(run);
+    if (batch) batch->system = kStaticWeft;
     return batch;
   };
   return {name, take};
 }
 
-std::vector<Measurement> weftMeasurements(const Run& run) {
-  std::vector<Measurement> all{
-      onWeft(run, "create", [=] { return measureCreate(run); }),
-      onWeft(run, "signal", [=] { return measureSignal(run, {}); }),
-      onWeft(run, "signal-parked", [=] { return measureSignal(run, {.targetIsParked = true}); }),
-      onWeft(run, "notify", [=] { return measureNotify(run); }),
-      onWeft(run, "exit", [=] { return measureExitTurnaround(run); }),
-      onWeft(run, "yield", [=] { return measureYield(run, 2); }),
-      onWeft(run, "null-yield", [=] { return measureYield(run, 1); }),
-      onWeft(run, "fan-out", [=] { return measureFanOut(run); }),
-      onWeft(run, "chain", [=] { return measureChain(run); })};
-  for (const int others : kOtherThreads) {
-    for (const bool restless : {false, true}) {
-      all.push_back(onWeft(run, crowdedSignalName(others, restless), [=] {
-        return measureSignal(run, {others, restless});
-      }));
+Measurement onSharedWeft(const Run& run, const std::string& name) {
+  const auto take = [=]() -> std::optional<Batch> {
+    support::ChildProcess process(CommandLine{besideThisProgram("weft-primitives-shared")} +
+                                  argumentsFor(run, name));
+    if (process.wait(60s) != 0) {
+      requireNoFailure(process, "weft-primitives-shared");
+      throw std::runtime_error("weft-primitives-shared hung in " + name + "; stop other work");
     }
+    Batch batch{kSharedWeft, name};
+    std::istringstream figures(process.output());
+    if (figures >> batch.value >> batch.storeFloor >> batch.switchFloor) return batch;
+    return std::nullopt;
+  };
+  return {name, take};
+}
+
+std::vector<Measurement> weftMeasurements(const Run& run) {
+  std::vector<Measurement> all;
+  for (const auto& name : basicCaseNames()) {
+    all.push_back(onStaticWeft(run, name));
+    all.push_back(onSharedWeft(run, name));
   }
+  for (const auto& name : crowdedCaseNames()) all.push_back(onStaticWeft(run, name));
   return all;
 }
 
@@ -96,9 +83,7 @@ struct Peer {
 Measurement onPeer(const Run& run, const Peer& peer, const std::string& name) {
   const auto take = [=]() -> std::optional<Batch> {
     const double before = measureStoreFloor(run.cpuA, run.cpuB);
-    support::ChildProcess process(peer.command + CommandLine{name, std::to_string(run.cpuA),
-                                                             std::to_string(run.cpuB),
-                                                             std::to_string(FLAGS_batch_ms)});
+    support::ChildProcess process(peer.command + argumentsFor(run, name));
     if (process.wait(60s) != 0) {
       throw std::runtime_error(peer.name + " failed in " + name + "; rebuild the target `peers`");
     }
@@ -126,7 +111,7 @@ Report runPrimitives(const Effort& effort) {
   const int rounds = effort.rounds;
   const Run run = chosenRun(effort.quick);
   Report report;
-  std::vector<std::string> systems{kWeft};
+  std::vector<std::string> systems{kStaticWeft, kSharedWeft};
   std::vector<Measurement> measurements = weftMeasurements(run);
   for (Peer peer :
        {Peer{"Boost.Fiber", {"weft-peer-cpp", "fiber"}}, Peer{"Tokio", {"weft-peer-tokio"}},

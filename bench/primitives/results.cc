@@ -25,7 +25,8 @@ class Placed {
     for (const auto& [floor, label] :
          {std::pair{&Batch::storeFloor, "F: a store, seen by the other CPU"},
           {&Batch::switchFloor, "S: a bare context switch"}}) {
-      std::vector<Cell> row{name(), label, summarize(floors(floor))};
+      std::vector<Cell> row{name(), label, summarize(floors(kStaticWeft, floor)),
+                            summarize(floors(kSharedWeft, floor))};
       row.resize(table.columns.size(), Figure());
       table.rows.push_back(row);
     }
@@ -72,6 +73,7 @@ class Placed {
     const auto inF = [&](const std::string& name) { return ratios(name, &Batch::storeFloor); };
     add("Create / F", inF("create"), near_ ? 1.5 : 1.25);
     add("Signal / F", inF("signal"), near_ ? 1.25 : 1.05);
+    add("Signal to a parked thread / F", inF("signal-parked"), 2.5);
     add("Condition notify / F", inF("notify"), 1.6);
     add("Exit turnaround / F", inF("exit"), near_ ? 1.75 : 1.5);
     add("One-way yield / S", ratios("yield", &Batch::switchFloor), 6);
@@ -85,6 +87,8 @@ class Placed {
   }
 
  private:
+  static constexpr std::size_t kFirstPeer = 2;
+
   Samples values(const std::string& system, const std::string& caseName) const {
     Samples samples;
     for (const Batch& batch : batches_) {
@@ -94,13 +98,13 @@ class Placed {
   }
 
   Figure value(const std::string& caseName) const {
-    return summarize(values(systems_[0], caseName));
+    return summarize(values(kStaticWeft, caseName));
   }
 
-  Samples floors(double Batch::*floor) const {
+  Samples floors(const std::string& system, double Batch::*floor) const {
     Samples samples;
     for (const Batch& batch : batches_) {
-      if (batch.system == systems_[0]) samples.push_back(batch.*floor);
+      if (batch.system == system) samples.push_back(batch.*floor);
     }
     return samples;
   }
@@ -108,7 +112,7 @@ class Placed {
   Samples ratios(const std::string& caseName, double Batch::*floor) const {
     Samples samples;
     for (const Batch& batch : batches_) {
-      if (batch.system == systems_[0] && batch.caseName == caseName) {
+      if (batch.system == kStaticWeft && batch.caseName == caseName) {
         samples.push_back(batch.value / batch.*floor);
       }
     }
@@ -118,12 +122,12 @@ class Placed {
   // Empty unless every peer was measured in this placement.
   Samples bestPeerOverWeft(const std::string& caseName) const {
     double best = 0;
-    for (std::size_t peer = 1; peer < systems_.size(); ++peer) {
+    for (std::size_t peer = kFirstPeer; peer < systems_.size(); ++peer) {
       const Samples rates = values(systems_[peer], caseName);
       if (rates.empty()) return {};
       best = std::max(best, median(rates));
     }
-    Samples samples = systems_.size() > 1 ? values(systems_[0], caseName) : Samples();
+    Samples samples = systems_.size() > kFirstPeer ? values(kStaticWeft, caseName) : Samples();
     for (double& rate : samples) rate = best / rate;
     return samples;
   }
@@ -142,10 +146,6 @@ class Placed {
 };
 
 }  // namespace
-
-std::string crowdedSignalName(int others, bool restless) {
-  return (restless ? "signal-restless-" : "signal-quiet-") + std::to_string(others);
-}
 
 void addResults(Report& report, const std::vector<Batch>& batches,
                 const std::vector<std::string>& systems) {
