@@ -132,8 +132,8 @@ Report runPrimitives(const Effort& effort) {
     std::erase_if(measurements, [](const auto& each) { return each.caseName != FLAGS_only; });
     if (measurements.empty()) {
       throw support::UsageError(
-          "--only takes create, signal, signal-parked, notify, exit, yield, null-yield, fan-out or "
-          "chain");
+          "--only takes create, signal, signal-parked, signal-in-turn, notify, exit, yield, "
+          "null-yield, fan-out or chain");
     }
   }
 

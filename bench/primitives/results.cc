@@ -33,6 +33,7 @@ class Placed {
     addRows(table, {{"create", "Create, until running"},
                     {"signal", "Signal"},
                     {"signal-parked", "Signal to a parked thread"},
+                    {"signal-in-turn", "Signal to parked threads in turn"},
                     {"notify", "Condition notify"},
                     {"exit", "Exit turnaround"},
                     {"yield", "One-way yield"},
@@ -74,6 +75,7 @@ class Placed {
     add("Create / F", inF("create"), near_ ? 1.5 : 1.25);
     add("Signal / F", inF("signal"), near_ ? 1.25 : 1.05);
     add("Signal to a parked thread / F", inF("signal-parked"), 2.5);
+    add("Signal to parked threads in turn / F", inF("signal-in-turn"), 2.5);
     add("Condition notify / F", inF("notify"), 1.6);
     add("Exit turnaround / F", inF("exit"), near_ ? 1.75 : 1.5);
     add("One-way yield / S", ratios("yield", &Batch::switchFloor), 6);

@@ -27,6 +27,7 @@ std::vector<Case> basicCases() {
   return {{"create", measureCreate},
           signalCase("signal", {}),
           signalCase("signal-parked", {.targetIsParked = true}),
+          {"signal-in-turn", measureSignalsInTurn},
           {"notify", measureNotify},
           {"exit", measureExitTurnaround},
           {"yield", [](const Run& run) { return measureYield(run, 2); }},

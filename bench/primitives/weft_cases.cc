@@ -11,6 +11,9 @@ namespace {
 
 using namespace peers;
 
+// Long enough for a waiting thread to be parked.
+constexpr auto kLongPause = 1200us;
+
 // Keeps a value off the cache lines of its neighbours.
 template <typename Value>
 struct alignas(128) Apart {
@@ -90,10 +93,35 @@ double measureSignal(const Run& run, const SignalCase& setup) {
     }
     return timeUntil(woken, [&] { signal(target); });
   };
-  const double result = medianOf(run, sample, setup.targetIsParked ? 1200us : kPause);
+  const double result = medianOf(run, sample, setup.targetIsParked ? kLongPause : kPause);
   stop.value = true;
   others.push_back(target);
   for (const ThreadId thread : others) signal(thread);
+  awaitOtherThreads();
+  return result;
+}
+
+double measureSignalsInTurn(const Run& run) {
+  // With kPause between signals, each thread waits for over 2.5 ms, and so is parked.
+  constexpr std::size_t kThreads = 128;
+  Stamp woken;
+  Flag stop;
+  std::vector<ThreadId> threads(kThreads);
+  for (ThreadId& thread : threads) {
+    thread = createThreadOrWait(
+        [&] {
+          while (block() && !stop.value) woken.set();
+        },
+        kOnCpuB);
+  }
+  spinFor(kLongPause);
+  std::size_t turn = 0;
+  const double result = medianOf(run, [&] {
+    const ThreadId next = threads[turn++ % kThreads];
+    return timeUntil(woken, [next] { signal(next); });
+  });
+  stop.value = true;
+  for (const ThreadId thread : threads) signal(thread);
   awaitOtherThreads();
   return result;
 }

@@ -22,6 +22,9 @@ struct SignalCase {
 };
 double measureSignal(const peers::Run& run, const SignalCase& setup);
 
+// Signals to many parked threads, one after the other, as in a server with many connections.
+double measureSignalsInTurn(const peers::Run& run);
+
 // These return million threads per second.
 double measureFanOut(const peers::Run& run);
 double measureChain(const peers::Run& run);

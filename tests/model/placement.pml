@@ -104,7 +104,7 @@ inline create(t) {
   fi
 }
 
-// Placer::place() of `moving`.
+// Placer::place() of `moving`. Placer::placeUnparked() first tries one listed core, as claim() does.
 inline place(preferred) {
   if
   :: preferred != NONE && (listed & bit(preferred % CORES)) ->

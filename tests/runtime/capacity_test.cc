@@ -139,6 +139,24 @@ TEST(Slots, AThreadIsFoundThoughTheSlotsBelowItEmptiedDuringItsCreation) {
   EXPECT_EQ(table->findRunnable(0), 2);
 }
 
+TEST(Slots, AHandoffReachesASlotWhetherItsLastThreadEndedOrLeft) {
+  const auto table = std::make_unique<detail::SlotTable>();
+  const auto threads = std::make_unique<std::array<detail::Thread, 3>>();
+  table->open();
+  // Returns the record that the thread displaces.
+  const auto seat = [&](detail::Thread& thread) {
+    table->handOff(table->claim().lowestFreeSlot(), &thread);
+    EXPECT_EQ(table->findRunnable(0), 0);
+    return table->acceptHandoff(0);
+  };
+  EXPECT_EQ(seat((*threads)[0]), nullptr);
+  table->vacate(0, (*threads)[0].word);
+  EXPECT_EQ(seat((*threads)[1]), &(*threads)[0]);
+  EXPECT_EQ(table->evict(0).thread, &(*threads)[1]);
+  EXPECT_EQ(seat((*threads)[2]), nullptr);
+  EXPECT_EQ(&table->thread(0), &(*threads)[2]);
+}
+
 TEST(Slots, ASlowClaimantHidesNoThreadAboveIt) {
   const auto table = std::make_unique<detail::SlotTable>();
   table->open();

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "test_runtime.h"
+#include "thread/thread_record.h"
 
 namespace weft::test {
 namespace {
@@ -168,6 +169,25 @@ TEST(TwoCores, ANewThreadGoesToTheLessLoadedCore) {
         EXPECT_EQ(statistics().threadsTakenOver, 0);
       },
       kOnCore1);
+}
+
+TEST(ManyCores, AParkedThreadWakesOnTheCoreThatItLeftIfThatIsIdle) {
+  const TestRuntime runtime(kMostCores);
+  constexpr int kRounds = 8;
+  std::atomic<int> turns = 0;
+  const ThreadId sleeper = start([&] {
+    const CoreId first = currentCore();
+    for (++turns; turns <= kRounds; ++turns) {
+      block();
+      EXPECT_EQ(currentCore(), first);
+    }
+  });
+  const auto& word = detail::ThreadIdAccess::thread(sleeper)->word;
+  for (int round = 1; round <= kRounds; ++round) {
+    await([&] { return turns == round && (word & detail::kParked) != 0; });
+    signal(sleeper);
+  }
+  join(sleeper);
 }
 
 TEST(Misuse, IsRefusedWithAnException) {

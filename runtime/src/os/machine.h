@@ -30,6 +30,14 @@ inline void prefetchForWrite(const void* address) {
 #endif
 }
 
+// Moves a line from this core's caches to the shared one, from which another core gets it in about
+// half the time. It is only a hint, which processors before Sapphire Rapids ignore.
+inline void moveToSharedCache([[maybe_unused]] const void* address) {
+#if defined(__x86_64__)
+  asm volatile("cldemote (%0)" : : "r"(address));
+#endif
+}
+
 #if defined(__aarch64__)
 inline std::uint64_t floatingPointControl() {
   std::uint64_t value;

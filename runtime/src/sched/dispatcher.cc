@@ -10,17 +10,25 @@
 #include "sched/retire.h"
 
 namespace weft::detail {
+
+// Dispatcher::current() refers to it in assembly code, by this name.
+[[gnu::tls_model("initial-exec"),
+  gnu::used]] constinit thread_local Dispatcher* currentDispatcher asm("weft_current_dispatcher") =
+    nullptr;
+
 namespace {
 
 using namespace std::chrono_literals;
-
-[[gnu::tls_model("initial-exec")]] thread_local Dispatcher* currentDispatcher = nullptr;
 
 // A tick costs about 40 ns. Ticks spread out while they come closer together than kShortTick, and
 // fall back to every turn when one comes later than kLongTick.
 constexpr auto kShortTick = 2us;
 constexpr auto kLongTick = 8us;
 constexpr int kMostTurnsPerTick = 64;
+
+// A core that looks at this many mailboxes between ticks is not polling for I/O, so its next thread
+// is likely to come from another core.
+constexpr int kManyLooks = 256;
 
 }  // namespace
 
@@ -33,10 +41,12 @@ Dispatcher::Dispatcher(CoreId id, DispatcherOwner& owner, Placer& placer, TimerQ
   chooser_.random = reinterpret_cast<std::uintptr_t>(this);
 }
 
+#if !defined(__x86_64__)
 [[gnu::noinline]] Dispatcher* Dispatcher::current() noexcept {
   asm volatile("");
   return currentDispatcher;
 }
+#endif
 
 void Dispatcher::detach() noexcept { currentDispatcher = nullptr; }
 
@@ -107,6 +117,7 @@ int Dispatcher::poll() {
   for (;;) {
     const int passes = std::max(looksPerTick_ / (slotsTaken_ + 1), 1);
     const Time start = now_;
+    if (looksPerTick_ >= kManyLooks) slots_.offerState();
     for (int pass = 0; pass < passes; ++pass) {
       const int slot = slots_.findRunnable(slot_);
       if (slot != SlotTable::kNone) {

@@ -70,7 +70,18 @@ class Dispatcher {
   // The dispatcher of the core that the caller runs on. Null for a plain kernel thread, and for an
   // adopted thread. Call it again after each switch. It is opaque to the optimiser, which would
   // keep a thread-local's address across one.
+#if defined(__x86_64__)
+  [[gnu::always_inline]] static Dispatcher* current() noexcept {
+    Dispatcher* core;
+    asm volatile("movq weft_current_dispatcher@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0"
+                 : "=r"(core)
+                 :
+                 : "memory");
+    return core;
+  }
+#else
   static Dispatcher* current() noexcept;
+#endif
 
   // Makes current() null for the calling kernel thread.
   static void detach() noexcept;

@@ -119,9 +119,19 @@ inline Placer::Claim Placer::claimIfDiverted(const Thread& thread) {
   return tryClaim(cores_[kBackgroundCore]);
 }
 
-void Placer::handOff(const Claim& claim, Thread* thread) {
+[[gnu::hot]] void Placer::handOff(const Claim& claim, Thread* thread) {
   claim.core->slots().handOff(claim.before.lowestFreeSlot(), thread);
   if (claim.before.isAsleep()) claim.core->owner().interruptSleep();
+}
+
+// A handoff that also starts to move the lines that the thread will need first.
+[[gnu::always_inline]] inline void Placer::deliver(const Claim& claim, Thread& thread,
+                                                   const Dispatcher* local) {
+  // One poll for I/O wakes many threads whose stacks have left the cache. Fetching each stack now
+  // lets those cache misses overlap.
+  if (claim.core == local) thread.context.prefetchStack();
+  handOff(claim, &thread);
+  if (claim.core != local) moveToSharedCache(&thread.word);
 }
 
 ThreadId Placer::create(Dispatcher* local, ThreadClass threadClass,
@@ -162,7 +172,10 @@ ThreadId Placer::create(Dispatcher* local, ThreadClass threadClass,
 
 void Placer::place(Thread& thread, Dispatcher* preferred) noexcept {
   const ThreadClass threadClass = classOf(thread.word.load(std::memory_order_relaxed));
-  if (thread.placedAt == kNever) thread.placedAt = latencyWatch_.stamp(threadClass);
+  // The core that last ran the thread has this line of the record, so it is left alone if possible.
+  if (const Time stamp = latencyWatch_.stamp(threadClass); stamp != kNever) {
+    thread.placedAt = std::min(thread.placedAt, stamp);
+  }
   Claim claim = claimIfDiverted(thread);
   if (claim.core == nullptr && preferred != nullptr &&
       classes_.coresOf(threadClass).contains(preferred->id())) {
@@ -171,12 +184,7 @@ void Placer::place(Thread& thread, Dispatcher* preferred) noexcept {
   if (claim.core == nullptr && !slotlessOf(threadClass).backlog.holds(threadClass)) {
     claim = this->claim(Dispatcher::current(), threadClass);
   }
-  if (claim.core != nullptr) {
-    // One poll for I/O wakes many threads whose stacks have left the cache. Fetching each stack now
-    // lets those cache misses overlap.
-    if (claim.core == Dispatcher::current()) thread.context.prefetchStack();
-    return handOff(claim, &thread);
-  }
+  if (claim.core != nullptr) return deliver(claim, thread, Dispatcher::current());
 
   slotlessOf(threadClass).backlog.push(thread, threadClass);
   // Serving cores look at the backlog by themselves.
@@ -187,9 +195,38 @@ void Placer::place(Thread& thread, Dispatcher* preferred) noexcept {
   }
 }
 
+// A thread that was parked has waited for long, so this code and all that it reads may have left
+// the caller's cache too. That is why this path is short, and why its functions are marked hot,
+// which has the linker put them on one page.
+[[gnu::hot]] void Placer::placeUnparked(Dispatcher* local, Thread& thread, Word word) noexcept {
+  Dispatcher* core = thread.home;
+  if (local != nullptr) {
+    if (local->slots().state().bits() == 0) {
+      core = local;
+    } else if (local->chooser().localPlacements != 0) {
+      // The caller has just found the other cores busy, and a look would only disturb them.
+      return place(thread);
+    }
+  }
+  // The line arrives while the policy is being asked.
+  core->slots().prefetchState();
+  const ThreadClass threadClass = classOf(word);
+  if (!diverts_.load(std::memory_order_relaxed) &&
+      !latencyWatch_.watches(LatencySource::kSchedulingDelay) &&
+      !slotlessOf(threadClass).backlog.holds(threadClass)) [[likely]] {
+    const CoreList& list = classes_.coresOf(threadClass);
+    if (list.contains(core->id()) && (list.size() == 1 || core->slots().state().bits() == 0)) {
+      const Claim claim = tryClaim(*core);
+      if (claim.core != nullptr) return deliver(claim, thread, local);
+    }
+  }
+  place(thread);
+}
+
 void Placer::relocate(const Evicted& evicted, Dispatcher* preferred) noexcept {
   Thread& thread = *evicted.thread;
   if (evicted.suspendedOn != kRunnable) {
+    thread.home = thread.dispatcher;
     if (evicted.deadline == kNever) {
       if (tryPark(thread, evicted.suspendedOn)) return;
     } else if (const ThreadClass threadClass = classOf(evicted.suspendedOn);

@@ -31,6 +31,12 @@ class Placer {
   // itself. It goes to `preferred` if its class may.
   void place(Thread& thread, Dispatcher* preferred = nullptr) noexcept;
 
+  // The same for a thread that the caller has just unparked, and whose word was `word`. `local` is
+  // Dispatcher::current(). The candidate is the caller's core if that is empty, and otherwise the
+  // one that the thread last ran on. The thread goes there without a comparison if that core is
+  // empty and awake, or the only one of its class.
+  void placeUnparked(Dispatcher* local, Thread& thread, Word word) noexcept;
+
   // Parks the thread if it is still waiting, and otherwise places it.
   void relocate(const Evicted& evicted, Dispatcher* preferred = nullptr) noexcept;
 
@@ -75,6 +81,7 @@ class Placer {
   Dispatcher& listed(const CoreList& list, std::size_t index) const;
   Dispatcher& sharedCore() const { return *listable_[kSharedCore]; }
   void handOff(const Claim& claim, Thread* thread);
+  void deliver(const Claim& claim, Thread& thread, const Dispatcher* local);
 
   // Every placement reads this group, and it is hardly ever written.
   ClassTable classes_;

@@ -67,17 +67,26 @@ class SlotTable {
   void prefetchAfter(int slot) const { __builtin_prefetch(&mailbox((slot + 1) % kSlots)); }
 
   // Publishes a handoff to a slot that the caller has claimed.
-  void handOff(int slot, Thread* thread) const {
-    Mailbox& box = mailbox(slot);
-    prefetchForWrite(&box);
-    box.handoff = thread;
-    box.word.store(box.word.load(std::memory_order_relaxed) | kHandoff, std::memory_order_release);
+  void handOff(int slot, Thread* thread) {
+    Mailbox* box = &bare_[slot];
+    Word word = kBare;
+    // A bare mailbox is written without a load, after which the polling core could take it back.
+    if (!isBare_[slot].load(std::memory_order_relaxed)) {
+      box = &mailbox(slot);
+      prefetchForWrite(box);
+      word = box->word.load(std::memory_order_relaxed);
+    }
+    box->handoff = thread;
+    box->word.store(word | kHandoff, std::memory_order_release);
   }
 
   void open() { state_.fetch_and(~MaskAndCount::kClosed); }
   void close() { state_.fetch_or(MaskAndCount::kClosed); }
 
   // ---- For the holder of the lock ----
+
+  // Makes the next claim cheaper for another core, and dearer for this one.
+  void offerState() const { moveToSharedCache(&state_); }
 
   // Succeeds only if no slot is taken. Any later claim sees the flag.
   bool markAsleep() {
@@ -135,6 +144,7 @@ class SlotTable {
   // Frees the slot of a thread that has ended, leaving its record there.
   void vacate(int slot, Word vacant) {
     suspendedOn_[slot] = vacant;
+    isBare_[slot].store(false, std::memory_order_relaxed);
     free(slot);
   }
 
@@ -166,6 +176,8 @@ class SlotTable {
   Thread* acceptHandoff(int slot) {
     Mailbox& box = mailbox(slot);
     Thread* const arriving = box.handoff;
+    // The waker has this line, and the thread reads it first. That overlaps with the switch.
+    __builtin_prefetch(arriving);
     const Word before = suspendedOn_[slot];
     box.word.store(before, std::memory_order_relaxed);
     if (arriving == nullptr) {
@@ -204,6 +216,7 @@ class SlotTable {
 
   void makeBare(int slot) {
     occupants_[slot].store(&bare_[slot], std::memory_order_relaxed);
+    isBare_[slot].store(true, std::memory_order_relaxed);
     suspendedOn_[slot] = kBare;
   }
 
@@ -214,9 +227,13 @@ class SlotTable {
 
   // Every claimant writes this line.
   alignas(kCacheLinePair) std::atomic<std::uint64_t> state_{MaskAndCount::kClosed};
+  // For each free or claimed slot, whether its occupant is its bare mailbox. It changes just before
+  // the slot is freed, and comes with the claim, so a handoff need not wait for `occupants_`.
+  std::array<std::atomic<bool>, kSlots> isBare_;
+  static_assert(sizeof state_ + sizeof isBare_ == kCacheLine);
   std::atomic<std::int64_t> contended_{0};
 
-  // Claimants read these lines, and they change only at a handoff or an eviction.
+  // Creators read these lines, and they change only at a handoff or an eviction.
   alignas(kCacheLinePair) std::array<std::atomic<Mailbox*>, kSlots> occupants_;
 
   // No other core reads from here on.

@@ -17,6 +17,14 @@ using detail::Word;
 namespace detail {
 namespace {
 
+// The last thread that a kernel thread signalled, and the word that it left there. Until something
+// else changes that word, the next signal to the thread need not load it.
+struct LastSignal {
+  Thread* thread = nullptr;
+  Word word = 0;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local LastSignal lastSignal;
+
 [[gnu::noinline]] ThreadId createExclusive(const Closure& closure) {
   using namespace std::chrono_literals;
   const RunRef run;
@@ -118,12 +126,31 @@ bool block(Deadline deadline) noexcept {
   return true;
 }
 
-void signal(ThreadId id) noexcept {
+[[gnu::hot]] void signal(ThreadId id) noexcept {
   if (!id) return;
-  detail::wake(*ThreadIdAccess::thread(id), [&](Word word) -> std::optional<Word> {
-    if (detail::generationOf(word) != ThreadIdAccess::generation(id)) return std::nullopt;
-    return (word & detail::kSignals) == detail::kSignals ? word : word + detail::kOneSignal;
-  });
+  Thread& thread = *ThreadIdAccess::thread(id);
+  const auto isAlive = [&](Word word) {
+    return detail::generationOf(word) == ThreadIdAccess::generation(id);
+  };
+  detail::LastSignal& last = detail::lastSignal;
+  Word word = last.word;
+  if (last.thread != &thread || !isAlive(word)) {
+    last.thread = &thread;
+    word = detail::loadForWaking(thread);
+  }
+  Word signalled = 0;
+  do {
+    if (!isAlive(word)) return;
+    signalled = word & ~detail::kParked;
+    if ((word & detail::kSignals) != detail::kSignals) [[likely]] {
+      signalled += detail::kOneSignal;
+    }
+  } while (!thread.word.compare_exchange_weak(word, signalled, std::memory_order_acq_rel,
+                                              std::memory_order_relaxed));  // K1
+  last.word = signalled;
+  if ((word & detail::kParked) != 0) [[unlikely]] {
+    detail::unpark(thread, word);
+  }
 }
 
 void sleep(Deadline deadline) noexcept {

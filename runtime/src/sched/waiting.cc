@@ -63,11 +63,12 @@ void suspendPlainThread(Thread& self, Word seen, Time deadline) noexcept {
   self.word.fetch_and(~kParked, std::memory_order_relaxed);
 }
 
-void unpark(Thread& thread, Word word) noexcept {
+[[gnu::hot]] void unpark(Thread& thread, Word word) noexcept {
   if ((word & kKernel) != 0) return futexWake(&thread.word);
   if (thread.epoch != processEpoch.load(std::memory_order_relaxed)) return;
   // A runtime does not stop while it has a thread, so there is one.
-  RunRef().placer()->place(thread);
+  const RunRef run;
+  run.placer()->placeUnparked(run.dispatcher(), thread, word);
 }
 
 }  // namespace weft::detail

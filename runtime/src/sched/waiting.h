@@ -42,11 +42,16 @@ template <typename Done>
 // Step K2, for the caller that cleared kParked from `word`.
 void unpark(Thread& thread, Word word) noexcept;
 
+// The thread's word, for a caller that is about to change it.
+[[gnu::always_inline]] inline Word loadForWaking(Thread& thread) {
+  prefetchForWrite(&thread.word);
+  return thread.word.load(std::memory_order_relaxed);
+}
+
 // Steps K1 and K2. `change` returns the new word, or nothing to leave the thread alone.
 template <typename Change>
 [[gnu::always_inline]] inline void wake(Thread& thread, Change change) {
-  prefetchForWrite(&thread.word);
-  Word word = thread.word.load(std::memory_order_relaxed);
+  Word word = loadForWaking(thread);
   for (;;) {
     const std::optional<Word> changed = change(word);
     if (!changed) return;

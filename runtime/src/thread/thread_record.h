@@ -23,6 +23,8 @@
 //
 // P1 and K1 are ordered on one word, so exactly one side places the thread. Waking a resident
 // thread is K1 alone, and the waiter only reads: one cache line crosses between the cores, once.
+// It may cross twice if the waker loads the word first, because the polling core can take the line
+// back before the compare-and-swap. So signal() starts from a guess at the word where it has one.
 #pragma once
 
 #include <array>
@@ -85,6 +87,9 @@ struct alignas(kCacheLine) Mailbox {
     Entry entry = nullptr;
     // With kHandoff: the thread to put in the slot, or null to give the claim up.
     Thread* handoff;
+    // With kParked, unless kKernel: the core that the thread last ran on. That core writes it
+    // before step P1, and whoever clears kParked finds it in the line that it has just fetched.
+    Dispatcher* home;
   };
   alignas(kClosureAlignment) std::byte closure[kClosureBytes];
 };
