@@ -208,7 +208,7 @@ TEST_F(Tools, WithoutTheSystemsArbiterCommandsRunAndSaySo) {
   };
   const auto hosted = run({"run", "printenv", "WEFT_SOCKET"});
   EXPECT_EQ(hosted.status, 0);
-  EXPECT_EQ(hosted.output, "none\n");
+  EXPECT_EQ(hosted.output, "\n") << "a server must be able to join an arbiter that starts later";
   EXPECT_TRUE(hosted.errors.starts_with(
       "weft: no arbiter at /run/weft/arbiter.sock, so the cores are not exclusive\n"));
   EXPECT_TRUE(failedWith(run({"batch", "false"}), 1, "may run on any core"));

@@ -20,6 +20,14 @@ using Pids = std::vector<pid_t>;
 constexpr int kWebWorkers = 3;
 constexpr int kPriority = 2;
 
+// Whether the main thread of a running process blocks the signal.
+bool blocksSignal(pid_t pid, int signal) {
+  const auto status = support::readFile("/proc/" + std::to_string(pid) + "/status").value();
+  const std::string key = "\nSigBlk:";
+  const auto mask = std::stoull(status.substr(status.find(key) + key.size()), nullptr, 16);
+  return (mask >> (signal - 1) & 1) != 0;
+}
+
 class WebServers : public WithArbiter {
  protected:
   void SetUp() override {
@@ -172,6 +180,9 @@ TEST_F(WebServers, HaproxyStaysHostedThroughReloadsInItsChroot) {
   const auto worker = "/proc/" + std::to_string(server->workerPids().at(0));
   EXPECT_NE(std::filesystem::read_symlink(worker + "/root"), "/");
   EXPECT_FALSE(contains(support::readFile(worker + "/status").value(), "\nUid:\t0\t"));
+  // Having forked a worker, the master executes itself once more, with its signals blocked. Before
+  // it unblocks them it discards a pending SIGUSR1, with or without Weft.
+  ASSERT_TRUE(eventually([&] { return !blocksSignal(server->masterPid(), SIGUSR1); }));
   expectToStop(SIGUSR1);
 }
 
