@@ -112,10 +112,11 @@ void prepareLaunch(const std::string& path, bool requiresArbiter) {
     passOnCpus(arbiter::queryStatus(settings.socket()));
   }
 
+  const host::FilterFindings filter = host::probeFilter(settings.config.ioUring);
   // The filter may forbid the calls that reach the arbiter, so only standard error hears of it.
-  if (const std::string obstacle = host::obstacleInFilter(); !obstacle.empty()) {
-    return host::sayUnhosted(obstacle);
-  }
+  if (!filter.obstacle.empty()) return host::sayUnhosted(filter.obstacle);
+  if (!filter.mayTryIoUring) setVariable("WEFT_IO_URING", "0");
+  if (!filter.mayHoldWrites) setVariable("WEFT_HOLD_WRITES", "never");
   if (!problem.empty()) {
     host::sayUnhosted(problem);
     return settings.noteUnhosted(problem);

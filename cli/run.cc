@@ -23,6 +23,12 @@ DEFINE_int32(priority, weft::arbiter::kDefaultPriority, "0, served first, to 7 (
 DEFINE_string(policy, "default", "the core policy, such as fixed:2 or latency:p99=100us");
 DEFINE_string(mode, "auto", "auto, dedicated (cores that poll) or lend (default: auto)");
 DEFINE_bool(lend, false, "the same as --mode=lend");
+DEFINE_string(hold_writes, "auto",
+              "auto, always or never (default: auto).\n"
+              "                     auto holds a busy worker's replies for up to a pass and\n"
+              "                     sends them together, in memcached, Redis and Valkey;\n"
+              "                     always does so for every reply of any server; never\n"
+              "                     switches it off");
 DEFINE_bool(require_arbiter, false, "fail unless the arbiter answers and admits this user");
 DEFINE_string(argv0, "", "the server's argv[0] (default: SERVER)");
 
@@ -35,11 +41,17 @@ void passOn(const char* flag, int value, int highest, const char* variable) {
   setVariable(variable, std::to_string(value));
 }
 
+// As the runtime reads a word in a variable.
+std::string wordIn(const std::string& value) {
+  std::string word(support::trim(value));
+  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
+  return word;
+}
+
 // With neither flag, the host library goes by the environment, and else chooses auto.
 void passOnMode() {
   if (!isGiven("mode") && !isGiven("lend")) return;
-  std::string mode(support::trim(FLAGS_mode));
-  std::ranges::transform(mode, mode.begin(), [](unsigned char c) { return std::tolower(c); });
+  std::string mode = wordIn(FLAGS_mode);
   if (!isGiven("mode")) mode = FLAGS_lend ? "lend" : "dedicated";
   if (mode != "auto" && mode != "dedicated" && mode != "lend") {
     throw UsageError("there is no mode '" + support::printable(FLAGS_mode) +
@@ -53,11 +65,22 @@ void passOnMode() {
   if (isGiven("lend")) setVariable("WEFT_LEND", FLAGS_lend ? "1" : "0");
 }
 
+void passOnHoldWrites() {
+  if (!isGiven("hold_writes")) return;
+  const std::string when = wordIn(FLAGS_hold_writes);
+  if (when != "auto" && when != "always" && when != "never") {
+    throw UsageError("--hold_writes cannot be '" + support::printable(FLAGS_hold_writes) +
+                     "'; give auto, always or never");
+  }
+  setVariable("WEFT_HOLD_WRITES", when);
+}
+
 void passOnSettings() {
   passOn("min_cores", FLAGS_min_cores, support::kCpuNumberLimit, "WEFT_MIN_CORES");
   passOn("max_cores", FLAGS_max_cores, support::kCpuNumberLimit, "WEFT_MAX_CORES");
   passOn("priority", FLAGS_priority, arbiter::kPriorities - 1, "WEFT_PRIORITY");
   passOnMode();
+  passOnHoldWrites();
   if (isGiven("policy")) {
     try {
       makePolicy(FLAGS_policy);
@@ -90,7 +113,7 @@ Command runCommand() {
   return {.name = "run",
           .summary = "Run a server on the runtime, with cores that follow its load",
           .flags = {"socket", "min_cores", "max_cores", "priority", "policy", "mode", "lend",
-                    "require_arbiter", "argv0"},
+                    "hold_writes", "require_arbiter", "argv0"},
           .operands = "SERVER [ARGS...]",
           .run = run};
 }

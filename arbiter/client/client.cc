@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <csignal>
 #include <thread>
+#include <utility>
 
+#include "arbiter/io_choice.h"
 #include "arbiter/protected_thread.h"
 #include "client/client_listing.h"
 #include "client/load_average.h"
@@ -153,6 +155,11 @@ class Client final : public CoreSource {
     if (session_) session_->protect(sharedThread_);
   }
 
+  void reportIoChoice(IoChoice choice) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(ioChoice_, choice) != choice && session_) session_->describeIo(choice);
+  }
+
  private:
   // The live session, or null once shutdown is complete.
   std::shared_ptr<Session> awaitSession() {
@@ -195,6 +202,7 @@ class Client final : public CoreSource {
       session_ = std::move(candidate_);
       session_->send(makeRequestMessage(request_));
       if (sharedThread_ != 0) session_->protect(sharedThread_);
+      if (ioChoice_) session_->describeIo(*ioChoice_);
       session_->publish(load_.record());
       changed_.notify_all();
       return session_.get();
@@ -214,6 +222,7 @@ class Client final : public CoreSource {
   CoreRequest request_;
   // The thread that last called protectCallingThread(), or 0.
   pid_t sharedThread_ = 0;
+  std::optional<IoChoice> ioChoice_;
   LoadAverage load_{std::chrono::steady_clock::now()};
   bool stopping_ = false;
 
@@ -228,6 +237,10 @@ std::unique_ptr<CoreSource> connect(const ClientOptions& options) {
 
 void protectCallingThread(CoreSource& source) noexcept {
   if (ClientListing::contains(source)) static_cast<Client&>(source).protectCallingThread();
+}
+
+void reportIoChoice(CoreSource& source, IoChoice choice) noexcept {
+  if (ClientListing::contains(source)) static_cast<Client&>(source).reportIoChoice(choice);
 }
 
 }  // namespace weft::arbiter

@@ -20,7 +20,7 @@ bool trySend(int connection, const Message& message) {
 bool outdates(const Message& later, const Message& earlier) {
   const MessageType type = later.header.type;
   return (type == MessageType::kRequest || type == MessageType::kKeep ||
-          type == MessageType::kProtect) &&
+          type == MessageType::kProtect || type == MessageType::kDescribeIo) &&
          earlier.header.type == type && earlier.entry == later.entry;
 }
 

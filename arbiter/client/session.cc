@@ -101,6 +101,11 @@ void Session::protect(pid_t tid) noexcept {
   send({.header = {.type = MessageType::kProtect}, .tid = tid});
 }
 
+void Session::describeIo(IoChoice choice) noexcept {
+  if ((features_.flags & kShowsIoChoice) == 0) return;
+  send({.header = {.type = MessageType::kDescribeIo}, .flags = static_cast<std::uint32_t>(choice)});
+}
+
 std::optional<Session::HeldGrant> Session::block(std::uint32_t entry) {
   LocalEntry& local = entries_[entry];
   const GrantEntry& shared = page_[entry];

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "arbiter/io_choice.h"
 #include "client/outbox.h"
 #include "protocol/load_record.h"
 #include "protocol/messages.h"
@@ -65,6 +66,8 @@ class Session {
 
   // Names the application's shared thread, if the arbiter has offered to protect one.
   void protect(pid_t tid) noexcept;
+  // Names its I/O back end, if the arbiter has offered to show that.
+  void describeIo(IoChoice choice) noexcept;
 
   // Gives up the core of the calling thread, which owns `entry`, and sleeps until it has another.
   // Nothing if the session ends first.

@@ -37,6 +37,7 @@ void encodeHosting(const AppStatus& app, std::ostream& text) {
          << settings->priority << ' ' << settings->isOn << ' ' << nameOf(settings->mode);
   }
   if (!app.isUpToDate) text << "\nbehind";
+  if (app.holdsWrites) text << "\nholding";
   if (!app.counters) return;
   text << "\ndelays " << app.counters->delayNanoseconds;
   for (const std::uint64_t count : app.counters->delays) text << ' ' << count;
@@ -56,6 +57,7 @@ void decodeHostingLine(const std::string& key, std::istream& line, AppStatus& ap
     settings.mode = valueNamed<Mode>(kModeNames, restOf(line)).value_or(Mode::kAuto);
   }
   if (key == "behind") app.isUpToDate = false;
+  if (key == "holding") app.holdsWrites = true;
   if (key == "delays") {
     line >> app.counters.emplace().delayNanoseconds;
     for (std::uint64_t& count : app.counters->delays) line >> count;
@@ -76,6 +78,7 @@ std::string encodeApp(const AppStatus& app) {
   if (app.mode) text << "\nmode " << nameOf(*app.mode);
   if (app.protection) text << "\nprotection " << nameOf(*app.protection);
   if (!app.protectionReason.empty()) text << "\nreason " << app.protectionReason;
+  if (app.io) text << "\nio " << static_cast<int>(*app.io);
   if (app.load) {
     text << "\nload " << app.load->utilization << ' ' << app.load->loadFactor << ' '
          << app.load->busyNanoseconds << ' ' << app.load->coresBeyondRequest;
@@ -97,6 +100,9 @@ void decodeAppLine(const std::string& key, std::istream& line, AppStatus& app) {
   if (key == "mode") app.mode = valueNamed<Mode>(kModeNames, restOf(line));
   if (key == "protection") app.protection = valueNamed<Protection>(kProtectionNames, restOf(line));
   if (key == "reason") app.protectionReason = restOf(line);
+  if (std::uint16_t number = 0; key == "io" && line >> number && isIoChoice(number)) {
+    app.io = IoChoice{number};
+  }
   if (key == "load") {
     AppLoad& load = app.load.emplace();
     line >> load.utilization >> load.loadFactor >> load.busyNanoseconds >> load.coresBeyondRequest;

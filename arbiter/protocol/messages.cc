@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "arbiter/io_choice.h"
+
 namespace weft::arbiter {
 
 Message makeRequestMessage(const CoreRequest& request) {
@@ -51,6 +53,10 @@ Decoded decodeMessage(std::span<const std::byte> packet) {
     case MessageType::kProtect:
       if (message.tid <= 0) return {.error = "the thread id is out of range"};
       expected.tid = message.tid;
+      break;
+    case MessageType::kDescribeIo:
+      if (!isIoChoice(message.flags)) return {.error = "the I/O back end is unknown"};
+      expected.flags = message.flags;
       break;
     case MessageType::kBlock:
       if (message.tid <= 0) return {.error = "the thread id is out of range"};

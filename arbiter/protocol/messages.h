@@ -34,6 +34,8 @@ enum class MessageType : std::uint16_t {
   kReport = 9,
   kNote = 10,
   kChange = 11,
+  // This follows a hello too. Only for an arbiter that has offered kShowsIoChoice.
+  kDescribeIo = 12,
   // The arbiter's answers. A refusal carries its reason as text, in every version.
   kAccepted = 128,
   kRefused = 129,
@@ -59,7 +61,7 @@ struct Message {
   Header header;
   // kRequest.
   std::array<std::uint32_t, kPriorities> coresByPriority{};
-  // kRequest and kKeep.
+  // kRequest and kKeep. For kDescribeIo, the number of an IoChoice.
   std::uint32_t flags = 0;
   // kBlock, kLeave and kKeep: the thread's index in the grant page, chosen by the client.
   std::uint32_t entry = 0;
@@ -88,6 +90,7 @@ struct Features {
   std::uint32_t flags = 0;
 };
 inline constexpr std::uint32_t kProtectsSharedThread = 1;
+inline constexpr std::uint32_t kShowsIoChoice = 2;
 
 // The grant page is an array of these. Only the arbiter can write it, and it never reads it.
 struct GrantEntry {

@@ -31,6 +31,9 @@ void add(AppStatus& whole, const AppStatus& process) {
   if (!whole.priority) whole.priority = process.priority;
   if (!whole.mode) whole.mode = process.mode;
   if (whole.shortfall == arbiter::Shortfall::kNone) whole.shortfall = process.shortfall;
+  whole.holdsWrites = whole.holdsWrites || process.holdsWrites;
+  // A process that has had to do without io_uring speaks for all.
+  whole.io = std::max(whole.io, process.io);
   // The weakest protection comes last in its enum.
   if (process.protection > whole.protection) {
     whole.protection = process.protection;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "view/cpu_states.h"
+#include "view/io_words.h"
 
 namespace weft::cli {
 namespace {
@@ -58,6 +59,10 @@ Json describeApp(const arbiter::AppStatus& app) {
   json["waited_ns"] = app.waitedNanoseconds;
   json["short_ns"] = app.shortNanoseconds;
   json["counters"] = app.counters ? describeCounters(*app.counters) : Json();
+  const std::string whyEpoll = app.io ? reasonFor(*app.io) : "";
+  json["io_backend"] = app.io ? Json(backendOf(*app.io)) : Json();
+  json["io_backend_reason"] = whyEpoll.empty() ? Json() : Json(whyEpoll);
+  json["holds_writes"] = app.settings ? Json(app.holdsWrites) : Json();
   return json;
 }
 

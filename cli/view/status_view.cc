@@ -7,6 +7,7 @@
 #include "support/table.h"
 #include "view/applications.h"
 #include "view/core_map.h"
+#include "view/io_words.h"
 
 namespace weft::cli {
 namespace {
@@ -145,20 +146,35 @@ void addReasons(Lines& lines, const std::vector<Application>& apps, std::size_t 
   }
 }
 
-// The table has no room for these on a terminal of 80 columns. Applications that have the same mode
-// and protection share a line.
-void addProtections(Lines& lines, const std::vector<Application>& apps, std::size_t width) {
+// Both of these give an empty line if there is nothing to say.
+
+Line protectionOf(const AppStatus& app) {
+  if (!app.mode || !app.protection) return {};
+  const std::string text = "mode " + nameOf(*app.mode) + ", protection " + nameOf(*app.protection);
+  if (app.protectionReason.empty()) return {text};
+  return {text + ": " + app.protectionReason, Line::Tone::kAlert};
+}
+
+Line ioOf(const AppStatus& app) {
+  if (!app.io) return {};
+  std::string text = "I/O through " + backendOf(*app.io);
+  if (app.settings) text += app.holdsWrites ? ", writes held" : ", writes not held";
+  const std::string reason = reasonFor(*app.io);
+  return {reason.empty() ? text : text + ": " + reason};
+}
+
+// Adds what the table has no room for on a terminal of 80 columns. Applications for which `lineOf`
+// says the same share a line.
+void addNotes(Lines& lines, const std::vector<Application>& apps, Line (*lineOf)(const AppStatus&),
+              std::size_t width) {
   struct Group {
     std::string keys;
     Line line;
   };
   std::vector<Group> groups;
   for (std::size_t index = 0; index < apps.size(); ++index) {
-    const AppStatus& app = apps[index].whole;
-    if (!app.mode || !app.protection) continue;
-    Line line{"mode " + nameOf(*app.mode) + ", protection " + nameOf(*app.protection)};
-    if (!app.protectionReason.empty())
-      line = {line.text + ": " + app.protectionReason, Line::Tone::kAlert};
+    const Line line = lineOf(apps[index].whole);
+    if (line.text.empty()) continue;
     const auto same =
         std::ranges::find(groups, line.text, [](const Group& group) { return group.line.text; });
     if (same == groups.end()) {
@@ -182,7 +198,8 @@ Lines viewStatus(const Status& status, std::size_t width) {
     lines.push_back({"No applications."});
   } else {
     addTable(lines, apps, width);
-    addProtections(lines, apps, width);
+    addNotes(lines, apps, protectionOf, width);
+    addNotes(lines, apps, ioOf, width);
     addReasons(lines, apps, width);
   }
   if (status.omittedApps > 0) {

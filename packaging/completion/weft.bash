@@ -25,6 +25,11 @@ _weft() {
     fi
   done
 
+  local -A choices=([--mode]="auto dedicated lend" [--hold_writes]="auto always never")
+  if [[ $cur == --*=* && -n ${choices[${cur%%=*}]:-} && $help == *"${cur%%=*}="* ]]; then
+    mapfile -t COMPREPLY < <(compgen -W "${choices[${cur%%=*}]}" -- "${cur#*=}")
+    return
+  fi
   if [[ $cur == --*=* ]]; then
     [[ $help == *"${cur%%=*}="@(PATH|FILE)* ]] || return
     cur=${cur#*=}

@@ -13,7 +13,12 @@ namespace {
 constexpr ServerGroup kGroup{
     .id = ~0ULL - 1, .settings = {1, 2, 3, Mode::kLending, false}, .revision = 9};
 const ServerReport kReport{
-    kGroup, "why", 4, {.delays = {1, 2}, .delayNanoseconds = 3, .departures = {0, 0, 0, 0, 0, 6}}};
+    kGroup,
+    "why",
+    4,
+    {.delays = {1, 2}, .delayNanoseconds = 3, .departures = {0, 0, 0, 0, 0, 6}},
+    IoChoice::kForbidden,
+    true};
 const SettingsChange kChange{.app = "redis", .maxCores = 0, .mode = Mode::kAuto, .isOn = false};
 
 std::optional<HostingMessage> decode(std::span<const std::byte> packet) {
@@ -104,7 +109,9 @@ TEST(StatusText, CarriesTheStatesAndSaysHowManyProcessesHadNoRoom) {
                       .waitedNanoseconds = 3,
                       .shortNanoseconds = 4,
                       .settings = kGroup.settings,
-                      .isUpToDate = false};
+                      .isUpToDate = false,
+                      .io = IoChoice::kNoResources,
+                      .holdsWrites = true};
   Status status{.apps = {app, {.pid = 2}},
                 .leftToBatchNanoseconds = 5,
                 .cores = {{.cpus = {0}}},

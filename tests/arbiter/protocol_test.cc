@@ -10,6 +10,7 @@
 #include <future>
 #include <random>
 
+#include "arbiter/io_choice.h"
 #include "arbiter/protected_thread.h"
 #include "helpers/conditions.h"
 #include "protocol/channel.h"
@@ -34,6 +35,7 @@ std::vector<Message> oneOfEachType() {
           makeRequestMessage({{1, 0, 0, 0, 2, 0, 0, ~0u}, true, true, true, {0, 2}}),
           {.header = {.type = MessageType::kKeep}, .flags = kKept, .entry = 3},
           {.header = {.type = MessageType::kProtect}, .tid = 77},
+          {.header = {.type = MessageType::kDescribeIo}, .flags = 5},
           {.header = {.type = MessageType::kBlock}, .entry = 3, .tid = 77, .ticket = 5},
           {.header = {.type = MessageType::kLeave}, .entry = kMaxEntries - 1}};
 }
@@ -55,6 +57,7 @@ bool isValid(const std::vector<std::byte>& packet) {
   if (type == 5) return zero(2, 10) && word[11] < 16384 && positive(word[12]) && positive(word[13]);
   if (type == 6) return zero(2, 10) && word[11] < 16384 && zero(12, 13);
   if (type == 8) return zero(2, 11) && positive(word[12]) && zero(13, 13);
+  if (type == 12) return zero(2, 9) && word[10] >= 1 && word[10] <= 5 && zero(11, 13);
   return type >= 1 && type <= 3 && zero(2, 13);
 }
 
@@ -71,7 +74,7 @@ TEST(Decoder, AcceptsExactlyTheValidPacketsAmongFuzzedOnes) {
       const auto at = random() % packet.size();
       const auto kind = random() % 3;
       if (kind == 0) packet[at] ^= std::byte(1 << random() % 8);
-      if (kind == 1) packet[6] = std::byte(random() % 9);
+      if (kind == 1) packet[6] = std::byte(random() % 14);
       if (kind == 2) std::memcpy(&packet[at & ~3], &edges[random() % std::size(edges)], 4);
     }
     if (random() % 8 == 0) packet.resize(random() % 200, std::byte(random()));
@@ -211,6 +214,25 @@ TEST_F(ClientTest, AsksEachArbiterThatOffersItToProtectTheSharedThread) {
     protectCallingThread(*client);
   }).join();
   EXPECT_EQ(next().tid, other);
+  stop();
+}
+
+TEST_F(ClientTest, TellsEachArbiterThatOffersItOfEachNewIoChoice) {
+  start();
+  reportIoChoice(*client, ioChoiceAfter(EPERM));
+  client->setRequestedCores({.coresByPriority = {1}});
+  EXPECT_EQ(next().header.type, MessageType::kRequest) << "this arbiter did not offer it";
+
+  connection.reset();
+  welcome(Features{kShowsIoChoice});
+  EXPECT_EQ(next().header.type, MessageType::kRequest);
+  const Message again = next();
+  EXPECT_EQ(again.header.type, MessageType::kDescribeIo);
+  EXPECT_EQ(again.flags, 3u);
+
+  reportIoChoice(*client, IoChoice::kForbidden);
+  reportIoChoice(*client, ioChoiceAfter(0));
+  EXPECT_EQ(next().flags, 1u);
   stop();
 }
 

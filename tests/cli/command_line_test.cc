@@ -50,6 +50,7 @@ TEST(CommandLine, EachMistakeGetsOneLineAndStatus2) {
       {{kWeft, "run", "--min_cores=2", "--max_cores=1", "--", "true"}, "above --max_cores"},
       {{kWeft, "run", "--mode=fast", "--", "true"}, "give --mode=auto, dedicated or lend"},
       {{kWeft, "run", "--mode=auto", "--lend", "--", "true"}, "disagree"},
+      {{kWeft, "run", "--hold_writes=1", "--", "true"}, "give auto, always or never"},
       {{kWeft, "enable"}, "no UNIT; write weft enable UNIT [flags]"},
       {{kWeft, "enable", "a", "b"}, "unexpected argument 'b'"},
       {{kWeft, "enable", "a", "--priority=8"}, "give 0 to 7"},
@@ -98,6 +99,17 @@ TEST(CommandLine, RunCanGiveTheServerAnotherName) {
   const auto run = runProgram(
       {kWeft, "run", "--socket=none", "--argv0=a name", "--", "cat", "/proc/self/cmdline"});
   EXPECT_STREQ(run.output.c_str(), "a name");
+}
+
+TEST(CommandLine, HoldWritesOverridesItsVariableOnlyIfItIsGiven) {
+  const auto valueAfter = [](const std::string& flag) {
+    return runProgram({kWeft, "run", "--socket=none", flag, "printenv", "WEFT_HOLD_WRITES"},
+                      {"WEFT_HOLD_WRITES=never"})
+        .output;
+  };
+  EXPECT_EQ(valueAfter("--hold_writes=Always"), "always\n");
+  EXPECT_EQ(valueAfter("--hold_writes=auto"), "auto\n");
+  EXPECT_EQ(valueAfter("--"), "never\n");
 }
 
 TEST(CommandLine, ANamedSocketMustAnswer) {

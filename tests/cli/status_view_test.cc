@@ -215,6 +215,32 @@ TEST(StatusView, FitsEveryWidthWithManyApplicationsAndLongNames) {
   EXPECT_FALSE(viewStatus(status, 1).empty());
 }
 
+TEST(StatusView, GivesTheIoBackEndAndForAServerWhetherItsWritesAreHeld) {
+  using arbiter::IoChoice;
+  const arbiter::ServerSettings hosted;
+  const arbiter::Status status{
+      .apps = {
+          {.pid = 1, .group = 1, .io = IoChoice::kIoUring},
+          {.pid = 2, .group = 2, .settings = hosted, .io = IoChoice::kIoUring, .holdsWrites = true},
+          {.pid = 3, .group = 3, .settings = hosted, .io = IoChoice::kIoUring},
+          {.pid = 4, .group = 3, .settings = hosted, .io = IoChoice::kNoResources},
+          {.pid = 5, .group = 4, .io = IoChoice::kIoUring},
+          {.pid = 6, .group = 5}}};
+  EXPECT_TRUE(contains(join(viewStatus(status, 200)),
+                       "\nA, D: I/O through io_uring\n"
+                       "B: I/O through io_uring, writes held\n"
+                       "C: I/O through epoll, writes not held: it had no memory or descriptor"));
+  const std::string json = formatStatusAsJson(status);
+  for (const char* part :
+       {R"("io_backend":"io_uring","io_backend_reason":null,"holds_writes":null},{"pid":2)",
+        R"("io_backend":"io_uring","io_backend_reason":null,"holds_writes":true},{"pid":3)",
+        R"("io_backend":"epoll","io_backend_reason":"it had no memory)",
+        R"("holds_writes":false},{"pid":5)",
+        R"("io_backend":null,"io_backend_reason":null,"holds_writes":null}])"}) {
+    EXPECT_TRUE(contains(json, part));
+  }
+}
+
 TEST(StatusView, JsonHasNullForWhatIsUnknown) {
   const std::string json = formatStatusAsJson(busyMachine());
   EXPECT_TRUE(json.starts_with(

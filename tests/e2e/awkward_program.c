@@ -2,10 +2,12 @@
  *
  *   awkward_program forbid NUMBER... -- COMMAND...   runs COMMAND under a seccomp filter that kills
  *                                                    it for those system calls
+ *   awkward_program refuse NUMBER... -- COMMAND...   the same, but the calls fail with EPERM
  *   awkward_program daemon                           sheds all that it inherited, and then waits in
  *                                                    epoll_wait for a minute
  */
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -19,14 +21,14 @@
 extern const ptrdiff_t __rseq_offset;
 #endif
 
-static int forbid(char** words) {
+static int forbid(char** words, unsigned action) {
   struct sock_filter rules[64] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
   unsigned short count = 1;
   for (; strcmp(*words, "--") != 0; ++words) {
     const unsigned number = strtoul(*words, NULL, 10);
     rules[count++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1);
-    rules[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+    rules[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, action);
   }
   rules[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
   const struct sock_fprog filter = {count, rules};
@@ -52,5 +54,7 @@ static int serve(void) {
 }
 
 int main(int argc, char** argv) {
-  return argc > 2 && strcmp(argv[1], "forbid") == 0 ? forbid(argv + 2) : serve();
+  if (argc <= 2) return serve();
+  const int kills = strcmp(argv[1], "forbid") == 0;
+  return forbid(argv + 2, kills ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM);
 }

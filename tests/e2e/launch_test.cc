@@ -37,8 +37,9 @@ class Launch : public WithArbiter {
     return eventually([&] { return runProgram(client({"ping"}, socket)).output == "PONG\n"; });
   }
 
-  static CommandLine forbidding(const std::vector<long>& calls) {
-    CommandLine command{kAwkward, "forbid"};
+  // The filter kills for the calls, or with "refuse" makes them fail.
+  static CommandLine forbidding(const std::vector<long>& calls, const char* how = "forbid") {
+    CommandLine command{kAwkward, how};
     for (const long call : calls) command.push_back(std::to_string(call));
     return command + CommandLine{"--"};
   }
@@ -75,6 +76,31 @@ TEST_F(Launch, RedisIsHostedUnderAFilterWithoutTheResourceCalls) {
                             hosted(redis()));
   EXPECT_TRUE(worksHosted(*arbiter, server.pid()));
   EXPECT_TRUE(answers());
+}
+
+TEST_F(Launch, RedisIsHostedOnEpollUnderAFilterThatKillsForIoUring) {
+  const ChildProcess server(
+      forbidding({SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register}) +
+      hosted(redis()));
+  EXPECT_TRUE(worksHosted(*arbiter, server.pid()));
+  EXPECT_TRUE(answers());
+  EXPECT_TRUE(eventually(
+      [&] { return statusOf(*arbiter, server.pid()).io == arbiter::IoChoice::kSwitchedOff; }));
+}
+
+TEST_F(Launch, OnlyWhatAFilterWouldBreakIsSwitchedOff) {
+  const auto settingsUnder = [&](const char* how, long call) {
+    return runProgram(forbidding({call}, how) +
+                          hosted({"sh", "-c", "printf '%s ' $WEFT_IO_URING $WEFT_HOLD_WRITES"}),
+                      {"WEFT_IO_URING=1", "WEFT_HOLD_WRITES=always"})
+        .output;
+  };
+  EXPECT_EQ(settingsUnder("forbid", SYS_setpriority), "1 always ");
+  for (const long call : {SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register}) {
+    EXPECT_EQ(settingsUnder("forbid", call), "0 always ") << call;
+  }
+  EXPECT_EQ(settingsUnder("refuse", SYS_io_uring_setup), "1 always ");
+  EXPECT_EQ(settingsUnder("refuse", SYS_getsockopt), "1 never ");
 }
 
 TEST_F(Launch, RedisRunsUnhostedUnderAFilterThatWouldKillTheRuntime) {

@@ -55,7 +55,7 @@ void Application::welcome(int connection) {
     Features features;
   } body{{.maxCores = static_cast<std::uint32_t>(most),
           .entries = static_cast<std::uint32_t>(grantPage_.entries().size())},
-         {kProtectsSharedThread}};
+         {kProtectsSharedThread | kShowsIoChoice}};
   const support::FileDescriptor grants = grantPage_.takeFile();
   sendReply(connection, MessageType::kAccepted, {reinterpret_cast<const char*>(&body), sizeof body},
             std::array{grants.get(), loadPage_.file()});
@@ -83,6 +83,9 @@ void Application::handle(const Message& message, TimePoint now) {
       return;
     case MessageType::kProtect:
       return setSharedThread(message.tid);
+    case MessageType::kDescribeIo:
+      io_ = static_cast<IoChoice>(message.flags);
+      return;
     default:
       throw std::runtime_error("it said hello twice");
   }
@@ -169,6 +172,7 @@ AppStatus Application::status(TimePoint now) {
   status.pid = process_.pid();
   status.name = process_.name();
   status.load = load;
+  status.io = io_;
   status.mode = protection_.hasAskedForSharedThread() ? Mode::kAuto
                 : account_.request.lend               ? Mode::kLending
                                                       : Mode::kDedicated;

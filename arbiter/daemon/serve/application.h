@@ -65,6 +65,7 @@ class Application {
   // The name of its app-PID.
   std::string group_;
   Broker::App account_;
+  std::optional<IoChoice> io_;
   // By their entries in the grant page.
   std::map<std::uint32_t, std::unique_ptr<CoreThread>> threads_;
   // The entries that sweepReleased() has yet to sweep.

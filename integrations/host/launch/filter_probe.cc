@@ -9,76 +9,109 @@
 
 #include <cerrno>
 #include <csignal>
+#include <new>
 
 #include "support/raw_syscall.h"
 
 namespace weft::host {
 namespace {
 
+// What is lost if the filter makes a call fail. If it kills for the call, hosting is lost.
+enum class Loss { kHosting, kHeldWrites, kNothing };
+
 // A system call, and a first argument with which it has no effect if all others are -1.
 struct Call {
   const char* name;
   long number;
+  Loss loss = Loss::kHosting;
   long first = -1;
-  // Whether hosting can do without it, provided that the filter only makes it fail.
-  bool isOptional = false;
 };
 
 #define WEFT_CALL(name, ...) \
   Call { #name, SYS_##name, __VA_ARGS__ }
 
-constexpr Call kCalls[] = {WEFT_CALL(socket, AF_UNIX, true),
-                           WEFT_CALL(socketpair, AF_UNIX, true),
-                           WEFT_CALL(connect, -1, true),
-                           WEFT_CALL(sendto, -1, true),
-                           WEFT_CALL(sendmsg, -1, true),
-                           WEFT_CALL(recvmsg, -1, true),
-                           WEFT_CALL(setsockopt, -1, true),
-                           WEFT_CALL(getsockopt, -1, true),
-                           WEFT_CALL(shutdown, -1, true),
+// No program starts without mmap(), so that is not among them.
+constexpr Call kCalls[] = {WEFT_CALL(socket, Loss::kNothing, AF_UNIX),
+                           WEFT_CALL(socketpair, Loss::kNothing, AF_UNIX),
+                           WEFT_CALL(connect, Loss::kNothing),
+                           WEFT_CALL(sendto, Loss::kHeldWrites),
+                           WEFT_CALL(sendmsg, Loss::kHeldWrites),
+                           WEFT_CALL(recvmsg, Loss::kNothing),
+                           WEFT_CALL(setsockopt, Loss::kNothing),
+                           WEFT_CALL(getsockopt, Loss::kHeldWrites),
+                           WEFT_CALL(fcntl, Loss::kHeldWrites),
+                           WEFT_CALL(ppoll, Loss::kHeldWrites),
+                           WEFT_CALL(shutdown, Loss::kNothing),
                            WEFT_CALL(membarrier),
-                           WEFT_CALL(madvise, -1, true),
-                           WEFT_CALL(faccessat, -1, true),
-                           WEFT_CALL(sched_getscheduler, -1, true),
-                           WEFT_CALL(getrusage, -2, true),
+                           WEFT_CALL(madvise, Loss::kNothing),
+                           WEFT_CALL(faccessat, Loss::kNothing),
+                           WEFT_CALL(sched_getscheduler, Loss::kNothing),
+                           WEFT_CALL(getrusage, Loss::kNothing, -2),
                            WEFT_CALL(eventfd2),
                            WEFT_CALL(timerfd_create),
                            WEFT_CALL(timerfd_settime),
                            WEFT_CALL(epoll_pwait),
                            WEFT_CALL(sigaltstack),
                            WEFT_CALL(tgkill),
-                           WEFT_CALL(rt_sigpending, -1, true),
+                           WEFT_CALL(rt_sigpending, Loss::kNothing),
                            WEFT_CALL(rt_sigtimedwait),
                            WEFT_CALL(rt_tgsigqueueinfo)};
+
+// How far the child has come. It is in memory that the parent shares, and is up to date at each
+// call, since any of them may be the child's last.
+struct Progress {
+  // The one of kCalls that the child is trying. It stays set if the child gets no further.
+  const Call* trying = nullptr;
+  bool mayHoldWrites = true;
+  bool mayTryIoUring = true;
+};
+
+bool isRefused(long number, long first = -1) {
+  const long error = -support::rawSyscall(number, first, -1, -1, -1, -1, -1);
+  return error == EPERM || error == EACCES || error == ENOSYS;
+}
+
+void tryCalls(volatile Progress& progress, bool wantsIoUring) {
+  for (const Call& call : kCalls) {
+    progress.trying = &call;
+    if (!isRefused(call.number, call.first)) continue;
+    if (call.loss == Loss::kHosting) return;
+    if (call.loss == Loss::kHeldWrites) progress.mayHoldWrites = false;
+  }
+  progress.trying = nullptr;
+  if (!wantsIoUring) return;
+  progress.mayTryIoUring = false;
+  progress.mayTryIoUring = isRefused(SYS_io_uring_setup) ||
+                           (!isRefused(SYS_io_uring_enter) && !isRefused(SYS_io_uring_register));
+}
 
 }  // namespace
 
 bool isFiltered() { return ::prctl(PR_GET_SECCOMP) > 0; }
 
-std::string obstacleInFilter() {
+FilterFindings probeFilter(bool wantsIoUring) {
   if (!isFiltered()) return {};
   void* const page =
-      ::mmap(nullptr, sizeof(Call*), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) return {};
-  // The call that the child is trying. It stays set if the child gets no further.
-  auto& trying = *static_cast<const Call* volatile*>(page);
+      ::mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return {.mayTryIoUring = false};
+  volatile Progress& progress = *new (page) Progress;
   const pid_t child = ::fork();
   if (child == 0) {
     ::prctl(PR_SET_DUMPABLE, 0);
-    for (const Call& call : kCalls) {
-      trying = &call;
-      const long error = -support::rawSyscall(call.number, call.first, -1, -1, -1, -1, -1);
-      if (!call.isOptional && (error == EPERM || error == EACCES || error == ENOSYS)) ::_exit(1);
-    }
-    trying = nullptr;
+    tryCalls(progress, wantsIoUring);
     ::_exit(0);
   }
   if (child > 0) TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
-  const Call* const forbidden = trying;
-  ::munmap(page, sizeof(Call*));
-  if (forbidden == nullptr) return {};
-  return "its seccomp filter forbids the system call " + std::string(forbidden->name) +
-         "; allow that, as with SystemCallFilter=" + forbidden->name;
+  // Many filters kill for io_uring, so it is not risked if it could not be tried.
+  FilterFindings findings{.mayHoldWrites = progress.mayHoldWrites,
+                          .mayTryIoUring = child > 0 && progress.mayTryIoUring};
+  if (const Call* const forbidden = progress.trying) {
+    findings.obstacle = "its seccomp filter forbids the system call " +
+                        std::string(forbidden->name) +
+                        "; allow that, as with SystemCallFilter=" + forbidden->name;
+  }
+  ::munmap(page, sizeof(Progress));
+  return findings;
 }
 
 }  // namespace weft::host

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "arbiter/io_choice.h"
 #include "assembly/settings.h"
 #include "diag/debug_layout.h"
 #include "os/fork_registry.h"
@@ -59,6 +60,10 @@ Run::Run(const Config& config, const RunOptions& options)
   RunPart<RunIo>::set(io_);
   RunPart<CoreTable>::set(table_);
   RunPart<ExclusiveCores>::set(manager_);
+  io_.onRingTried = [this](int error) {
+    arbiter::reportIoChoice(*source_, arbiter::ioChoiceAfter(error));
+  };
+  if (!config.ioUring) arbiter::reportIoChoice(*source_, arbiter::IoChoice::kSwitchedOff);
   RunRef::publish(placer_);
 }
 

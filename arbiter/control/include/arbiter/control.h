@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "arbiter/io_choice.h"
 #include "support/cpu_list.h"
 #include "support/file_descriptor.h"
 #include "weft/arbiter/core_source.h"
@@ -160,6 +161,10 @@ struct AppStatus {
   std::optional<ServerSettings> settings;
   // False from a change of the settings until the process has acted on it.
   bool isUpToDate = true;
+  // Nothing if it is not registered or has not chosen yet, or it or the arbiter is too old to say.
+  std::optional<IoChoice> io;
+  // Whether the host library holds its writes, to send them together.
+  bool holdsWrites = false;
 
   bool operator==(const AppStatus&) const = default;
 };
