@@ -183,6 +183,8 @@ TEST_F(WebServers, HaproxyStaysHostedThroughReloadsInItsChroot) {
   // Having forked a worker, the master executes itself once more, with its signals blocked. Before
   // it unblocks them it discards a pending SIGUSR1, with or without Weft.
   ASSERT_TRUE(eventually([&] { return !blocksSignal(server->masterPid(), SIGUSR1); }));
+  expectToServeHosted(server->workerPids());
+  EXPECT_EQ(testbed::threadsOf(server->masterPid()).size(), 1) << "the master needs no runtime";
   expectToStop(SIGUSR1);
 }
 

@@ -1,6 +1,7 @@
 #include "host/profiles/server_profile.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <string_view>
 
 #include "host/profiles/memcached.h"
@@ -11,8 +12,11 @@ namespace {
 
 constinit ServerProfile chosen;
 
-bool hasMasterFlag(std::span<char*> arguments) {
-  return std::ranges::any_of(arguments,
+// The configuration may ask for a master too. That one sets the variable, and then executes itself
+// anew before it first waits.
+bool isHaproxysMaster(std::span<char*> arguments) {
+  return std::getenv("HAPROXY_MWORKER") != nullptr ||
+         std::ranges::any_of(arguments,
                              [](std::string_view word) { return word.starts_with("-W"); });
 }
 
@@ -25,7 +29,7 @@ const ServerProfile& chooseProfile(std::span<char*> arguments) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   if (memcached::isMemcached(name)) return chosen = memcachedProfile(arguments);
   const bool isRedis = name.starts_with("redis-") || name.starts_with("valkey-");
-  return chosen = {.hostsOnlyChildren = name == "haproxy" && hasMasterFlag(arguments),
+  return chosen = {.hostsOnlyChildren = name == "haproxy" && isHaproxysMaster(arguments),
                    .holdsWrites = isRedis,
                    .testsMemoryInCrashes = isRedis,
                    .arguments = arguments};
