@@ -56,8 +56,9 @@ inline endClaim() {
 
 // Placer::handOff() of `moving`, which is NONE to give the claim up.
 inline handOff() {
-  box = mailbox(claimed, claimedSlot);
-  atomic { payload[box] = moving; loaded = word[box] }
+  box = (cores[claimed].isBare & bit(claimedSlot) -> bareMailbox(claimed, claimedSlot)
+                                                  : mailbox(claimed, claimedSlot));
+  atomic { payload[box] = moving; loaded = (box < RECORDS -> word[box] : kBare) }
   atomic {
     word[box] = loaded | kHandoff;
     if
@@ -104,7 +105,8 @@ inline create(t) {
   fi
 }
 
-// Placer::place() of `moving`. Placer::placeUnparked() first tries one listed core, as claim() does.
+// Placer::place() of `moving`. It also stands for placeUnparked(), which first tries one listed
+// core, as claim() does.
 inline place(preferred) {
   if
   :: preferred != NONE && (listed & bit(preferred % CORES)) ->

@@ -31,6 +31,7 @@ inline endWait(c, s) {
 
 inline makeBare(c, s) {
   mailbox(c, s) = bareMailbox(c, s);
+  cores[c].isBare = cores[c].isBare | bit(s);
   cores[c].suspendedOn[s] = kBare
 }
 
@@ -73,6 +74,7 @@ inline settleHandoff(c, s) {
      :: atomic {
           moving != NONE ->
           mailbox(c, s) = moving;
+          cores[c].isBare = cores[c].isBare | bit(s);
           cores[c].suspendedOn[s] = kRunnable;
           holdsThread = true;
           moving = 0

@@ -40,6 +40,9 @@ typedef Core {
   // The MaskAndCount. Its count follows from its mask.
   byte state = kClosed;
   byte occupants[SLOTS];
+  // SlotTable::isBare_, one bit for each slot. While a thread has the slot, nobody reads the real
+  // one and it may have either value. Here it is set then, which is the value that could do harm.
+  byte isBare;
 
   // Under the DispatchLock.
   byte known;

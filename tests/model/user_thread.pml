@@ -28,6 +28,7 @@ inline resume(s) {
     require(ResumedOnce, word[record] != my.seen || (hasDeadline(self) && my.due));
     my.seen = kRunnable;
     endWait(me, s);
+    cores[me].isBare = cores[me].isBare | bit(s);
     s = 0; holdsThread = false
   }
   unlock(me);
@@ -116,6 +117,7 @@ inline takeTurn(s) {
        my.life == Ended ->
        slot = cores[me].turn;
        cores[me].suspendedOn[slot] = (my.generation + 1) << 8;
+       cores[me].isBare = cores[me].isBare & ~bit(slot);
        free(me, slot);
        self = 0; record = 0; slot = 0
      }
