@@ -43,6 +43,10 @@ target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-unde
 # Fortified headers turn some of the wrapped functions into inline ones. Link-time optimisation
 # does not see the functions that are defined in assembly.
 target_compile_options(weft_host PRIVATE -U_FORTIFY_SOURCE -fno-lto)
+# Without this, GCC prefetches for a read where the code asks for a write.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(weft_host PRIVATE -mprfchw)
+endif()
 # The C library declares these files' functions noexcept. Yet cancellation, or a signal handler that
 # calls pthread_exit(), unwinds the stack through them, and that must not end the process.
 set_source_files_properties(

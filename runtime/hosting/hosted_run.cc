@@ -43,7 +43,9 @@ void atForkInChild(void (*action)()) noexcept {
 HostedRun::HostedRun(Config config, const Options& options) : run_(startRun(config, options)) {
   // The C library has installed that handler by the time that the process has a second thread.
   keepCredentialChangesOffSignalStacks();
-  rings_ = std::make_unique<SendRings>(config.ioUring ? run_->parts().cores.maxCores() + 1 : 0);
+  const int error = config.ioUring ? SendRings::probe() : ENOSYS;
+  if (config.ioUring) run_->parts().io.onRingTried(error);
+  rings_ = std::make_unique<SendRings>(error == 0 ? run_->parts().cores.maxCores() + 1 : 0);
   detail::RunPart<SendRings>::set(*rings_);
 }
 

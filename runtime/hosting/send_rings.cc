@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #ifdef WEFT_HAS_LIBURING
 #include <liburing.h>
@@ -54,6 +55,16 @@ class SendRings::Ring {
     return taken;
   }
 
+  // Returns 0 or an error number.
+  int setUp() {
+    const int error = -::io_uring_queue_init(
+        kEntries, &ring_,
+        IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL);
+    if (error == 0) ::io_uring_ring_dontfork(&ring_);
+    if (error != EMFILE) state_ = error == 0 ? State::kOpen : State::kRefused;
+    return error;
+  }
+
  private:
   enum class State { kUntried, kOpen, kRefused };
 
@@ -62,17 +73,9 @@ class SendRings::Ring {
   // The server has counted its descriptors, and may close any. So the ring is registered with the
   // kernel thread, and then does without one.
   void open() {
-    const int result = ::io_uring_queue_init(
-        kEntries, &ring_,
-        IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL);
-    if (result != 0) {
-      if (result != -EMFILE) state_ = State::kRefused;
-      return;
-    }
+    if (setUp() != 0) return;
     if (::io_uring_register_ring_fd(&ring_) != 1) return giveUp();
-    ::io_uring_ring_dontfork(&ring_);
     support::rawSyscall(SYS_close, std::exchange(ring_.ring_fd, -1), 0, 0);
-    state_ = State::kOpen;
   }
 
   void giveUp() {
@@ -89,9 +92,12 @@ class SendRings::Ring {
 class SendRings::Ring {
  public:
   static std::size_t send(std::span<Send> /*sends*/) { return 0; }
+  static int setUp() { return ENOSYS; }
 };
 
 #endif
+
+int SendRings::probe() { return Ring().setUp(); }
 
 SendRings::SendRings(int cores) : rings_(cores) {}
 

@@ -13,6 +13,9 @@ namespace weft::hosting {
 // when it changes cores. The HostedRun owns it, and it outlives the cores.
 class SendRings {
  public:
+  // Sets up a ring and drops it. Returns 0, or the number of the error that prevented that.
+  static int probe();
+
   // Cores with ids from 0 to `cores` - 1 get a ring when they first need one.
   explicit SendRings(int cores);
   ~SendRings();

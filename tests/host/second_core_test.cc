@@ -85,7 +85,13 @@ std::vector<Stream> connectStreams(int count) {
 TEST(SecondCore, ComesAndGoesWithTheLoadAndKeepsEachStreamInOrder) {
   WEFT_REQUIRE(support::getAffinity().size() >= 2, "it needs two CPUs");
   std::vector<Stream> streams = connectStreams(32);
-  Loop loop;
+  // Only a pass with several events is handed off. These are always writable.
+  const Loop loop;
+  for (const Stream& stream : streams) {
+    epoll_event event{.events = EPOLLOUT};
+    ::epoll_ctl(loop.epoll.get(), EPOLL_CTL_ADD, stream.client.get(), &event);
+  }
+  Loop idle;
   std::atomic<bool> isBusy = false;
   std::atomic<bool> isOver = false;
   std::atomic<int> passes = 0;
@@ -102,7 +108,9 @@ TEST(SecondCore, ComesAndGoesWithTheLoadAndKeepsEachStreamInOrder) {
   });
   std::jthread worker = startWorker([&] {
     for (; !isOver; ++passes) {
-      loop.peek(isBusy ? 0 : 5);
+      std::array<epoll_event, 8> events;
+      if (!isBusy) idle.peek(5);
+      ::epoll_wait(loop.epoll.get(), events.data(), events.size(), 0);
       for (Stream& stream : streams) stream.write();
     }
     for (Stream& stream : streams) stream.server = {};

@@ -45,6 +45,8 @@ const auto unlockMutex = WEFT_NEXT(pthread_mutex_unlock);
 extern "C" {
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  // Otherwise prepareFor() would fetch the line from another CPU, and the lock would do so again.
+  __builtin_prefetch(mutex, 1);
   prepareFor(*mutex);
   return lockAsWorker(mutex, WEFT_NEXT(pthread_mutex_trylock), WEFT_NEXT(pthread_mutex_lock),
                       {mutex, __builtin_return_address(0)});

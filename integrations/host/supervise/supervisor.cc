@@ -191,8 +191,8 @@ void Supervisor::start() try {
   config.priority = wanted_->priority;
   config.mode = wanted_->mode;
   config.policy = keepStatusFile(settings().statusFile, choosePolicy());
-  // Only `weft run` finds out whether a filter kills for io_uring.
-  if (isFiltered() && settings().commandPid == 0) config.ioUring = false;
+  // Only held writes use io_uring, and only `weft run` finds out whether a filter kills for it.
+  if (!WriteHolder::isOn() || (isFiltered() && settings().commandPid == 0)) config.ioUring = false;
   // A new run would write over the trace of the first.
   if (hasStarted_) config.trace.clear();
 
@@ -248,7 +248,8 @@ void Supervisor::report(const std::string& why, bool isSettled, Clock::time_poin
   contact_.report({.group = actedOn_,
                    .whyUnhosted = why,
                    .workers = expectedWorkers(),
-                   .counters = Workers::all().counters()},
+                   .counters = Workers::all().counters(),
+                   .holdsWrites = run_ != nullptr && WriteHolder::isOn()},
                   now);
 }
 

@@ -73,8 +73,10 @@ std::optional<long> interceptWrite(int fd, std::span<const iovec> parts, bool is
       guarded([&](CoreId core) {
         isHeld = core != kNoCore && worker->writes().hold(*socket, fd, parts, size, core);
       });
-      sendIfDue(*worker);
-      if (isHeld) return static_cast<long>(size);
+      if (isHeld) {
+        sendIfDue(*worker);
+        return static_cast<long>(size);
+      }
     }
     socket->noteDirectWrite(parts.empty() ? ~std::size_t{0} : size);
     if (worker != nullptr) sendIfDue(*worker);

@@ -9,7 +9,6 @@
 
 #include "host/writes/mapped_object.h"
 #include "weft/statistics.h"
-#include "weft/thread.h"
 
 namespace weft::host {
 namespace {
@@ -104,7 +103,7 @@ bool Outbox::hold(ClientSocket& socket, int fd, std::span<const iovec> parts, st
     if (!isMine) socket.holder.store(nullptr);
     return false;
   }
-  if (!isMine) sockets_.fetch_add(1);
+  if (!isMine) sockets_.store(sockets_ + 1, std::memory_order_release);
 
   if (send == nullptr) {
     if (batch.count == 0) fillingSince_.store(Clock::now(), std::memory_order_relaxed);
@@ -154,12 +153,12 @@ void Outbox::send(CoreId core) {
     ++released;
   }
   batch->count = batch->used = 0;
-  sockets_.fetch_sub(released);
+  sockets_.store(sockets_ - released, std::memory_order_release);
 }
 
-bool Outbox::handOff() try {
+bool Outbox::handOff(ThreadClass senderClass) try {
   if (sender_.exchange(Sender::kRunAgain) != Sender::kNone) return true;
-  if (createThread([this] { runSender(); })) return true;
+  if (createThreadWithClass(senderClass, [this] { runSender(); })) return true;
   sender_.store(Sender::kNone);
   return false;
 } catch (const std::exception&) {

@@ -10,6 +10,7 @@
 #include "host/writes/client_socket.h"
 #include "hosting/hosting.h"
 #include "support/futex.h"
+#include "weft/thread.h"
 
 namespace weft::host {
 
@@ -45,9 +46,9 @@ class Outbox {
 
   // Returns once the kernel has all that was held before the call. `core` is as in sendAll().
   void send(CoreId core);
-  // Has a user thread do that, which starts on the least loaded core. A run must exist. Returns
-  // false if there is no room for the thread.
-  bool handOff();
+  // Has a user thread of this class do that. A run must exist. Returns false if there is no room
+  // for the thread.
+  bool handOff(ThreadClass senderClass);
 
   // How long all sending has taken so far.
   std::chrono::nanoseconds timeSending() const { return timeSending_.load(); }
@@ -79,7 +80,7 @@ class Outbox {
   Outbox* next_ = nullptr;
   std::atomic<bool> isBorrowed_ = true;
   std::atomic<Sender> sender_ = Sender::kNone;
-  // How many sockets have this as their holder.
+  // How many sockets have this as their holder. It changes under fillMutex_.
   std::atomic<int> sockets_ = 0;
   std::atomic<Clock::time_point> fillingSince_ = Clock::time_point::max();
   std::atomic<std::chrono::nanoseconds> timeSending_{};

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <utility>
+#include <vector>
 
 #include "host/writes/outbox.h"
 
@@ -31,27 +32,28 @@ class SecondCorePolicy final : public CorePolicy {
 
   void start(CoreControl& control) override {
     control_ = &control;
+    cores_.reserve(control.maxCores());
     last_ = {.sending = timeSending()};
     policy_->start(control);
   }
   const CoreList& getCores(ThreadClass threadClass) override {
-    return policy_->getCores(threadClass);
+    if (!hasSecondCore()) return policy_->getCores(threadClass);
+    return threadClass == kSenderClass ? sendersCore_ : workersCore_;
   }
   void coreAvailable(CoreId core) override {
     policy_->coreAvailable(core);
-    ++cores_;
+    cores_.push_back(core);
     publish();
   }
   void coreUnavailable(CoreId core) override {
-    --cores_;
+    std::erase(cores_, core);
     publish();
     policy_->coreUnavailable(core);
   }
 
   void tick() override {
-    isEarned_ = control_->maxCores() >= 2 && hasOneWorker_() && judge();
     publish();
-    if (isEarned_) {
+    if (control_->maxCores() >= 2 && hasOneWorker_() && judge()) {
       control_->setRequestedCores(2);
     } else {
       policy_->tick();
@@ -86,15 +88,31 @@ class SecondCorePolicy final : public CorePolicy {
     return rule_.update(now.time - last.time, now.busy - last.busy, now.sending - last.sending);
   }
 
-  void publish() const { isSecondCoreHeld.store(isEarned_ && cores_ >= 2); }
+  static void setOnly(CoreList& list, CoreId core) {
+    if (list.contains(core)) return;
+    list.add(core);
+    if (list.size() > 1) list.remove(list[0]);
+  }
+
+  void publish() {
+    const bool isHeld = cores_.size() >= 2 && hasOneWorker_();
+    if (isHeld) {
+      setOnly(workersCore_, cores_[0]);
+      setOnly(sendersCore_, cores_[1]);
+    }
+    if (isHeld != hasSecondCore()) isSecondCoreHeld.store(isHeld);
+  }
 
   const std::shared_ptr<CorePolicy> policy_;
   const std::function<bool()> hasOneWorker_;
   CoreControl* control_ = nullptr;
   SecondCoreRule rule_;
   Reading last_;
-  int cores_ = 0;
-  bool isEarned_ = false;
+  // In the order of their arrival.
+  std::vector<CoreId> cores_;
+  // Each has one core, and room for that core's successor.
+  CoreList workersCore_{2};
+  CoreList sendersCore_{2};
 };
 
 }  // namespace
@@ -115,7 +133,7 @@ std::shared_ptr<CorePolicy> withSecondCore(std::shared_ptr<CorePolicy> policy,
   return std::make_shared<SecondCorePolicy>(std::move(policy), std::move(hasOneWorker));
 }
 
-bool hasSecondCore() { return isSecondCoreHeld.load(std::memory_order_relaxed); }
+bool hasSecondCore() { return isSecondCoreHeld.load(std::memory_order_acquire); }
 
 void forgetSecondCore() { isSecondCoreHeld = false; }
 

@@ -25,13 +25,16 @@ class SecondCoreRule {
   bool isEarned_ = false;
 };
 
+// The class of the threads that send a worker's replies.
+inline constexpr ThreadClass kSenderClass = 1;
+
 // Wraps a policy that runs all threads on all of its cores. The result asks for two cores while the
 // process `hasOneWorker` and the rule says so, and otherwise leaves the number to that policy.
+// Whenever such a process holds two, the worker stays on the older and its sender on the other.
 std::shared_ptr<CorePolicy> withSecondCore(std::shared_ptr<CorePolicy> policy,
                                            std::function<bool()> hasOneWorker);
 
-// Whether that second core is held, so that the worker should hand its sends off. Any thread may
-// call it.
+// Whether that is so now. Any thread may call it.
 bool hasSecondCore();
 // For a forked child.
 void forgetSecondCore();

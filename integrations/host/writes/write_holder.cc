@@ -12,8 +12,9 @@ using Clock = Outbox::Clock;
 // In a pass with fewer events, holding would delay a reply and save next to nothing.
 constexpr long kEventsOfBusyPass = 4;
 
-// A worker sends a batch of this age at its next read or write. The monitor sends one of the second
-// age, which only a worker that makes neither call leaves behind.
+// A worker looks at the clock once in so many reads and writes, and sends a batch of the first age.
+// The monitor sends one of the second, which only a worker with slow commands leaves behind.
+constexpr unsigned kCallsPerLook = 8;
 constexpr auto kDueAfter = 200us;
 constexpr auto kOverdueAfter = 1ms;
 
@@ -44,17 +45,16 @@ void WriteHolder::endPass(CoreId core) {
   if (isEmpty()) return;
   handedOff_ = outbox_->fillingSince();
   if (handedOff_ == Clock::time_point::max()) return;
-  if (!hasSecondCore()) return outbox_->send(core);
+  if (!isPassBusy_ || !hasSecondCore()) return outbox_->send(core);
   // Starting a thread may wait for the server's allocator, and so leave the core.
-  if (!outbox_->handOff()) outbox_->send(kNoCore);
+  if (!outbox_->handOff(kSenderClass)) outbox_->send(kNoCore);
 }
 
 bool WriteHolder::wantsToHold(ClientSocket& socket) {
   const HoldWrites choice = choice_.load(std::memory_order_relaxed);
   if (choice == HoldWrites::kNever || Outbox::isKernelShortOfMemory()) return false;
   const bool pipelines = socket.noteWriteIn(pass_);
-  return choice == HoldWrites::kAlways ||
-         (socket.isLongLived() && (isPassBusy_ || pipelines || hasSecondCore()));
+  return choice == HoldWrites::kAlways || (socket.isLongLived() && (isPassBusy_ || pipelines));
 }
 
 bool WriteHolder::hold(ClientSocket& socket, int fd, std::span<const iovec> parts, std::size_t size,
@@ -70,8 +70,8 @@ bool WriteHolder::hold(ClientSocket& socket, int fd, std::span<const iovec> part
   return true;
 }
 
-bool WriteHolder::isDue() const {
-  if (outbox_ == nullptr) return false;
+bool WriteHolder::isDue() {
+  if (outbox_ == nullptr || ++calls_ % kCallsPerLook != 0) return false;
   const Clock::time_point since = outbox_->fillingSince();
   return since != Clock::time_point::max() && since != handedOff_ &&
          Clock::now() - since >= kDueAfter;

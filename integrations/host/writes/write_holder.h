@@ -43,7 +43,8 @@ class WriteHolder {
             CoreId core);
 
   // Whether the pass has gone on for so long that endPass() should be called in the middle of it.
-  bool isDue() const;
+  // Call it at each read and write.
+  bool isDue();
   // Returns once the kernel has all of the worker's bytes.
   void sendNow(CoreId core) {
     if (!isEmpty()) outbox_->send(core);
@@ -54,8 +55,9 @@ class WriteHolder {
 
   // Null until the first write is held.
   Outbox* outbox_ = nullptr;
-  // It wraps.
+  // These two wrap.
   std::uint16_t pass_ = 0;
+  unsigned calls_ = 0;
   bool isPassBusy_ = false;
   // The fillingSince() of the batch that was last handed off.
   Outbox::Clock::time_point handedOff_;
