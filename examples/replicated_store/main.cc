@@ -69,6 +69,8 @@ void run(const Options& options) {
   ::setrlimit(RLIMIT_NOFILE, &descriptors);
 
   weft::Descriptor listener = adopt(listenOn(options.address));
+  // The store takes all its input through accept() and read(), so Weft may fetch it early.
+  if (const auto error = listener.readAhead()) throw std::system_error(error, "cannot read ahead");
   Primary<WeftThreads>::Links backups;
   for (const auto& address : options.backups) backups.add(address, adopt(claimBackup(address)));
 

@@ -13,46 +13,10 @@
 #include "cores/embedded_allocator.h"
 #include "helpers/conditions.h"
 #include "test_runtime.h"
+#include "test_sockets.h"
 
 namespace weft::test {
 namespace {
-
-using Pair = std::pair<Descriptor, Descriptor>;
-
-std::span<const std::byte> bytesOf(std::string_view text) { return std::as_bytes(std::span(text)); }
-
-// What one read returns, or the error's number after a '!'.
-std::string readText(Descriptor& from, Deadline deadline = {}, const std::stop_token& stop = {}) {
-  std::array<char, 100> text;
-  const auto [count, error] = from.read(std::as_writable_bytes(std::span(text)), deadline, stop);
-  return error ? "!" + std::to_string(error.value()) : std::string(text.data(), count);
-}
-std::string failure(int number) { return "!" + std::to_string(number); }
-
-// On a free loopback port, unless one is given.
-struct Listener {
-  explicit Listener(in_port_t port = 0) {
-    address.sin_port = port;
-    socklen_t size = sizeof address;
-    EXPECT_EQ(::bind(socket.fd(), name(), size), 0);
-    EXPECT_EQ(::listen(socket.fd(), 128), 0);
-    ::getsockname(socket.fd(), name(), &size);
-  }
-  sockaddr* name() { return reinterpret_cast<sockaddr*>(&address); }
-
-  Descriptor dial() {
-    Descriptor client = Descriptor::socket(AF_INET, SOCK_STREAM).value;
-    EXPECT_FALSE(client.connect(name(), sizeof address));
-    return client;
-  }
-  Pair connectedPair() {
-    Descriptor client = dial();
-    return {std::move(client), socket.accept().value};
-  }
-
-  Descriptor socket = Descriptor::socket(AF_INET, SOCK_STREAM).value;
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-};
 
 Pair makePipe() {
   int ends[2] = {-1, -1};

@@ -109,6 +109,10 @@ bool CoreIo::isTimeToPoll() const {
 
 void CoreIo::poll() {
   lastPoll_ = core_.now();
+  if (const Time since = backend().batchSince();
+      since != kNever && (lastPoll_ - since >= kLongestBatchDelay || core_.meter().isIdle())) {
+    backend().flush();
+  }
   const int serving = cores_.servingCores();
   backend().poll(core_.isShared() && serving != 0 ? 1 : serving > 1 ? kMoveEvery : 0);
 }

@@ -61,8 +61,10 @@ class IoBackend {
   virtual long transfer(const Transfer& transfer, Dispatcher& /*core*/) {
     return transfer.makeCall();
   }
-  // Since when such calls have been waiting, or kNever. poll() makes them.
+  // Since when such calls have been waiting, or kNever.
   virtual Time batchSince() const { return kNever; }
+  // Makes them now.
+  virtual void flush() {}
 
   // Readies busy sleeps to poll the network device from which the socket `fd` receives. `device` is
   // its NAPI id. False if the kernel cannot.

@@ -97,6 +97,7 @@ IoState& takeIoState(int fd, IoState::Kind kind) {
   state->epoch = processEpoch.load(std::memory_order_relaxed);
   state->ended.store(false, std::memory_order_relaxed);
   state->drainedAt.store(0, std::memory_order_relaxed);
+  state->streak.store(0, std::memory_order_relaxed);
   state->waits.store(0, std::memory_order_relaxed);
   state->hasWaitedToWrite.store(false, std::memory_order_relaxed);
   return *state;

@@ -128,6 +128,27 @@ class UringBackend final : public IoBackend, private ReadAhead::Observer {
 
   Time batchSince() const override { return batch_.since(); }
 
+  void flush() override {
+    batch_.flush([&](std::span<TransferBatch::Entry* const> entries) {
+      if (entries.size() < kSmallestBatch) {
+        for (auto* entry : entries) entry->finish(entry->transfer.makeCall());
+        return;
+      }
+      inFlight_ = entries;
+      for (std::size_t index = 0; index < entries.size(); ++index) {
+        const Transfer& call = entries[index]->transfer;
+        ring_.add(kFirstTransfer + index, [&](io_uring_sqe* request) {
+          io_uring_prep_rw(call.isSend ? IORING_OP_SEND : IORING_OP_RECV, request, call.fd,
+                           call.bytes, call.size, 0);
+          request->msg_flags = call.flags();
+        });
+      }
+      // None of them waits, so one entry is all that it takes as a rule.
+      Lock lock(mutex_);
+      for (awaited_ = entries.size(); awaited_ != 0;) enter(lock);
+    });
+  }
+
   bool hasOwnEvents() const override {
     return ring_.hasWork() || hasNews_.load(std::memory_order_relaxed) ||
            readAhead_.hasCancellations() || batch_.since() != kNever;
@@ -138,7 +159,6 @@ class UringBackend final : public IoBackend, private ReadAhead::Observer {
   }
 
   void poll(unsigned moveEvery) override {
-    if (batch_.since() != kNever) flush();
     // If nothing is read ahead, the ring's work is most likely to say that the set has an event.
     // Going straight to the set then takes a system call out of that event's way.
     const bool triesSetFirst = ring_.hasWork() && !readAhead_.hasRequests();
@@ -324,27 +344,6 @@ class UringBackend final : public IoBackend, private ReadAhead::Observer {
   }
 
   // ---- Entering the kernel ----
-
-  void flush() {
-    batch_.flush([&](std::span<TransferBatch::Entry* const> entries) {
-      if (entries.size() < kSmallestBatch) {
-        for (auto* entry : entries) entry->finish(entry->transfer.makeCall());
-        return;
-      }
-      inFlight_ = entries;
-      for (std::size_t index = 0; index < entries.size(); ++index) {
-        const Transfer& call = entries[index]->transfer;
-        ring_.add(kFirstTransfer + index, [&](io_uring_sqe* request) {
-          io_uring_prep_rw(call.isSend ? IORING_OP_SEND : IORING_OP_RECV, request, call.fd,
-                           call.bytes, call.size, 0);
-          request->msg_flags = call.flags();
-        });
-      }
-      // None of them waits, so one entry is all that it takes as a rule.
-      Lock lock(mutex_);
-      for (awaited_ = entries.size(); awaited_ != 0;) enter(lock);
-    });
-  }
 
   void enter() {
     Lock lock(mutex_);
