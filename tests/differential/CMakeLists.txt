@@ -1,8 +1,9 @@
 # It stands for a stock server, so it links no part of the runtime.
 add_executable(differential_server
-  server/blocking_io.cc server/catcher.cc server/credentials.cc server/director.cc
-  server/endings.cc
-  server/exec_family.cc server/main.cc server/own_signals.cc server/programs.cc server/record.cc
+  server/blocking_io.cc server/catcher.cc server/connection.cc server/credentials.cc
+  server/director.cc server/endings.cc server/exec_family.cc
+  server/held_endings.cc server/held_failures.cc server/held_order.cc server/held_threads.cc
+  server/main.cc server/own_signals.cc server/programs.cc server/record.cc
   server/signal_delivery.cc server/signal_masks.cc server/synchronization.cc
   server/thread_lives.cc server/thread_state.cc server/timeouts.cc server/worker.cc)
 target_link_libraries(differential_server PRIVATE weft_support)

@@ -1,8 +1,11 @@
 // Runs the server in server/ hosted and stock, and requires that both runs observe the same.
+#include <sys/socket.h>
+
 #include <fstream>
 #include <sstream>
 
 #include "cli/run_program.h"
+#include "e2e/io_uring_checks.h"
 #include "e2e/with_arbiter.h"
 #include "testbed/memcached.h"
 
@@ -55,7 +58,8 @@ void expectSame(const Finished& stock, const Finished& hosted) {
 class Differential : public WithArbiter {
  protected:
   CommandLine hostedServer(const CommandLine& flags) const {
-    return arbiter->command("run") + flags + CommandLine{"--", kServer, "--hosted"};
+    return launcher + arbiter->command("run") + flags + CommandLine{"--", kServer, "--hosted"} +
+           hostedFlags;
   }
 
   bool holdsCore(pid_t pid) const { return !arbiter->coresOf(pid).empty(); }
@@ -65,7 +69,7 @@ class Differential : public WithArbiter {
   void compare(int seedOffset, const CommandLine& flags,
                const std::function<void(pid_t)>& disturb) {
     const CommandLine script = {"--seed=" + std::to_string(seed + seedOffset),
-                                "--scenes=" + settingOf("WEFT_DIFFERENTIAL_SCENES", "")};
+                                "--scenes=" + settingOf("WEFT_DIFFERENTIAL_SCENES", subject)};
     SCOPED_TRACE(script[0]);
     const std::string enough = directory.file("enough");
     server.emplace(
@@ -121,6 +125,11 @@ class Differential : public WithArbiter {
 
   bool mayEnd() const { return std::filesystem::exists(directory.file("enough")); }
 
+  // What comes before `weft run`, and the flags that only the hosted server gets.
+  CommandLine launcher;
+  CommandLine hostedFlags;
+  // The start of the names of the scenes that compare() plays.
+  std::string subject;
   const int seed = std::stoi(settingOf("WEFT_DIFFERENTIAL_SEED", "1"));
   const testbed::TemporaryDirectory directory;
   std::optional<support::ChildProcess> server;
@@ -169,6 +178,73 @@ TEST_F(Differential, TheProcessEndsInTheSameWays) {
     EXPECT_TRUE(contains(hosted.errors, "every worker has been on a core"));
     expectSame({stock.pid(), stock.wait(kHangTimeout).value_or(-1), stock.output(), stock.errors()},
                hosted);
+  }
+}
+
+// The parameter says whether the held bytes may be sent through io_uring.
+class DifferentialHolding : public Differential, public testing::WithParamInterface<bool> {
+ protected:
+  DifferentialHolding() {
+    launcher = {"env", "WEFT_HOLD_WRITES=always"};
+    if (!GetParam()) launcher.emplace_back("WEFT_IO_URING=0");
+    hostedFlags = {"--holding"};
+    subject = "held/";
+  }
+
+  void SetUp() override {
+    WEFT_REQUIRE(!GetParam() || kernelOffersRings(), "needs the io_uring of Linux 6.1");
+    Differential::SetUp();
+  }
+
+  // Runs a server that ends with bytes held, and adds what its peer got to its record.
+  static Finished runAsPeerOf(const CommandLine& command, int domain) {
+    const support::FileDescriptor peer(::socket(domain, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const timeval patience{.tv_sec = 20};
+    ::setsockopt(peer.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    support::ChildProcess child(command, {.beforeExec = [&] { ::dup2(peer.get(), STDIN_FILENO); }});
+    const int status = child.wait(kHangTimeout).value_or(-1);
+    std::string bytes(1000, '\0');
+    bytes.resize(std::max(0L, ::recv(peer.get(), bytes.data(), bytes.size(), MSG_WAITALL)));
+    // The server's last words follow the few bytes with which it has made sure of holding.
+    const std::string words = bytes.ends_with("last words") ? "yes" : "no";
+    return {child.pid(), status, child.output() + "  the last words came: " + words + "\n",
+            child.errors()};
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Sends, DifferentialHolding, testing::Bool(),
+                         [](const auto& test) { return test.param ? "IoUring" : "PlainCalls"; });
+
+TEST_P(DifferentialHolding, CoresComeAndGo) {
+  const std::string mode = GetParam() ? "--mode=lend" : "--mode=dedicated";
+  bool hadRing = false;
+  compare(GetParam() ? 3000 : 4000, {"--min_cores=1", "--priority=5", mode}, [&](pid_t pid) {
+    takeCoresAway(pid);
+    hadRing = hadRing || hasRing(pid);
+  });
+  EXPECT_EQ(hadRing, GetParam());
+}
+
+TEST_P(DifferentialHolding, ItIsSwitchedOffAndOn) {
+  compare(GetParam() ? 5000 : 6000, {}, [&](pid_t pid) {
+    std::this_thread::sleep_for(50ms);
+    order("off", pid);
+    order("on", pid);
+  });
+}
+
+TEST_P(DifferentialHolding, TheProcessEndsWithBytesHeld) {
+  const auto endings = linesOf(runProgram({kServer, "--list", "--scenes=held-end/"}).output);
+  ASSERT_FALSE(endings.empty());
+  // Between them, the two tests play each ending on both kinds of socket.
+  int endingSeed = seed + (GetParam() ? 1 : 0);
+  for (const std::string& ending : endings) {
+    SCOPED_TRACE(ending);
+    const int domain = ++endingSeed % 2 == 0 ? AF_INET : AF_UNIX;
+    const CommandLine script = {"--scenes=" + ending, "--seed=" + std::to_string(endingSeed)};
+    const Finished stock = runAsPeerOf(CommandLine{kServer} + script, domain);
+    EXPECT_TRUE(contains(stock.output, "the last words came: yes"));
+    expectSame(stock, runAsPeerOf(hostedServer({"--min_cores=1"}) + script, domain));
   }
 }
 

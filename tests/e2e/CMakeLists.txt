@@ -27,6 +27,10 @@ weft_add_test(operating_test
 target_include_directories(operating_test PRIVATE ..)
 add_dependencies(operating_test weft_cli)
 
+weft_add_test(held_writes_test SOURCES held_writes_test.cc LABEL system LIBRARIES weft_fixtures)
+target_include_directories(held_writes_test PRIVATE ..)
+add_dependencies(held_writes_test weft_cli)
+
 foreach(program awkward_program awkward_program_rseq)
   add_executable(${program} awkward_program.c)
   target_compile_definitions(${program} PRIVATE _GNU_SOURCE)

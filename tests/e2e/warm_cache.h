@@ -20,7 +20,6 @@ class WarmCache : public WithArbiter, public testing::WithParamInterface<Protoco
   // Starts the server by `weft run FLAGS`, stores the keys, and leaves a load running.
   void start(const CommandLine& flags = {}) {
     const auto launcher = arbiter->command("run") + flags + CommandLine{"--"};
-    int port = 0;
     if (GetParam() == Protocol::kRedis) {
       port = redis_.emplace(testbed::Redis::Options{.launcher = launcher}).port();
       pid = redis_->pid();
@@ -47,6 +46,7 @@ class WarmCache : public WithArbiter, public testing::WithParamInterface<Protoco
   }
 
   pid_t pid = -1;
+  int port = 0;
 
  private:
   std::optional<Memcached> memcached_;

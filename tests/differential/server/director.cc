@@ -87,7 +87,7 @@ void direct(Script script, Worker& main) {
     std::ranges::shuffle(script.scenes, random);
     for (const Scene& scene : script.scenes) {
       std::ranges::shuffle(cast, random);
-      Stage stage{*cast[0], *cast[1], workers, std::mt19937(random())};
+      Stage stage{*cast[0], *cast[1], workers, std::mt19937(random()), script.expectsHolding};
       if (played >= script.skipped) {
         if (script.isHosted) guard.beforeScene(played);
         addNotes(scene.name + " (" + cast[0]->name() + ", " + cast[1]->name() + ")\n");

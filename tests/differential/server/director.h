@@ -18,6 +18,7 @@ struct Script {
   long skipped = 0;
   std::string until;
   bool isHosted = false;
+  bool expectsHolding = false;
 };
 
 // Starts the other workers, plays the script, and stops all workers.

@@ -17,8 +17,8 @@
 namespace weft::differential {
 namespace {
 
-// With a whole name this is that scene, and otherwise all that begin so. An ending is played only
-// if it is asked for.
+// With a whole name this is that scene, and otherwise all that begin so. Endings and the scenes
+// about held writes are played only if they are asked for.
 Scenes scenesNamed(const std::string& start) {
   Scenes scenes;
   for (const auto add :
@@ -27,6 +27,10 @@ Scenes scenesNamed(const std::string& start) {
     add(scenes);
   }
   if (start.starts_with("end/")) addEndings(scenes);
+  if (start.starts_with("held/")) {
+    for (const auto add : {addHeldOrder, addHeldThreads, addHeldFailures}) add(scenes);
+  }
+  if (start.starts_with("held-end/")) addHeldEndings(scenes);
   if (const auto whole = std::ranges::find(scenes, start, &Scene::name); whole != scenes.end())
     return {*whole};
   std::erase_if(scenes, [&](const Scene& scene) { return !scene.name.starts_with(start); });
@@ -51,6 +55,8 @@ Script scriptIn(const std::vector<std::string>& words) {
       script.scenes = scenesNamed(value);
     } else if (flag == "--hosted") {
       script.isHosted = true;
+    } else if (flag == "--holding") {
+      script.expectsHolding = true;
     } else if (flag != "--list") {
       std::fprintf(stderr, "unknown flag '%s'; see tests/differential/README.md\n", word.c_str());
       std::exit(2);
@@ -83,7 +89,7 @@ int run(const std::vector<std::string>& words) {
   static Worker& main = *new Worker("main", Worker::OnThisThread{});
   static std::thread& director = *new std::thread(direct, script, std::ref(main));
   main.serve();
-  director.join();
+  if (!main.isLeaving()) director.join();
   return 0;
 }
 

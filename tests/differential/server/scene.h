@@ -20,6 +20,8 @@ struct Stage {
   // All lasting workers, with the main thread's at the front.
   const std::vector<Worker*>& all;
   std::mt19937 random;
+  // Whether the host library has been told to hold writes.
+  bool expectsHolding = false;
 
   // A number from 0 to `count` - 1.
   unsigned choose(std::size_t count) { return static_cast<unsigned>(random() % count); }
@@ -54,7 +56,13 @@ void addOwnSignals(Scenes& scenes);
 void addThreadLives(Scenes& scenes);
 void addThreadState(Scenes& scenes);
 
+// These are about held writes, and are played only if they are asked for.
+void addHeldOrder(Scenes& scenes);
+void addHeldThreads(Scenes& scenes);
+void addHeldFailures(Scenes& scenes);
+
 // These end the process, or change it for good. A run has at most one, at its end.
 void addEndings(Scenes& scenes);
+void addHeldEndings(Scenes& scenes);
 
 }  // namespace weft::differential

@@ -52,7 +52,7 @@ void Worker::serve() {
   sigset_t none;
   ::sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
-  while (true) {
+  while (!isLeaving_) {
     awaitEvent();
     if (stopping_) return;
     wasOnCore_ = rawSystemCall(SYS_gettid) != ::gettid();

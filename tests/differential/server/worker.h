@@ -40,6 +40,9 @@ class Worker {
 
   // Makes serve() return.
   void stop();
+  // Called in a turn, it makes serve() return after that turn, without another wait.
+  void leaveAfterTurn() { isLeaving_ = true; }
+  bool isLeaving() const { return isLeaving_; }
   // Waits for the end of a thread that was stopped or cancelled or has exited. Returns its result.
   void* join();
 
@@ -78,6 +81,7 @@ class Worker {
   std::atomic<int> begun_ = 0;
   std::atomic<int> finished_ = 0;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> isLeaving_ = false;
   std::atomic<int> interruptions_ = 0;
   std::atomic<bool> wasOnCore_ = false;
 };
