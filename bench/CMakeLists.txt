@@ -5,9 +5,10 @@ add_library(weft_bench_harness STATIC harness/progress.cc harness/rounds.cc harn
 target_include_directories(weft_bench_harness PUBLIC include)
 target_link_libraries(weft_bench_harness PUBLIC weft_testbed_machine)
 
-# Results as text, JSON, plots and a page.
+# Results as text, Markdown, JSON, plots and a page.
 add_library(weft_bench_output STATIC output/drawing.cc output/json.cc output/machine.cc
-                                     output/page.cc output/result_folder.cc output/text.cc)
+                                     output/markdown.cc output/page.cc output/result_folder.cc
+                                     output/text.cc)
 target_include_directories(weft_bench_output PUBLIC .)
 target_link_libraries(weft_bench_output PUBLIC weft_bench_harness weft_fixtures
                                         PRIVATE nlohmann_json::nlohmann_json)

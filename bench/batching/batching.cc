@@ -171,7 +171,8 @@ Report run(const Effort& effort) {
   report.notes = {
       effort.describe() + " Ratios are taken within a round. Every reply was checked.",
       "Stock memcached has a worker for each core. Weft is in its default mode, and holds its "
-      "cores throughout.",
+      "cores throughout. memcached's LRU maintainer counts on both sides, but on Weft it may run "
+      "on the clients' CPUs, so that server can be over 100% busy.",
       "Where the clients are near 100% busy and the server is not, the clients limit the "
       "throughput, and the server's CPU time includes sleeping and waking."};
   if (std::ranges::any_of(all, &Comparison::isLight)) noteIfNotRealTime(report);

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "batching/worker_thread.h"
+#include "memcached/two_cpus.h"
 #include "testbed/cpu_time.h"
 #include "testbed/processes.h"
 
@@ -15,11 +16,6 @@ constexpr auto kWarmUp = std::chrono::milliseconds(15);
 // The kernel adds up another process's CPU time only at a tick, or when a thread goes to sleep. A
 // server has gone to sleep this long after its last reply.
 constexpr auto kSettling = std::chrono::milliseconds(1);
-
-// The worker's CPU is the last. If the server has no other, the second is one of the clients'.
-support::CpuList twoServerCpus(const CpuSplit& cpus) {
-  return {cpus.server.size() > 1 ? cpus.server.front() : cpus.clients.back(), cpus.server.back()};
-}
 
 Testbed::Options optionsFor(const Case& chosen, Variant variant) {
   Testbed::Options options{

@@ -49,6 +49,8 @@ struct Figures {
   Samples cpuUs;
   Samples p50;
   Samples p99;
+  Samples serverBusyPercent;
+  Samples clientsBusyPercent;
 };
 
 // The figures of every server, for one number of clients.
@@ -65,11 +67,15 @@ void measure(const Server& server, int clientCount, Clock::duration length, Figu
   const ScopedPlacement onClientCpu({.cpu = cpus.clients[0]});
   EchoClients clients(awaitPort(process, server.name), clientCount);
   clients.run(50ms);
+  const Seconds waitedBefore = clients.waited();
   const CpuMeter meter(process.pid());
   const Samples latencies = clients.run(clientCount > 2000 ? 2 * length : length);
   const auto requests = static_cast<double>(latencies.size());
   into.cpuUs.push_back(1e6 * meter.used().count() / requests);
   into.rate.push_back(requests / meter.elapsed().count());
+  into.serverBusyPercent.push_back(meter.busyPercent());
+  into.clientsBusyPercent.push_back(100 *
+                                    (1 - (clients.waited() - waitedBefore) / meter.elapsed()));
   into.p50.push_back(median(latencies));
   into.p99.push_back(percentile(latencies, 99));
 }
@@ -82,12 +88,15 @@ Table echoTable(const std::vector<Server>& all, const std::vector<Crowd>& crowds
                {"requests_per_second", "Requests/s"},
                {"cpu_us", "CPU µs each", 2},
                {"p50_us", "p50 µs"},
-               {"p99_us", "p99 µs"}}};
+               {"p99_us", "p99 µs"},
+               {"server_busy_percent", "Server busy %"},
+               {"clients_busy_percent", "Clients busy %"}}};
   for (const auto& [clients, figures] : crowds) {
     for (std::size_t index = 0; index < all.size(); ++index) {
       const Figures& own = figures[index];
       table.rows.push_back({all[index].name, static_cast<double>(clients), summarize(own.rate),
-                            summarize(own.cpuUs), summarize(own.p50), summarize(own.p99)});
+                            summarize(own.cpuUs), summarize(own.p50), summarize(own.p99),
+                            summarize(own.serverBusyPercent), summarize(own.clientsBusyPercent)});
     }
   }
   return table;
@@ -101,8 +110,10 @@ std::vector<Target> targetsOf(const std::vector<Crowd>& crowds) {
     const Samples& threads = figures[kThreads].p99;
     const Samples& better = median(reactor) < median(threads) ? reactor : threads;
     const Figures& weft = figures[kWeftByDefault];
+    // A few clients leave nothing to batch.
+    const double limit = clients >= 128 ? 0.85 : 1;
     targets.push_back(atMost(crowd + "CPU time / reactor's",
-                             summarize(ratios(weft.cpuUs, figures[kReactor].cpuUs)), 1));
+                             summarize(ratios(weft.cpuUs, figures[kReactor].cpuUs)), limit));
     targets.push_back(
         atMost(crowd + "p99 / better peer's", summarize(ratios(weft.p99, better)), 1));
   }
@@ -150,6 +161,8 @@ Report runEcho(const Effort& effort) {
       {echoPlot(all, crowds)},
       {effort.describe() + " Each client sends 64 bytes as soon as its last are back.",
        "The targets are for Weft's default, io_uring without lending. CPU time includes polling.",
+       "Where the clients are near 100% busy they set the pace, and a server that polls is charged "
+       "for its waits.",
        "Where io_uring is not allowed, those rows use epoll."}};
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
 #include "bench/vocabulary.h"
-#include "support/file_descriptor.h"
+#include "testbed/batched_clients.h"
 
 namespace weft::bench {
 
@@ -13,23 +14,31 @@ namespace weft::bench {
 class EchoClients {
  public:
   EchoClients(int port, int count);
-  ~EchoClients();
 
   // Returns each round trip in µs, once every client has made one and `duration` has passed. Throws
-  // at a wrong reply, or after ten seconds without any.
+  // at a wrong reply, or after half a minute without any.
   Samples run(Clock::duration duration);
+
+  // The time so far in which the clients had no reply to handle.
+  Seconds waited() const { return io_.waited(); }
 
  private:
   struct Client {
-    support::FileDescriptor socket;
     Clock::time_point sentAt;
-    std::uint64_t message = 0;
+    std::array<std::uint64_t, 8> message{};
+    // How many of its bytes are back.
+    std::size_t received = 0;
+
+    std::string_view bytes() const {
+      return {reinterpret_cast<const char*>(message.data()), sizeof message};
+    }
   };
 
-  void send(Client& client);
-  static void receive(Client& client);
+  void send(std::uint32_t client, Clock::time_point now);
+  // Returns whether the client's whole message is back.
+  bool check(const BatchedClients::Arrival& arrival);
 
-  support::FileDescriptor epoll_;
+  BatchedClients io_;
   std::vector<Client> clients_;
   std::uint64_t lastMessage_ = 0;
 };

@@ -1,2 +1,2 @@
-target_sources(weft-bench PRIVATE mixed.cc rate.cc realistic.cc saturation.cc skew.cc soak.cc
-                                  soak_client.cc speed.cc)
+target_sources(weft-bench PRIVATE mixed.cc peer_comparison.cc rate.cc realistic.cc redis_peer.cc
+                                  saturation.cc skew.cc soak.cc soak_client.cc speed.cc)

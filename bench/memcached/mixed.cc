@@ -6,6 +6,7 @@
 
 #include "bench/experiment.h"
 #include "bench/rounds.h"
+#include "memcached/peer_comparison.h"
 #include "testbed/cpu_time.h"
 #include "testbed/testbed.h"
 
@@ -41,14 +42,17 @@ struct Case {
   const char* setup() const { return server == Server::kStock ? "stock" : "Weft dedicated"; }
 };
 
+Workload workloadOf(const Mix& mix, Protocol protocol) {
+  return {.connections = mix.clients,
+          .keys = kKeysPerClient * mix.clients,
+          .setFraction = mix.setFraction,
+          .sizeAt = mix.sizeAt,
+          .protocol = protocol};
+}
+
 void measure(Case& chosen, Clock::duration length) {
-  const Mix& mix = chosen.mix;
   Testbed testbed({.server = chosen.server,
-                   .workload = {.connections = mix.clients,
-                                .keys = kKeysPerClient * mix.clients,
-                                .setFraction = mix.setFraction,
-                                .sizeAt = mix.sizeAt,
-                                .protocol = chosen.protocol},
+                   .workload = workloadOf(chosen.mix, chosen.protocol),
                    .holdsCores = true,
                    .realTimeLoad = false});
   testbed.load().runClosedLoop(length / 5).requireCorrect();
@@ -135,6 +139,15 @@ Report run(const Effort& effort) {
        "100 B times a rank from 1 to 1,000, with an exponent of 1.5.",
        "The server's CPU time is in percent of one CPU, and for Weft includes idle polling. Where "
        "the clients are near 100% busy, their own queue is part of the latency."});
+
+  if (protocols.back() == Protocol::kRedis) {
+    std::vector<Workload> workloads;
+    for (std::size_t mix = 0; mix < mixes; ++mix) {
+      if (kMixes[mix].sizeAt != twoSizes) continue;
+      workloads.push_back(workloadOf(kMixes[mix], Protocol::kRedis));
+    }
+    compareRedisPeers(workloads, effort, report);
+  }
   return report;
 }
 
@@ -142,7 +155,7 @@ Report run(const Effort& effort) {
 
 Experiment mixedExperiment() {
   return {.name = "mixed",
-          .summary = "memcached and Redis with small and large values, to p99.99 (needs root)",
+          .summary = "memcached, Redis and its peers with small and large values (needs root)",
           .defaultRounds = 5,
           .defaultSeconds = 1.5,
           .run = run};

@@ -31,6 +31,7 @@ void ResultFolder::write(Results& results) {
   for (; drawn_ < results.experiments.size(); ++drawn_) drawPlots(results.experiments[drawn_]);
   writeFile("results.json", formatAsJson(results));
   writeFile("results.txt", formatAsText(results));
+  writeFile("results.md", formatAsMarkdown(results));
   writeFile("index.html", formatAsPage(results, drawings_));
 }
 

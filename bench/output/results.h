@@ -51,6 +51,7 @@ inline constexpr const char* kSpreadNote =
 Table targetTable(const std::vector<Target>& targets);
 
 std::string formatAsText(const Results& results);
+std::string formatAsMarkdown(const Results& results);
 std::string formatAsJson(const Results& results);
 
 // The name of a plot's file.

@@ -1,3 +1,28 @@
+# The servers that `weft-bench mixed` compares Redis with. They take downloads, and mini-redis a long
+# build, so they come only on request.
+add_custom_target(peer_servers)
+set(servers ${PROJECT_BINARY_DIR}/servers)
+
+find_program(WEFT_MICROMAMBA micromamba)
+if(WEFT_MICROMAMBA)
+  # The folders and versions are those of tests/redis, so that both use the same copies.
+  set(fetch ${PROJECT_SOURCE_DIR}/tests/redis/fetch-server)
+  add_custom_target(peer_conda_servers
+    COMMAND ${fetch} ${servers}/valkey valkey-server=9.1.0
+    COMMAND ${fetch} ${servers}/redis8 redis-server=8.8.0
+    VERBATIM)
+  add_dependencies(peer_servers peer_conda_servers)
+endif()
+
+find_program(WEFT_CARGO cargo)
+if(WEFT_CARGO)
+  add_custom_target(peer_mini_redis
+    COMMAND ${WEFT_CARGO} install mini-redis --version 0.4.1 --locked --bin mini-redis-server
+            --root ${servers}/mini-redis
+    VERBATIM)
+  add_dependencies(peer_servers peer_mini_redis)
+endif()
+
 find_package(Boost CONFIG QUIET COMPONENTS context fiber)
 if(NOT TARGET Boost::fiber)
   message(STATUS "Boost.Fiber is not installed, so the benchmarks' peers are left out")
@@ -22,7 +47,6 @@ if(WEFT_GO)
   add_dependencies(peers peer_go)
 endif()
 
-find_program(WEFT_CARGO cargo)
 if(WEFT_CARGO)
   # From a copy, because Cargo writes beside the manifest.
   add_custom_target(peer_tokio

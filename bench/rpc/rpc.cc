@@ -146,7 +146,11 @@ std::vector<Target> targetsOf(const std::vector<Case>& cases) {
       [](const Case& pool) { return summarize(pool.figures.rate).median; });
   return {atLeast("Replicated writes, over the busy-waiting pool's",
                   weftOver(cases, caseOf(cases, writes, kSpinning)), 2.5),
-          atLeast("YCSB-C, over the best pool's", weftOver(cases, bestReader), 1)};
+          atLeast("YCSB-C, over the best pool's", weftOver(cases, bestReader), 1),
+          atLeast("Replicated writes, over the event loop's",
+                  weftOver(cases, caseOf(cases, writes, kEventLoop)), 1.1),
+          atLeast("YCSB-C, over the event loop's",
+                  weftOver(cases, caseOf(cases, &kWorkloads.back(), kEventLoop)), 1.1)};
 }
 
 Plot plotOf(const std::vector<Case>& cases) {

@@ -1,7 +1,5 @@
 #include "store_clients.h"
 
-#include <sched.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -134,23 +132,18 @@ double readStoreCounter(int port, const std::string& name) {
 }
 
 StoreClients::StoreClients(int port, int count, double writeShare)
-    : epoll_(::epoll_create1(EPOLL_CLOEXEC)), clients_(count), operations_(1 << 16) {
+    : io_({.patience = kPatience}), clients_(count), operations_(1 << 16) {
   static const Zipf zipf(kStoreRecords, kStoreSkew);
   std::mt19937 random(std::random_device{}());
   std::bernoulli_distribution writes(writeShare);
   for (Operation& operation : operations_) operation = {zipf(random), writes(random)};
   sent_ = random();
 
-  for (Client& client : clients_) {
-    client.socket = connectTo(port);
-    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = &client}};
-    if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, client.socket.get(), &event) != 0) {
-      support::throwErrno("cannot watch a client's socket");
-    }
-  }
+  for (int client = 0; client < count; ++client) io_.add(connectTo(port));
 }
 
-void StoreClients::send(Client& client, Clock::time_point now) {
+void StoreClients::send(std::uint32_t index, Clock::time_point now) {
+  Client& client = clients_[index];
   client.operation = operations_[++sent_ % operations_.size()];
   client.sentAt = now;
   request_.clear();
@@ -159,48 +152,38 @@ void StoreClients::send(Client& client, Clock::time_point now) {
   } else {
     appendGet(request_, client.operation.record);
   }
-  sendAll(client.socket, request_);
-}
-
-// The stores send each reply in one piece, and loopback delivers it so.
-void StoreClients::receive(const Client& client) {
-  std::array<char, 2 * kValueReplyBytes> buffer;
-  const std::string_view reply = receiveInto(client.socket, buffer, 0);
-  const auto [record, isWrite] = client.operation;
-  require(isWrite ? reply == store::kOk : isValueOf(record, reply));
+  io_.send(index, request_);
 }
 
 StoreClients::Tally StoreClients::run(Clock::time_point begin, Clock::time_point end) {
   Tally tally;
   tally.latenciesUs.reserve(static_cast<std::size_t>(Seconds(end - begin).count() * 400'000));
   auto now = Clock::now();
-  for (Client& client : clients_) send(client, now = Clock::now());
+  for (std::uint32_t index = 0; index < clients_.size(); ++index) send(index, now = Clock::now());
 
   // The CPU clock is read only as a stretch of work starts or ends.
   bool working = false;
   const auto setWorking = [&](bool value) {
     if (std::exchange(working, value) != value) tally.work += (value ? -1 : 1) * threadCpuTime();
   };
-  std::array<epoll_event, 256> events;
   for (std::size_t outstanding = clients_.size(); outstanding != 0;) {
     // It polls, so that no server pays for waking it, but gives way to the backups.
-    const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
-    setWorking(count > 0 && now >= begin && now < end);
-    if (count <= 0) {
-      require(Clock::now() - now < kPatience);
-      ::sched_yield();
-      continue;
-    }
-    for (const epoll_event& event : std::span(events).first(count)) {
-      Client& client = *static_cast<Client*>(event.data.ptr);
-      receive(client);
-      now = Clock::now();
+    const bool found = io_.poll();
+    setWorking(found && now >= begin && now < end);
+    if (!found) continue;
+    const auto arrivals = io_.receive();
+    now = Clock::now();
+    // The stores send each reply in one piece, and loopback delivers it so.
+    for (const auto& [index, reply] : arrivals) {
+      const Client& client = clients_[index];
+      require(client.operation.isWrite ? reply == store::kOk
+                                       : isValueOf(client.operation.record, reply));
       ++tally.allReplies;
       if (now >= begin) tally.latenciesUs.push_back(Seconds(now - client.sentAt).count() * 1e6);
       // Even if the store stalls for the whole window, the result is a low rate and not zero.
       if (now < end || tally.replies == 0) {
         tally.replies += now >= begin ? 1 : 0;
-        send(client, now);
+        send(index, now);
       } else {
         --outstanding;
       }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bench/vocabulary.h"
-#include "support/file_descriptor.h"
+#include "testbed/batched_clients.h"
 
 namespace weft::bench {
 
@@ -49,15 +49,13 @@ class StoreClients {
     bool isWrite = false;
   };
   struct Client {
-    support::FileDescriptor socket;
     Operation operation;
     Clock::time_point sentAt;
   };
 
-  void send(Client& client, Clock::time_point now);
-  static void receive(const Client& client);
+  void send(std::uint32_t index, Clock::time_point now);
 
-  support::FileDescriptor epoll_;
+  BatchedClients io_;
   std::vector<Client> clients_;
   // Drawn beforehand and used in a circle, to keep the clients cheap.
   std::vector<Operation> operations_;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <span>
 
+#include "load/cluster_slots.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "testbed/loopback.h"
@@ -21,21 +22,26 @@ std::string excerpt(std::string_view reply) {
 
 }  // namespace
 
-CheckingClient::CheckingClient(int port, const Workload& workload, Shard shard)
+CheckingClient::CheckingClient(const std::vector<int>& ports, const Workload& workload, Shard shard)
     : protocol_(workload.protocol),
       shard_(shard),
+      nodes_(static_cast<std::uint32_t>(ports.size())),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
-      connections_(shard.partOf(workload.connections)),
+      connections_(shard.partOf(workload.connections) * ports.size()),
       items_(shard.partOf(workload.keys)),
       readBuffer_(kReadBytes) {
   WEFT_CHECK(connections() > 0 && keys() > 0, "a load needs connections and keys");
   for (std::uint32_t key = 0; key < keys(); ++key) {
-    items_[key].size = workload.sizeOf(shard.numberOf(key));
+    Item& item = items_[key];
+    item.size = workload.sizeOf(shard.numberOf(key));
+    item.route = key % connections() * nodes_;
+    if (nodes_ == 1) continue;
+    item.route += nodeOf(slotOf(keyOf({.key = shard.numberOf(key), .size = item.size})), nodes_);
   }
   if (!epoll_) support::throwErrno("cannot create an epoll instance");
-  for (auto& connection : connections_) {
-    connection.socket = connectToLoopback(port);
-    watch(EPOLL_CTL_ADD, connection);
+  for (std::size_t index = 0; index < connections_.size(); ++index) {
+    connections_[index].socket = connectToLoopback(ports[index % nodes_]);
+    watch(EPOLL_CTL_ADD, connections_[index]);
   }
 }
 
@@ -47,7 +53,7 @@ std::uint32_t CheckingClient::randomKeyOf(std::uint32_t connection, std::mt19937
 }
 
 void CheckingClient::send(bool isSet, std::uint32_t key, Clock::time_point planned) {
-  auto& connection = connections_[key % connections_.size()];
+  auto& connection = connections_[items_[key].route];
   if (!connection.socket) {
     ++result_.missing;
     return;
@@ -73,7 +79,7 @@ void CheckingClient::receive(Clock::time_point deadline,
     if ((event.events & ~EPOLLOUT) != 0) read(connection);
     if ((event.events & EPOLLOUT) != 0 && connection.socket) flush(connection);
     if (onIdle && connection.socket && connection.pending.empty()) {
-      onIdle(static_cast<std::uint32_t>(&connection - connections_.data()));
+      onIdle(static_cast<std::uint32_t>(&connection - connections_.data()) / nodes_);
     }
   }
 }

@@ -18,13 +18,15 @@ namespace weft::testbed {
 //
 // A key always travels on the same connection, and the server keeps a connection's requests in
 // order, so the right reply is known when the request is sent. Keys and connections are numbered
-// within the shard.
+// within the shard. In a cluster, a connection has a socket for each node.
 class CheckingClient {
  public:
-  CheckingClient(int port, const Workload& workload, Shard shard);
+  CheckingClient(const std::vector<int>& ports, const Workload& workload, Shard shard);
 
   std::uint32_t keys() const { return static_cast<std::uint32_t>(items_.size()); }
-  std::uint32_t connections() const { return static_cast<std::uint32_t>(connections_.size()); }
+  std::uint32_t connections() const {
+    return static_cast<std::uint32_t>(connections_.size() / nodes_);
+  }
   std::uint32_t randomKeyOf(std::uint32_t connection, std::mt19937_64& random) const;
 
   void send(bool isSet, std::uint32_t key, Clock::time_point planned);
@@ -46,6 +48,8 @@ class CheckingClient {
   struct Item {
     ItemSize size;
     std::uint32_t version = 0;
+    // The index in `connections_` of the socket that it travels on.
+    std::uint32_t route = 0;
   };
   struct Pending {
     KeyOperation operation;
@@ -69,7 +73,9 @@ class CheckingClient {
 
   const Protocol protocol_;
   const Shard shard_;
+  const std::uint32_t nodes_;
   support::FileDescriptor epoll_;
+  // By connection, and then by node.
   std::vector<Connection> connections_;
   // By key.
   std::vector<Item> items_;

@@ -20,14 +20,14 @@ const LoadResult& LoadResult::requireCorrect() const {
                            std::to_string(missing) + " missing; first " + firstProblem);
 }
 
-LoadGenerator::LoadGenerator(int port, const Workload& workload, const support::CpuList& cpus,
-                             int realTimePriority) {
+LoadGenerator::LoadGenerator(const std::vector<int>& ports, const Workload& workload,
+                             const support::CpuList& cpus, int realTimePriority) {
   const auto most = std::min(workload.connections, workload.keys);
   const auto count = std::clamp<std::uint32_t>(cpus.size(), 1, std::max(most, 1U));
   for (std::uint32_t index = 0; index < count; ++index) {
     const Placement placement{cpus.empty() ? -1 : cpus[index], realTimePriority};
     threads_.push_back(
-        std::make_unique<LoadThread>(port, workload, Shard{index, count}, placement));
+        std::make_unique<LoadThread>(ports, workload, Shard{index, count}, placement));
   }
 }
 

@@ -32,11 +32,12 @@ void clear(LoadResult& result) {
 
 }  // namespace
 
-LoadThread::LoadThread(int port, const Workload& workload, Shard shard, const Placement& placement)
+LoadThread::LoadThread(const std::vector<int>& ports, const Workload& workload, Shard shard,
+                       const Placement& placement)
     : workload_(workload),
       shard_(shard),
       placement_(placement),
-      client_(port, workload, shard),
+      client_(ports, workload, shard),
       isSet_(workload.setFraction) {}
 
 LoadThread::~LoadThread() {

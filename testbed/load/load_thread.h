@@ -15,7 +15,8 @@ namespace weft::testbed {
 // thread itself.
 class LoadThread {
  public:
-  LoadThread(int port, const Workload& workload, Shard shard, const Placement& placement);
+  LoadThread(const std::vector<int>& ports, const Workload& workload, Shard shard,
+             const Placement& placement);
   ~LoadThread();
 
   // Each returns once the thread is on its CPU, where it waits for release().

@@ -48,6 +48,12 @@ std::string pathOf(const KeyOperation& operation) {
 
 }  // namespace
 
+std::string keyOf(const KeyOperation& operation) {
+  std::string key;
+  appendKey(operation, key);
+  return key;
+}
+
 void appendRequest(Protocol protocol, const KeyOperation& operation, std::string& text) {
   if (protocol == Protocol::kHttp) return http::appendGet(pathOf(operation), text);
   if (protocol == Protocol::kMemcachedMeta && !operation.isSet)

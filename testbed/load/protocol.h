@@ -19,6 +19,8 @@ struct KeyOperation {
   ItemSize size;
 };
 
+std::string keyOf(const KeyOperation& operation);
+
 void appendRequest(Protocol protocol, const KeyOperation& operation, std::string& text);
 void appendRightReply(Protocol protocol, const KeyOperation& operation, std::string& text);
 

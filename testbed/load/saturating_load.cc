@@ -1,10 +1,6 @@
 #include "testbed/saturating_load.h"
 
-#include <sched.h>
-#include <sys/socket.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <numeric>
 #include <random>
 #include <stdexcept>
@@ -18,7 +14,9 @@
 namespace weft::testbed {
 
 SaturatingLoad::SaturatingLoad(int port, const Workload& stored, const Shape& shape, Shard shard)
-    : shape_(shape), patience_(stored.patience), connections_(shape.connections) {
+    : shape_(shape),
+      clients_({.sleeps = shape.sleeps, .patience = stored.patience}),
+      expected_(shape.connections) {
   std::vector<std::uint32_t> keys(shard.partOf(stored.keys));
   WEFT_CHECK(shape.depth > 0 && keys.size() >= shape.depth, "a batch needs keys");
   std::iota(keys.begin(), keys.end(), 0);
@@ -35,10 +33,8 @@ SaturatingLoad::SaturatingLoad(int port, const Workload& stored, const Shape& sh
       appendRightReply(stored.protocol, operation, batch.rightReplies);
     }
   }
-  for (auto& connection : connections_) {
-    connection.socket = connectToLoopback(port);
-    const timeval timeout{.tv_sec = 1};
-    ::setsockopt(connection.socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  for (std::uint32_t connection = 0; connection < shape.connections; ++connection) {
+    clients_.add(connectToLoopback(port));
     for (std::uint32_t index = 1; index < shape.stride; ++index) {
       unused_.push_back(connectToLoopback(port));
     }
@@ -46,66 +42,42 @@ SaturatingLoad::SaturatingLoad(int port, const Workload& stored, const Shape& sh
 }
 
 std::uint64_t SaturatingLoad::runWhile(const std::function<bool()>& goOn) {
-  for (auto& connection : connections_) send(connection);
+  waitedBefore_ = clients_.waited();
+  for (std::uint32_t connection = 0; connection < shape_.connections; ++connection)
+    send(connection);
   std::uint64_t answered = 0;
-  std::size_t busy = connections_.size();
-  auto lastAnswer = Clock::now();
-  auto now = lastAnswer;
-  waited_ = {};
-  for (bool sending = true; busy > 0;) {
-    sending = sending && goOn();
-    const auto answeredBefore = answered;
-    for (auto& connection : connections_) {
-      if (connection.batch == nullptr) continue;
-      const auto before = now;
-      if (!receive(connection)) {
-        throwIfInterrupted();
-        now = Clock::now();
-        waited_ += now - before;
-        if (now - lastAnswer < patience_) continue;
-        throw std::runtime_error("the server stopped answering");
+  bool sending = true;
+  // `goOn` may be costly, so it is asked only when every connection could have had its turn.
+  std::uint32_t untilAsking = 0;
+  for (std::uint32_t busy = shape_.connections; busy > 0;) {
+    if (!clients_.poll()) continue;
+    for (const auto& [connection, bytes] : clients_.receive()) {
+      std::string_view& expected = expected_[connection];
+      if (!expected.starts_with(bytes)) {
+        throw std::runtime_error("the server gave a wrong reply: " +
+                                 support::printable(bytes.substr(0, 60)));
       }
+      expected.remove_prefix(bytes.size());
+      if (!expected.empty()) continue;
       answered += shape_.depth;
+      if (sending && untilAsking-- == 0) {
+        sending = goOn();
+        untilAsking = shape_.connections - 1;
+      }
       if (sending) {
         send(connection);
       } else {
         --busy;
       }
-      now = lastAnswer = Clock::now();
     }
-    // A thread of the server may be waiting for this CPU.
-    if (answered == answeredBefore) ::sched_yield();
-    throwIfInterrupted();
   }
   return answered;
 }
 
-void SaturatingLoad::send(Connection& connection) {
-  connection.batch = &batches_[nextBatch_++ % batches_.size()];
-  connection.received = 0;
-  const auto& requests = connection.batch->requests;
-  if (::send(connection.socket.get(), requests.data(), requests.size(), MSG_NOSIGNAL) !=
-      std::ssize(requests)) {
-    support::throwErrno("cannot write to the server");
-  }
-}
-
-bool SaturatingLoad::receive(Connection& connection) {
-  char buffer[16384];
-  const auto length =
-      ::recv(connection.socket.get(), buffer, sizeof buffer, shape_.sleeps ? 0 : MSG_DONTWAIT);
-  if (length < 0 && (errno == EAGAIN || errno == EINTR)) return false;
-  if (length <= 0) throw std::runtime_error("the server closed a connection");
-  const std::string_view got(buffer, length);
-  const std::string_view right = connection.batch->rightReplies;
-  if (!right.substr(connection.received).starts_with(got)) {
-    throw std::runtime_error("the server gave a wrong reply: " +
-                             support::printable(got.substr(0, 60)));
-  }
-  connection.received += got.size();
-  if (connection.received < right.size()) return false;
-  connection.batch = nullptr;
-  return true;
+void SaturatingLoad::send(std::uint32_t connection) {
+  const Batch& batch = batches_[nextBatch_++ % batches_.size()];
+  expected_[connection] = batch.rightReplies;
+  clients_.send(connection, batch.requests);
 }
 
 }  // namespace weft::testbed

@@ -1,6 +1,6 @@
 weft_add_test(bench_test
-              SOURCES comparison_test.cc harness_test.cc http_test.cc load_generator_test.cc
-                      output_test.cc
+              SOURCES batched_clients_test.cc comparison_test.cc harness_test.cc http_test.cc
+                      load_generator_test.cc output_test.cc
               LIBRARIES weft_bench_output weft_job_comparison weft_load)
 target_include_directories(bench_test PRIVATE ${PROJECT_SOURCE_DIR}/testbed)
 

@@ -78,16 +78,24 @@ TEST_F(AllExperiments, MeasureAndDraw) {
       EXPECT_GE(row.at("p999_us").at("median"), row.at("p50_us").at("median")) << row;
     }
   }
-  for (const auto* experiment : {"echo", "memcached", "realistic", "ramp", "rpc", "light", "burst",
-                                 "capacity", "idle", "web", "off"}) {
+  for (const auto& [experiment, table] :
+       {std::pair{"batching", "saturation"}, {"mixed", "peers"}}) {
+    for (const auto& row : results.at(experiment).at("tables").at(table)) {
+      EXPECT_GT(row.at("cpu_us_per_request").at("median"), 0) << row;
+      EXPECT_GT(row.at("clients_busy_percent").at("median"), 0) << row;
+    }
+  }
+  for (const auto* experiment : {"echo", "memcached", "batching", "realistic", "ramp", "rpc",
+                                 "light", "burst", "capacity", "idle", "web", "off"}) {
     EXPECT_FALSE(results.at(experiment).at("targets").empty()) << experiment;
     for (const auto& target : results.at(experiment).at("targets")) {
       EXPECT_NE(target.at("met"), "unknown") << target;
     }
   }
   EXPECT_PRED_FORMAT2(IsNotSubstring, "A plot is missing", contentsOf("results.txt"));
-  for (const char* plot : {"echo-cost", "colocation-steady", "realistic-latency", "ramp-time",
-                           "mixed-latency", "web-nginx", "web-haproxy"}) {
+  for (const char* plot :
+       {"echo-cost", "colocation-steady", "realistic-latency", "ramp-time", "mixed-latency",
+        "mixed-peers", "batching-cost", "web-nginx", "web-haproxy"}) {
     EXPECT_PRED_FORMAT2(IsSubstring, "</svg>", contentsOf(plot + std::string(".svg"))) << plot;
   }
 }
@@ -96,6 +104,13 @@ TEST(JobFlag, RefusesAnUnknownNameAndListsTheJobs) {
   support::ChildProcess process({WEFT_BIN_DIR "/weft-bench", "light", "--job=stream,chess"});
   EXPECT_EQ(process.wait(std::chrono::minutes(1)), 2);
   EXPECT_PRED_FORMAT2(IsSubstring, "there is no job 'chess'; give --job=matrices",
+                      process.errors());
+}
+
+TEST(CaseFlag, RefusesAnUnknownNameAndListsTheCases) {
+  support::ChildProcess process({WEFT_BIN_DIR "/weft-bench", "batching", "--case=get,put"});
+  EXPECT_EQ(process.wait(std::chrono::minutes(1)), 2);
+  EXPECT_PRED_FORMAT2(IsSubstring, "there is no case 'put'; give some of --case=get,get8,",
                       process.errors());
 }
 

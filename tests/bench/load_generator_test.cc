@@ -7,6 +7,8 @@
 
 #include "bench/vocabulary.h"
 #include "helpers/conditions.h"
+#include "load/cluster_slots.h"
+#include "load/protocol.h"
 #include "mock_memcached.h"
 
 namespace weft::bench {
@@ -94,6 +96,29 @@ TEST(LoadGenerator, AcceptsRightHitsMissesAndStores) {
   const auto result = LoadGenerator(server.port(), kMixed).run(kShortLoad);
   EXPECT_GT(result.correct(), 200);
   EXPECT_EQ(result.correct(), server.requests());
+  EXPECT_EQ(result.wrong + result.missing, 0) << result.firstProblem;
+}
+
+TEST(LoadGenerator, SendsEachKeyToTheNodeThatHoldsItsSlot) {
+  // The check value of CRC-16/XMODEM.
+  EXPECT_EQ(slotOf("123456789"), 0x31c3);
+  EXPECT_EQ(nodeOf(firstSlotOf(1, 3), 3), 1);
+  EXPECT_EQ(nodeOf(firstSlotOf(1, 3) - 1, 3), 0);
+
+  const MockMemcached first;
+  const MockMemcached second;
+  const Workload workload{.connections = 1, .keys = 100};
+  LoadGenerator generator(std::vector{first.port(), second.port()}, workload);
+  generator.preload();
+  int inFirst = 0;
+  for (std::uint32_t key = 0; key < workload.keys; ++key) {
+    inFirst += slotOf(keyOf({.key = key})) < kClusterSlots / 2 ? 1 : 0;
+  }
+  EXPECT_EQ(first.requests(), inFirst);
+  EXPECT_EQ(second.requests(), workload.keys - inFirst);
+  // A get that went to the other node would miss.
+  const auto result = generator.runClosedLoop(20ms);
+  EXPECT_GT(result.correct(), 0);
   EXPECT_EQ(result.wrong + result.missing, 0) << result.firstProblem;
 }
 

@@ -43,6 +43,15 @@ TEST(Output, JsonKeepsDigitsAndSpreadsAndShowsNoValueAsNull) {
   }
 }
 
+TEST(Output, MarkdownHasARowForEachRowWithItsSpreads) {
+  auto results = example();
+  results.experiments[0].report.tables[0].rows[0][0] = "a|b\n";
+  EXPECT_PRED_FORMAT2(IsSubstring,
+                      "\n\n| Name | p99 µs |\n|---|--:|\n| a\\|b  | 1,234,567.2 |\n| b | " +
+                          formatNumber(kNoValue) + " |\n| c | 2.0 (1.0–4.0) |\n\n",
+                      formatAsMarkdown(results));
+}
+
 TEST(Output, PageAndPlotsKeepTextAsText) {
   WEFT_REQUIRE(isInstalled("gnuplot"), "gnuplot is not installed");
   const TemporaryDirectory directory;

@@ -43,7 +43,12 @@ class LoadGenerator {
   // Connects. The load will come from one thread on each of `cpus`, or else from one thread
   // anywhere. They sleep between sends.
   LoadGenerator(int port, const Workload& workload, const support::CpuList& cpus = {},
-                int realTimePriority = 0);
+                int realTimePriority = 0)
+      : LoadGenerator(std::vector{port}, workload, cpus, realTimePriority) {}
+  // The same for a Redis Cluster whose nodes hold equal ranges of the slots, in the order of
+  // `ports`. Each of the workload's connections then has a socket for each node.
+  LoadGenerator(const std::vector<int>& ports, const Workload& workload,
+                const support::CpuList& cpus = {}, int realTimePriority = 0);
   // Abandons a load in progress.
   ~LoadGenerator();
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/file_descriptor.h"
+#include "testbed/batched_clients.h"
 #include "testbed/load_generator.h"
 
 namespace weft::testbed {
@@ -34,31 +35,24 @@ class SaturatingLoad {
   // answered. Throws at a wrong or missing reply, and when interrupted.
   std::uint64_t runWhile(const std::function<bool()>& goOn);
 
-  // How much of the last run it spent looking for replies that had not come.
-  Seconds waited() const { return waited_; }
+  // How much of the last run it spent waiting for replies.
+  Seconds waited() const { return clients_.waited() - waitedBefore_; }
 
  private:
   struct Batch {
     std::string requests;
     std::string rightReplies;
   };
-  struct Connection {
-    support::FileDescriptor socket;
-    // Null when nothing is outstanding.
-    const Batch* batch = nullptr;
-    std::size_t received = 0;
-  };
 
-  void send(Connection& connection);
-  // True once the whole batch is answered.
-  bool receive(Connection& connection);
+  void send(std::uint32_t connection);
 
   const Shape shape_;
-  const std::chrono::milliseconds patience_;
   std::vector<Batch> batches_;
   std::size_t nextBatch_ = 0;
-  Seconds waited_{};
-  std::vector<Connection> connections_;
+  BatchedClients clients_;
+  Seconds waitedBefore_{};
+  // For each connection, the part of the right replies that has yet to come.
+  std::vector<std::string_view> expected_;
   std::vector<support::FileDescriptor> unused_;
 };
 
