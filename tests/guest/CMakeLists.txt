@@ -8,7 +8,7 @@ target_compile_options(machine_test PRIVATE -O1)
 target_link_libraries(machine_test PRIVATE weft_guest_machine)
 add_executable(runtime_probe runtime_probe.cc)
 target_link_libraries(runtime_probe PRIVATE Weft::weft weft_support)
-add_dependencies(machine_test runtime_probe arbiter_system_test weft-bench weft_product)
+add_dependencies(machine_test echo_server runtime_probe arbiter_system_test weft-bench weft_product)
 
 add_executable(memcached_service_test memcached_service_test.cc)
 target_compile_options(memcached_service_test PRIVATE -O1)
@@ -39,12 +39,12 @@ endfunction()
 set(scope "arbiter_system_test --gtest_filter=Grants.Empty*:*ByForce*:*Inherited*")
 string(APPEND scope ":*Lingers*:*LeavesEvery*:*AnotherWriter*:*Restore*:*PidNamespace*")
 
-# The runtime does the same on each.
+# The runtime does the same on each, except that its I/O depends on the kernel.
 set(machine "machine_test --gtest_filter=-*TheRuntime*")
 
 add_guest_test(6.1 v2 ${scope} ${machine})
 add_guest_test(6.12 v2 "weft demo --quick" machine_test)
-add_guest_test(6.1 v1 ${machine})
+add_guest_test(6.1 v1 ${machine}:*TheIo*)
 # The experiment on skew needs four CPUs.
 add_guest_test(6.1 hybrid "weft-bench skew --quick >/tmp/skew" "grep 'measured in' /tmp/skew"
                "arbiter_system_test --gtest_filter=*LeavesEvery*"

@@ -9,9 +9,11 @@
 #include <filesystem>
 #include <list>
 
+#include "echo_traffic.h"
 #include "puppet.h"
 #include "support/files.h"
 #include "testbed/load_generator.h"
+#include "testbed/loopback.h"
 #include "testbed/memcached.h"
 
 namespace weft::arbiter {
@@ -348,6 +350,81 @@ TEST_F(Machine, TheRuntimeRunsAPoolOnItsNode) {
         2, {"WEFT_MAX_CORES=2", "WEFT_POLICY=partitioned:node" + std::to_string(node)});
     EXPECT_GE(used.size(), 2u);
     EXPECT_EQ(without(used, nodes[node]), CpuList{});
+  }
+}
+
+// Starts a server as the transient service io-server, and waits until it holds a core and listens.
+pid_t startServer(const std::string& options, const std::string& command, int port) {
+  shell("systemd-run --quiet --collect --unit=io-server -E WEFT_MIN_CORES=1 -E WEFT_MODE=lend " +
+        kInWeftSlice + " " + options + " " + command);
+  const pid_t pid = mainPidOf("io-server");
+  EXPECT_TRUE(comesTrue([&] {
+    try {
+      testbed::connectToLoopback(port);
+    } catch (const std::system_error&) {
+      return false;
+    }
+    return std::ranges::any_of(status().apps,
+                               [&](auto& app) { return app.pid == pid && !app.cpus.empty(); });
+  }));
+  return pid;
+}
+
+// The arbiter shows this choice, and by the kernel's account the process has a ring only if it says
+// so.
+void expectIoChoice(pid_t pid, IoChoice choice, bool holdsWrites) {
+  const auto isShown = [&](const AppStatus& app) {
+    return app.pid == pid && app.io == choice && app.holdsWrites == holdsWrites;
+  };
+  const auto hasRing = [&] {
+    const auto maps = support::readFile("/proc/" + std::to_string(pid) + "/maps");
+    return static_cast<bool>(mentions(maps.value_or(""), "[io_uring]"));
+  };
+  EXPECT_TRUE(comesTrue([&] { return std::ranges::any_of(status().apps, isShown); }))
+      << shell("weft status");
+  EXPECT_TRUE(comesTrue([&] { return hasRing() == (choice == IoChoice::kIoUring); }));
+}
+
+// Unless a unit names an error number, systemd's filter kills for the calls.
+const std::string kWithoutIoUring = "-p SystemCallFilter=~@aio";
+
+TEST_F(Machine, TheIoOfALinkedProgramGoesThroughARingUnlessItsSandboxRefuses) {
+  int port = 7000;
+  for (const auto& [sandbox, choice] :
+       {std::pair{std::string(), IoChoice::kIoUring},
+        {kWithoutIoUring + " -p SystemCallErrorNumber=EPERM", IoChoice::kForbidden}}) {
+    SCOPED_TRACE(sandbox);
+    ++port;
+    const pid_t pid =
+        startServer(sandbox, program("echo_server") + " " + std::to_string(port), port);
+    EXPECT_TRUE(echoesEverything(port));
+    expectIoChoice(pid, choice, /*holdsWrites=*/false);
+    shell("systemctl stop io-server");
+  }
+}
+
+TEST_F(Machine, TheIoOfAHostedServerGoesThroughARingUnlessItsSandboxWouldKillIt) {
+  int port = 7100;
+  for (const auto& [sandbox, choice] :
+       {std::pair{std::string(), IoChoice::kIoUring}, {kWithoutIoUring, IoChoice::kSwitchedOff}}) {
+    SCOPED_TRACE(sandbox);
+    ++port;
+    const pid_t pid = startServer(sandbox,
+                                  program("weft") + " run --hold_writes=always -- memcached " +
+                                      "-u nobody -t 1 -l 127.0.0.1 -p " + std::to_string(port),
+                                  port);
+    testbed::LoadGenerator load(port, {.connections = 8, .keys = 20, .patience = 120s});
+    load.preload();
+    load.start({{500, 1h}});
+    expectIoChoice(pid, choice, /*holdsWrites=*/true);
+    testbed::LoadResult result;
+    EXPECT_TRUE(comesTrue([&] {
+      result.add(load.take());
+      return result.correct() >= 200;
+    }));
+    result.add(load.stop());
+    EXPECT_EQ(result.wrong + result.missing, 0u) << result.firstProblem;
+    shell("systemctl stop io-server");
   }
 }
 
