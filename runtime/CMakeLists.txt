@@ -42,6 +42,7 @@ add_library(weft_runtime OBJECT
   src/io/inbox.cc
   src/io/io_waits.cc
   src/io/uring_backend.cc
+  src/io/wait_ready.cc
   src/os/fork_registry.cc
   src/os/signal_stack.cc
   src/sched/core_meter.cc

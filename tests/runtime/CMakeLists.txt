@@ -8,6 +8,12 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(runtime_test PRIVATE WEFT_EMULATED)
 endif()
 
+weft_add_test(network_test SOURCES network_test.cc test_runtime.cc
+  LIBRARIES weft weft_runtime_internals ${CMAKE_DL_LIBS})
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  target_compile_definitions(network_test PRIVATE WEFT_EMULATED)
+endif()
+
 if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
   weft_add_test(busy_polling_test LABEL system SOURCES busy_polling_test.cc test_runtime.cc
     LIBRARIES weft weft_runtime_internals weft_child_process)

@@ -1,6 +1,7 @@
 // Blocking-style I/O that parks only the calling thread.
 #pragma once
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <cstddef>
@@ -91,6 +92,15 @@ class Descriptor {
  private:
   detail::IoState* state_ = nullptr;
 };
+
+// Waits as poll(2) does, for descriptors that something else owns, such as a client library. Sets
+// each `revents`, and returns how many are not zero. It ends, and throws, as a Descriptor's calls
+// do.
+//
+// It changes nothing about the descriptors, and forgets them when it returns. So each wait takes a
+// few system calls more than a Descriptor's, and one file descriptor while it lasts.
+WEFT_API IoResult<std::size_t> waitReady(std::span<pollfd> descriptors, Deadline deadline = {},
+                                         const std::stop_token& stop = {});
 
 // Whether the running runtime's cores do their I/O through io_uring, and not epoll alone. See
 // Config::ioUring.
