@@ -28,9 +28,7 @@ struct ReportFields {
   Header header{.type = MessageType::kReport};
   GroupFields group;
   std::int32_t workers = 0;
-  // The number of an IoChoice, or 0.
-  std::uint16_t io = 0;
-  std::uint16_t holdsWrites = 0;
+  std::uint32_t holdsWrites = 0;
   ServerCounters counters;
 };
 static_assert(sizeof(ReportFields) + kMaxTextBytes == kMaxHostingPacketBytes);
@@ -107,13 +105,11 @@ Packet pack(const Fields& fields, std::string_view text) {
 const char* interpret(const ReportFields& fields, std::string text, HostingMessage& message) {
   if (!isInRange(fields.group.settings)) return kBadSetting;
   if (fields.workers < 0) return "the number of workers is out of range";
-  if (fields.io != 0 && !isIoChoice(fields.io)) return "the I/O back end is unknown";
   if (fields.holdsWrites > 1) return kBadSetting;
   message = ServerReport{.group = valueOf(fields.group),
                          .whyUnhosted = std::move(text),
                          .workers = fields.workers,
                          .counters = fields.counters,
-                         .io = fields.io != 0 ? std::optional(IoChoice{fields.io}) : std::nullopt,
                          .holdsWrites = fields.holdsWrites == 1};
   return nullptr;
 }
@@ -165,7 +161,6 @@ Header headerOf(std::span<const std::byte> packet) {
 Packet encodeReport(const ServerReport& report) noexcept {
   return pack(ReportFields{.group = fieldsOf(report.group),
                            .workers = report.workers,
-                           .io = static_cast<std::uint16_t>(report.io.value_or(IoChoice{})),
                            .holdsWrites = report.holdsWrites,
                            .counters = report.counters},
               report.whyUnhosted);

@@ -17,7 +17,6 @@ const ServerReport kReport{
     "why",
     4,
     {.delays = {1, 2}, .delayNanoseconds = 3, .departures = {0, 0, 0, 0, 0, 6}},
-    IoChoice::kForbidden,
     true};
 const SettingsChange kChange{.app = "redis", .maxCores = 0, .mode = Mode::kAuto, .isOn = false};
 

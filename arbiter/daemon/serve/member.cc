@@ -22,10 +22,7 @@ AppStatus Member::status(int usersCores, int machinesCores, TimePoint now) {
     const bool shouldHaveLeft = !status.settings->isOn && app != nullptr;
     status.isUpToDate = isIdle() || (report.group == group->current() && !shouldHaveLeft);
   }
-  if (link && app != nullptr) {
-    if (report.io) status.io = report.io;
-    status.holdsWrites = report.holdsWrites;
-  }
+  status.holdsWrites = link && app != nullptr && report.holdsWrites;
   judgeState({.isRegistered = app != nullptr,
               .hasLink = link != nullptr,
               .whyUnhosted = link || app == nullptr ? report.whyUnhosted : "",

@@ -37,9 +37,6 @@ struct ServerReport {
   // The most threads at one time that have waited in epoll_wait().
   int workers = 0;
   ServerCounters counters;
-  // What the host library has chosen for its own I/O. If this is nothing, the status shows what the
-  // process's runtime has reported.
-  std::optional<IoChoice> io;
   bool holdsWrites = false;
 
   bool operator==(const ServerReport&) const = default;
