@@ -16,12 +16,10 @@ namespace {
 constexpr std::string_view kCallsOfWeft =
     "access chdir clone clone3 close close_range connect dup2 dup3 epoll_create1 epoll_ctl "
     "epoll_pwait epoll_wait eventfd2 faccessat fcntl fstat ftruncate futex getcpu getdents64 "
-    "getrusage getsockopt getxattr kill lseek madvise membarrier mremap newfstatat openat poll "
-    "ppoll "
-    "prctl pread64 pwrite64 read readlink readlinkat recvfrom recvmsg rt_sigaction "
+    "getrusage getsockopt getxattr ioctl kill lseek madvise membarrier mremap newfstatat openat "
+    "poll ppoll prctl pread64 pwrite64 read readlink readlinkat recvfrom recvmsg rt_sigaction "
     "rt_sigpending rt_sigprocmask rt_sigtimedwait rt_tgsigqueueinfo sched_getscheduler sendmsg "
-    "sendto setsid "
-    "setsockopt shutdown sigaltstack socket socketpair statfs tgkill timerfd_create "
+    "sendto setsid setsockopt shutdown sigaltstack socket socketpair statfs tgkill timerfd_create "
     "timerfd_settime wait4 waitid write";
 
 // `call`, and every set that contains it directly or through another.

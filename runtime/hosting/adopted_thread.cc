@@ -301,6 +301,8 @@ CoreId AdoptedThread::core() const { return state_->thread.dispatcher->id(); }
 
 bool AdoptedThread::hasCpuToItself() const { return state_->thread.dispatcher->hasCpuToItself(); }
 
+void AdoptedThread::noteReading(int fd) { state_->thread.dispatcher->owner().noteReading(fd); }
+
 bool AdoptedThread::awaitReadiness(Deadline deadline) {
   for (bool isLate = deadline.hasPassed();;) {
     const Word word = state_->thread.word.load(std::memory_order_acquire);

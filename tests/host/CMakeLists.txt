@@ -15,6 +15,9 @@ weft_add_test(outbox_test SOURCES outbox_test.cc LIBRARIES weft_host_writes)
 
 weft_add_test(second_core_test SOURCES second_core_test.cc LIBRARIES weft_host LABEL system)
 
+weft_add_test(hosted_polling_test SOURCES hosted_polling_test.cc LABEL system
+              LIBRARIES weft_host weft_child_process)
+
 weft_add_test(priority_loan_test SOURCES priority_loan_test.cc LIBRARIES weft_host LABEL system)
 
 weft_add_test(memcached_command_line_test SOURCES memcached_command_line_test.cc

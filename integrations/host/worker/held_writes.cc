@@ -88,7 +88,9 @@ std::optional<long> interceptWrite(int fd, std::span<const iovec> parts, bool is
 
 void beforeRead(int fd) {
   Worker* const worker = Worker::onCore();
-  if (worker == nullptr || worker->writes().isEmpty()) return;
+  if (worker == nullptr) return;
+  worker->noteReading(fd);
+  if (worker->writes().isEmpty()) return;
   const ClientSocket* const socket = ClientSocket::find(fd);
   if (socket != nullptr && socket->isClient() && !socket->isKnownToBlock()) {
     sendIfDue(*worker);

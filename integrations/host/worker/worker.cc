@@ -166,6 +166,13 @@ void Worker::unpin() {
   if (isOnCore() && !adopted_->tryUnpin()) returnToKernelThread(causeOfRecall());
 }
 
+void Worker::passOnReading(int fd) {
+  pinned([&] {
+    if (isOnCore()) adopted_->noteReading(fd);
+    return true;
+  });
+}
+
 std::optional<Departure> Worker::causeOfRecall() const {
   return adopted_->hasSignal() ? Departure::kSignal : recallCause_.load();
 }

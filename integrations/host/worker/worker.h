@@ -71,6 +71,11 @@ class Worker {
     return result;
   }
 
+  // The thread is about to read `fd`. See AdoptedThread::noteReading().
+  void noteReading(int fd) {
+    if (++reads_ % kReadsPerNote == 0) passOnReading(fd);
+  }
+
   // The worker has bytes held only while it is on a core.
   WriteHolder& writes() { return writes_; }
 
@@ -104,6 +109,9 @@ class Worker {
  private:
   friend class Workers;
 
+  // A prime, so that no short pattern of reads hides the sockets.
+  static constexpr unsigned kReadsPerNote = 17;
+
   static void restartInChild();
 
   bool adopt();
@@ -111,6 +119,7 @@ class Worker {
   bool moveToCore();
   std::optional<long> waitOnCore(int epoll, epoll_event* events, int capacity, Deadline deadline);
   void unpin();
+  void passOnReading(int fd);
   std::optional<Departure> causeOfRecall() const;
   void prepareToLeave();
   void noteReturn(std::optional<Departure> cause);
@@ -123,6 +132,7 @@ class Worker {
   // The last wait() returned without giving up the core.
   bool keptCore_ = false;
   bool hasWaited_ = false;
+  unsigned reads_ = 0;
   // From step W1 of workers.h until the thread is back.
   std::atomic<bool> isAway_ = false;
   std::atomic<int> holds_;

@@ -58,6 +58,7 @@ class Core final : private DispatcherOwner {
   bool isMaintenanceDue() override;
   void noteNewName(const Thread& thread) override;
   void interruptSleep() override { io_.interrupt(); }
+  void noteReading(int fd) override { io_.noteAdoptedRead(fd); }
   void surrenderEvents() override { io_.surrenderEvents(); }
 
   int runFrom(int slot);

@@ -21,6 +21,9 @@ constexpr auto kLongestBatchDelay = 50us;
 
 // A core stops polling a network device when none of its sockets has named one for this long.
 constexpr auto kDeviceMemory = 30s;
+// How long a core waits before it asks another of a hosted server's sockets for its device.
+constexpr auto kPauseAfterDevice = 1000ms;
+constexpr auto kPauseAfterNoDevice = 10ms;
 
 // With several cores, one in this many descriptors with an event moves to its thread's core.
 constexpr unsigned kMoveEvery = 256;
@@ -75,14 +78,23 @@ void CoreIo::prepareWait(IoState& state) {
   if (state.inbox && state.inbox->wantsFeeding()) backend().readAhead(state);
 }
 
-void CoreIo::lookForDevice(int fd) {
+void CoreIo::noteAdoptedRead(int fd) {
+  if (!core_.hasCpuToItself() || core_.now() < nextLookForDevice_) return;
+  const bool isFound = lookForDevice(fd);
+  if (isFound) sharedSet_.learnDeviceFrom(fd);
+  nextLookForDevice_ = core_.now() + (isFound ? kPauseAfterDevice : kPauseAfterNoDevice);
+}
+
+bool CoreIo::lookForDevice(int fd) {
   unsigned device = 0;
   socklen_t size = sizeof device;
   if (rawSyscall(SYS_getsockopt, fd, SOL_SOCKET, SO_INCOMING_NAPI_ID,
-                 reinterpret_cast<long>(&device), reinterpret_cast<long>(&size)) == 0 &&
-      device != 0 && backend().prepareBusyPolling(fd, device)) {
-    deviceKnownUntil_ = core_.now() + kDeviceMemory;
+                 reinterpret_cast<long>(&device), reinterpret_cast<long>(&size)) != 0 ||
+      device == 0 || !backend().prepareBusyPolling(fd, device)) {
+    return false;
   }
+  deviceKnownUntil_ = core_.now() + kDeviceMemory;
+  return true;
 }
 
 bool CoreIo::canPollDevice() const {

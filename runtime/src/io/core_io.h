@@ -37,6 +37,9 @@ class CoreIo {
   // The running thread is about to wait for this descriptor, which is armed.
   void prepareWait(IoState& state);
 
+  // The running adopted thread reads this descriptor, which is in an epoll set of its own.
+  void noteAdoptedRead(int fd);
+
   // Whether the core's sockets have lately received from a network device that it can poll, and
   // whether it is free to do that now.
   bool hasDevice() const { return core_.now() < deviceKnownUntil_; }
@@ -77,7 +80,8 @@ class CoreIo {
 
   IoBackend& backend() const { return *backend_.load(std::memory_order_acquire); }
   bool isTimeToPoll() const;
-  void lookForDevice(int fd);
+  // Returns whether it has found one that the core can poll.
+  bool lookForDevice(int fd);
 
   Dispatcher& core_;
   const CoreTable& cores_;
@@ -91,6 +95,7 @@ class CoreIo {
   std::atomic<IoBackend*> backend_;
   Time lastPoll_;
   Time deviceKnownUntil_;
+  Time nextLookForDevice_;
   SharedEvents taken_;
 
   // A futex. Other cores write it, so it has a cache line to itself.

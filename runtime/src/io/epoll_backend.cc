@@ -19,6 +19,7 @@ constexpr std::uint64_t kIsIoState = 1;
 // These stand in place of an address.
 constexpr std::uint64_t kInterruptToken = 2;
 constexpr std::uint64_t kTimerToken = 4;
+constexpr std::uint64_t kIgnoredToken = 6;
 
 // A timer that would fire sooner than this, and before the deadline, is set anew. That is cheaper
 // than a needless wake-up.
@@ -105,6 +106,7 @@ void EpollBackend::report(SharedEvents& taken) {
   Time now = kNever;
   for (const epoll_event& event : events) {
     const std::uint64_t token = event.data.u64;
+    if (token == kIgnoredToken) continue;
     if (token == kInterruptToken) {
       clearInterrupts();
     } else if (token == kTimerToken) {
@@ -152,6 +154,13 @@ bool EpollBackend::prepareBusyPolling(int /*fd*/, unsigned /*device*/) {
   BusyPollSettings settings;
   return rawSyscall(SYS_ioctl, epoll_.get(), kGetBusyPolling, reinterpret_cast<long>(&settings)) ==
          0;
+}
+
+// The kernel notes the device at each of the socket's events, even those that the set does not
+// want. It always reports a hang-up or an error, which EPOLLONESHOT limits to once.
+void EpollBackend::learnDeviceFrom(int fd) {
+  epoll_event event{.events = EPOLLONESHOT, .data = {.u64 = kIgnoredToken}};
+  rawSyscall(SYS_epoll_ctl, epoll_.get(), EPOLL_CTL_ADD, fd, reinterpret_cast<long>(&event));
 }
 
 // The kernel forgets the device if this time runs out, so the timer must end each sleep well

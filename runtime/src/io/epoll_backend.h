@@ -43,6 +43,10 @@ class EpollBackend final : public IoBackend {
   // more kReady may still arrive.
   void unwatch(int fd);
 
+  // Lets busy sleeps poll the device of a socket whose events go to some other epoll set. That
+  // lasts until the socket is closed.
+  void learnDeviceFrom(int fd);
+
   bool hasDescriptors() const { return descriptors_.load(std::memory_order_relaxed) != 0; }
 
   // Makes the caller the watcher, unless there is one.

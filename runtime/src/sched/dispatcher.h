@@ -37,6 +37,8 @@ class DispatcherOwner {
   virtual bool isMaintenanceDue() = 0;
   // Its kernel thread calls this when the running thread has changed its name.
   virtual void noteNewName(const Thread& thread) = 0;
+  // Its running adopted thread calls this now and then, with a descriptor that it reads.
+  virtual void noteReading(int fd) = 0;
 
   // Ends the present sleep of the core's kernel thread, or else the next. Any thread may call it.
   virtual void interruptSleep() = 0;

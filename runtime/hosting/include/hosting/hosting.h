@@ -168,6 +168,9 @@ class AdoptedThread {
   CoreId core() const;
   // Whether spinning would keep no other task from the CPU.
   bool hasCpuToItself() const;
+  // Names a descriptor that the thread reads. If that is a socket, and the core polls, then the
+  // core will poll the socket's network device too. Most calls do nothing.
+  void noteReading(int fd);
   // Returns false at the deadline.
   bool awaitReadiness(Deadline deadline);
   void yield();
