@@ -1,4 +1,5 @@
-# find_package(Weft) gives Weft::weft (static), Weft::shared and Weft::policy_conformance.
+# find_package(Weft) gives Weft::weft (static), Weft::shared, Weft::clients and
+# Weft::policy_conformance.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 

@@ -17,10 +17,10 @@ list(JOIN private_libraries " " private_libraries)
 # Adds `component`, with its libraries in `folder`. Further arguments go to each install().
 function(weft_install_library component folder)
   set(options COMPONENT ${component} ${ARGN})
-  install(TARGETS weft weft_shared weft_policy_conformance EXPORT ${component} DESTINATION ${folder}
-          ${options} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(DIRECTORY arbiter/include/weft policies/include/weft runtime/include/weft TYPE INCLUDE
-          ${options})
+  install(TARGETS weft weft_shared weft_clients weft_policy_conformance EXPORT ${component}
+          DESTINATION ${folder} ${options} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY arbiter/include/weft policies/include/weft runtime/include/weft
+                    integrations/clients/include/weft TYPE INCLUDE ${options})
   install(FILES runtime/gdb/weft_gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft ${options})
   install(EXPORT ${component} FILE WeftTargets.cmake NAMESPACE Weft::
           DESTINATION ${folder}/cmake/Weft ${options})
@@ -30,6 +30,9 @@ function(weft_install_library component folder)
   cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE full)
   file(RELATIVE_PATH pc_to_headers ${full}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   configure_file(cmake/weft.pc.in pkgconfig/${component}/weft.pc @ONLY)
+  configure_file(cmake/weft-clients.pc.in pkgconfig/${component}/weft-clients.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/pkgconfig/${component}/weft-clients.pc
+          DESTINATION ${folder}/pkgconfig ${options})
   install(FILES ${PROJECT_BINARY_DIR}/pkgconfig/${component}/weft.pc DESTINATION ${folder}/pkgconfig
           ${options})
 endfunction()

@@ -56,6 +56,7 @@ add_library(weft_runtime OBJECT
   src/sched/takeover.cc
   src/sched/thread.cc
   src/sched/thread_local.cc
+  src/sched/user_stack.cc
   src/sched/waiting.cc
   src/sync/conditions.cc
   src/sync/locks.cc

@@ -36,6 +36,7 @@ add_subdirectory(arbiter)
 add_subdirectory(support)
 add_subdirectory(runtime)
 add_subdirectory(policies)
+add_subdirectory(clients)
 
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(bench)

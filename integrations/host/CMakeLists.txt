@@ -29,7 +29,7 @@ add_library(weft_host SHARED
   interpose/epoll.cc interpose/exec.cc interpose/holding.cc interpose/limits.cc interpose/locks.cc
   interpose/main_thread.cc interpose/privileges.cc interpose/processes.cc interpose/signals.cc
   interpose/sockets.cc interpose/system_calls.cc interpose/threads.cc interpose/transfers.cc
-  interpose/waits.cc interpose/wrapping.cc
+  interpose/waits.cc interpose/wrapping.cc ../originals/originals.cc
   supervise/arbiter_contact.cc supervise/hosting_state.cc supervise/own_threads.cc
   supervise/spare_threads.cc supervise/supervisor.cc
   worker/descriptors.cc worker/held_writes.cc worker/lock_waits.cc worker/own_descriptors.cc

@@ -14,5 +14,6 @@ set_tests_properties(Install.Packages PROPERTIES FIXTURES_SETUP packages)
 
 # Never built here; it puts the files in the compile commands, for clang-tidy.
 add_library(install_consumer OBJECT EXCLUDE_FROM_ALL consumer/count.c consumer/cpp/check_policy.cc
-                                                     consumer/load_late.c consumer/main.c)
+                                                     consumer/client_library.c consumer/load_late.c
+                                                     consumer/main.c consumer/use_client.c)
 target_link_libraries(install_consumer PRIVATE weft_policy_conformance)

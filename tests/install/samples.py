@@ -41,7 +41,8 @@ def check_source(language, text, folder):
         shell(f"{command} -fsyntax-only", folder)
         return
     suite = "-lweft_policy_conformance" if "policy_conformance.h" in text else ""
-    shell(f"{command} {suite} $(pkg-config --libs weft) -o app; timeout 60 ./app", folder)
+    packages = "weft-clients" if "weft/clients.h" in text else "weft"
+    shell(f"{command} {suite} $(pkg-config --libs {packages}) -o app; timeout 60 ./app", folder)
 
 
 def commit_checkout(repository):

@@ -1,54 +1,8 @@
 #include "host/interpose/wrapping.h"
 
-#include <dlfcn.h>
-
 #include <cerrno>
-#include <span>
-#include <string_view>
-
-#include "support/error.h"
-
-// The linker defines these two.
-extern "C" [[gnu::visibility("hidden")]] weft::host::Original __start_weft_originals[];
-extern "C" [[gnu::visibility("hidden")]] weft::host::Original __stop_weft_originals[];
 
 namespace weft::host {
-namespace {
-
-// Before 2.36, the C library answers a lookup without a version with a function's oldest one. These
-// are the functions whose oldest version on x86-64 is obsolete.
-const char* versionOf(std::string_view name) {
-#if defined(__x86_64__)
-  if (name == "pthread_cond_wait" || name == "pthread_cond_timedwait") return "GLIBC_2.3.2";
-  if (name == "timer_create") return "GLIBC_2.3.3";
-  if (name.find("etaffinity") != std::string_view::npos) return "GLIBC_2.3.4";
-  if (name.starts_with("posix_spawn")) return "GLIBC_2.15";
-#endif
-  return name == "quick_exit" ? "GLIBC_2.24" : nullptr;
-}
-
-void* lookUp(Original& original) {
-  const char* const version = versionOf(original.name);
-  void* const found = version != nullptr ? ::dlvsym(RTLD_NEXT, original.name, version)
-                                         : ::dlsym(RTLD_NEXT, original.name);
-  original.address.store(found, std::memory_order_relaxed);
-  return found;
-}
-
-}  // namespace
-
-void* Original::lookUpOrAbort() {
-  void* const found = lookUp(*this);
-  WEFT_CHECK(found != nullptr, "the C library lacks a function that the host library wraps");
-  return found;
-}
-
-void lookUpOriginals() {
-  for (Original& original : std::span(__start_weft_originals, __stop_weft_originals)) {
-    // An older C library lacks a few, which its programs then do not call.
-    if (lookUp(original) == nullptr) ::dlerror();
-  }
-}
 
 // Returns where weftRedirect has to jump.
 extern "C" [[gnu::used]] void* weftPrepareCall(const Redirect& redirect, const long* arguments) {

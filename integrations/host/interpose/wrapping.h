@@ -2,28 +2,14 @@
 // server reaches through this library first.
 #pragma once
 
-#include <atomic>
-
 #include "host/worker/held_writes.h"
 #include "host/worker/worker.h"
+#include "originals/originals.h"
 
 namespace weft::host {
 
-// The C library's own function of some name. All of these are in one section, and are looked up
-// before main(), because a lookup is safe neither in a signal handler nor after vfork(). A call
-// that comes earlier makes its own lookup. Threads that race all store the same pointer.
-struct alignas(16) Original {
-  void* get() {
-    void* const found = address.load(std::memory_order_relaxed);
-    return found != nullptr ? found : lookUpOrAbort();
-  }
-  void* lookUpOrAbort();
-
-  const char* const name;
-  std::atomic<void*> address{nullptr};
-};
-
-void lookUpOriginals();
+using originals::lookUpOriginals;
+using originals::Original;
 
 // Makes sure that the caller is on its own kernel thread. A call that concerns processes or signals
 // may copy or end this process, so the writes that other workers hold are sent too.
@@ -47,15 +33,6 @@ void leaveCore(const long* /*arguments*/) {
 }
 
 }  // namespace weft::host
-
-#define WEFT_ORIGINAL_SECTION [[gnu::used, gnu::section("weft_originals")]]
-
-// The C library's own `name`. It must not be used in an inline function or a template.
-#define WEFT_NEXT(name)                                                          \
-  ([] {                                                                          \
-    WEFT_ORIGINAL_SECTION static constinit weft::host::Original original{#name}; \
-    return reinterpret_cast<decltype(&(name))>(original.get());                  \
-  }())
 
 #if defined(__x86_64__)
 #define WEFT_JUMP_WITH(record) "endbr64; lea " record "(%rip), %r11; jmp weftRedirect"

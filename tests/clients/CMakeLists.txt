@@ -1,0 +1,18 @@
+add_library(weft_clients_test_runtime OBJECT ../runtime/test_runtime.cc)
+target_include_directories(weft_clients_test_runtime PUBLIC ..)
+target_compile_options(weft_clients_test_runtime PRIVATE -O0)
+target_link_libraries(weft_clients_test_runtime PUBLIC weft weft_clients weft_test_helpers
+                                                PRIVATE weft_runtime_internals)
+
+weft_add_test(blocking_calls_test SOURCES blocking_calls_test.cc LIBRARIES weft_clients_test_runtime)
+
+if(WEFT_BUILD_TOOLS)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(WEFT_REAL_CLIENTS QUIET IMPORTED_TARGET hiredis libcurl libpq)
+  if(WEFT_REAL_CLIENTS_FOUND)
+    weft_add_test(real_clients_test SOURCES real_clients_test.cc LABEL system
+                  LIBRARIES weft_clients_test_runtime weft_fixtures PkgConfig::WEFT_REAL_CLIENTS)
+  else()
+    message(STATUS "hiredis, libcurl or libpq is not installed, so their tests are left out")
+  endif()
+endif()
