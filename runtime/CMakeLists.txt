@@ -60,6 +60,9 @@ add_library(weft_runtime OBJECT
   src/sched/waiting.cc
   src/sync/conditions.cc
   src/sync/locks.cc
+  src/sync/promise.cc
+  src/sync/select.cc
+  src/sync/task_group.cc
   src/sync/wait_queue.cc
   src/thread/locals.cc
   src/thread/stack_arena.cc

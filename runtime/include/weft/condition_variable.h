@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <stop_token>
 
 #include "weft/deadline.h"
 #include "weft/detail/export.h"
@@ -9,10 +10,14 @@
 
 namespace weft {
 
+namespace detail {
+class Selection;
+}  // namespace detail
+
 // A condition variable for weft::Mutex, which user threads and plain kernel threads may share.
 //
-// Waiters are woken oldest first, and only by a notification or their deadline. A wait that
-// reports a timeout has used up no notification. It may be destroyed as soon as all waiters have
+// Waiters are woken oldest first, and only by a notification, their deadline or a stop. A wait that
+// gives up has used up no notification. It may be destroyed as soon as all waiters have
 // been notified. Declare it next to its mutex: the two fit in one cache line.
 class ConditionVariable {
  public:
@@ -21,13 +26,16 @@ class ConditionVariable {
   // Unlocks, waits for a notification, and locks again.
   void wait(std::unique_lock<Mutex>& lock) noexcept { waitUntil(lock, {}); }
 
-  // The same, but false if the deadline came first.
+  // The same, but false if the deadline or a stop came first. Neither cuts short the wait to lock
+  // again.
   WEFT_API bool waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline) noexcept;
+  WEFT_API bool waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline,
+                          const std::stop_token& stop) noexcept;
   bool waitFor(std::unique_lock<Mutex>& lock, Deadline timeout) noexcept {
     return waitUntil(lock, timeout);
   }
 
-  // These wait until `ready()` holds. Those with a deadline return its last value.
+  // These wait until `ready()` holds. Those that may give up return its last value.
   template <typename Predicate>
   void wait(std::unique_lock<Mutex>& lock, Predicate ready) {
     while (!ready()) wait(lock);
@@ -40,6 +48,18 @@ class ConditionVariable {
     return true;
   }
   template <typename Predicate>
+  bool waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline, const std::stop_token& stop,
+                 Predicate ready) {
+    while (!ready()) {
+      if (!waitUntil(lock, deadline, stop)) return ready();
+    }
+    return true;
+  }
+  template <typename Predicate>
+  bool wait(std::unique_lock<Mutex>& lock, const std::stop_token& stop, Predicate ready) {
+    return waitUntil(lock, {}, stop, ready);
+  }
+  template <typename Predicate>
   bool waitFor(std::unique_lock<Mutex>& lock, Deadline timeout, Predicate ready) {
     return waitUntil(lock, timeout, ready);
   }
@@ -48,6 +68,8 @@ class ConditionVariable {
   void notifyAll() noexcept { notify(~std::size_t{0}); }
 
  private:
+  friend class detail::Selection;
+
   WEFT_API void notify(std::size_t count) noexcept;
 
   detail::WaitQueue queue_;

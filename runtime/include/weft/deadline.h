@@ -11,6 +11,11 @@ namespace weft {
 // point. It is kept on the monotonic clock, so setting the wall clock later does not move it.
 //
 // A call whose deadline has passed need not let other threads run, so a loop of them must yield().
+//
+// A call that waits also takes a std::stop_token after its deadline, and a stop request ends the
+// wait as the deadline would. If the stop was requested beforehand, a call that takes something (a
+// lock, a permit, a signal, a value or room in a channel) fails even if it could have had it. One
+// that only watches, such as join(), still reports what has already happened.
 class Deadline {
  public:
   using Clock = std::chrono::steady_clock;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <stop_token>
 
 #include "weft/deadline.h"
 #include "weft/detail/export.h"
@@ -12,8 +13,9 @@ namespace weft {
 // A lock whose waiters give up their core. User threads and plain kernel threads may share it,
 // and it may be held across any wait. It is not recursive, and meets the standard's TimedLockable.
 //
-// A running thread may overtake the waiters, but not for ever: a waiter in lock() that was woken
-// in vain is handed the mutex by a later unlock(). It may be destroyed as soon as it is unlocked.
+// A running thread may overtake the waiters, but not for ever: a waiter that was woken in vain is
+// handed the mutex by a later unlock(), whether or not it has a deadline or a stop token. It may be
+// destroyed as soon as it is unlocked.
 class Mutex {
  public:
   constexpr Mutex() = default;
@@ -27,6 +29,10 @@ class Mutex {
   }
   bool try_lock_for(Deadline timeout) noexcept { return try_lock_until(timeout); }
   bool try_lock_until(Deadline deadline) noexcept { return try_lock() || lockContended(deadline); }
+  // False at the deadline or a stop.
+  bool try_lock_until(Deadline deadline, const std::stop_token& stop) noexcept {
+    return !stop.stop_requested() && (try_lock() || lockContended(deadline, stop));
+  }
 
   // Aborts if the mutex is not locked.
   void unlock() noexcept {
@@ -43,6 +49,7 @@ class Mutex {
   static constexpr std::uint32_t kWaiters = 2;
 
   WEFT_API bool lockContended(Deadline deadline) noexcept;
+  WEFT_API bool lockContended(Deadline deadline, const std::stop_token& stop) noexcept;
   WEFT_API void unlockContended() noexcept;
 
   std::atomic<std::uint32_t> state_{0};

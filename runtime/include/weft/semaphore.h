@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <stop_token>
 
 #include "weft/deadline.h"
 #include "weft/detail/export.h"
@@ -15,8 +16,9 @@ class Semaphore {
  public:
   constexpr explicit Semaphore(std::size_t permits = 0) : permits_(permits) {}
 
-  // Takes a permit; false at the deadline.
+  // Takes a permit; false at the deadline or a stop.
   WEFT_API bool acquire(Deadline deadline = {}) noexcept;
+  WEFT_API bool acquire(Deadline deadline, const std::stop_token& stop) noexcept;
   WEFT_API bool tryAcquire() noexcept;
   WEFT_API void release(std::size_t count = 1) noexcept;
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stop_token>
 #include <string_view>
 #include <utility>
 
@@ -86,10 +87,11 @@ ThreadId createThreadOrWait(Function&& function, ThreadClass threadClass = kDefa
   return detail::createOrWait(threadClass, detail::describe(packed), deadline);
 }
 
-// Waits for `thread` to end; false at the deadline. Any number of threads may join it, or none.
-// A false id counts as ended. Throws std::logic_error if the thread is the caller, or was left
-// behind by fork().
+// Waits for `thread` to end; false at the deadline or a stop. Any number of threads may join it, or
+// none. A false id counts as ended. Throws std::logic_error if the thread is the caller, or was
+// left behind by fork().
 WEFT_API bool join(ThreadId thread, Deadline deadline = {});
+WEFT_API bool join(ThreadId thread, Deadline deadline, const std::stop_token& stop);
 
 // The caller's own id.
 WEFT_API ThreadId thisThread();
@@ -97,9 +99,11 @@ WEFT_API ThreadId thisThread();
 // Lets the other runnable threads of this core have a turn.
 WEFT_API void yield() noexcept;
 
-// Waits for a signal(); false at the deadline. A signal is kept until its thread next blocks,
-// across any other wait. Several that arrive meanwhile count as one. It never returns without one.
+// Waits for a signal(); false at the deadline or a stop, and never true without a signal. A signal
+// is kept until its thread next blocks, across any other wait. Several that arrive meanwhile count
+// as one.
 WEFT_API bool block(Deadline deadline = {}) noexcept;
+WEFT_API bool block(Deadline deadline, const std::stop_token& stop) noexcept;
 
 // Ends `thread`'s current or next block(), which then sees all that the caller wrote before.
 // Does nothing if the thread has ended.
@@ -107,6 +111,8 @@ WEFT_API void signal(ThreadId thread) noexcept;
 
 // Returns no sooner than `deadline`, whatever signals arrive.
 WEFT_API void sleep(Deadline deadline) noexcept;
+// The same, but a stop ends it early. False if a stop has been requested.
+WEFT_API bool sleep(Deadline deadline, const std::stop_token& stop) noexcept;
 
 // Names the caller in stall and stack overflow reports. The first 31 bytes are kept.
 WEFT_API void setThreadName(std::string_view name) noexcept;

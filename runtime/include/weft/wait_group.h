@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <stop_token>
 
 #include "weft/deadline.h"
 #include "weft/detail/export.h"
@@ -20,8 +21,9 @@ class WaitGroup {
   // Takes one off the count. Aborts if it is zero.
   WEFT_API void done() noexcept;
 
-  // Waits for the count to reach zero; false at the deadline.
+  // Waits for the count to reach zero; false at the deadline or a stop.
   WEFT_API bool wait(Deadline deadline = {}) noexcept;
+  WEFT_API bool wait(Deadline deadline, const std::stop_token& stop) noexcept;
 
  private:
   // Reaches zero only under the queue's lock. Each decrement releases its thread's work.

@@ -37,11 +37,12 @@ std::error_code arm(IoState& state, RunIo& io, bool onCore) {
   return (onCore ? CoreIo::current().backendForArming(makeUringBackend) : io.sharedSet).arm(state);
 }
 
-// False at the deadline.
-bool waitWhileSame(IoState& state, std::uint64_t seen, Deadline deadline) {
+// False at the deadline or a stop.
+bool waitWhileSame(IoState& state, std::uint64_t seen, Deadline deadline,
+                   const std::stop_token& stop = {}) {
   state.waiters.lock();
   if (state.edges.load(std::memory_order_relaxed) == seen) {
-    const auto ticket = state.waiters.enqueueAndUnlock(deadline);
+    const auto ticket = state.waiters.enqueueAndUnlock(deadline, stop);
     ticket.thread->awaitedFd = state.fd;
     const bool woken = state.waiters.wait(ticket);
     ticket.thread->awaitedFd = -1;
@@ -146,12 +147,7 @@ std::error_code awaitEdge(IoState& state, Awaited awaited, std::uint64_t seen, D
   }
   if (run.dispatcher() != nullptr) CoreIo::current().prepareWait(state);
   state.streak.store(0, std::memory_order_relaxed);
-  if (!stop.stop_possible()) {
-    waitWhileSame(state, seen, deadline);
-    return {};
-  }
-  const std::stop_callback wakeAll(stop, [&state] { state.reportEdge(0); });
-  waitWhileSame(state, seen, deadline);
+  waitWhileSame(state, seen, deadline, stop);
   return stop.stop_requested() ? std::make_error_code(std::errc::operation_canceled)
                                : std::error_code();
 }

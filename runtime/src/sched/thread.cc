@@ -70,7 +70,10 @@ ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline 
 
 }  // namespace detail
 
-bool join(ThreadId id, Deadline deadline) {
+namespace {
+
+[[gnu::always_inline]] inline bool awaitEnd(ThreadId id, Deadline deadline,
+                                            const std::stop_token& stop) {
   if (!id) return true;
   Thread& thread = *ThreadIdAccess::thread(id);
   const auto hasEnded = [&](Word word) {
@@ -92,7 +95,34 @@ bool join(ThreadId id, Deadline deadline) {
       return true;
     }
   }
-  return thread.joiners.wait(thread.joiners.enqueueAndUnlock(deadline));
+  return thread.joiners.wait(thread.joiners.enqueueAndUnlock(deadline, stop));
+}
+
+// A signal raises a count in the word, and block() consumes it by remembering the count. If it
+// cleared a flag instead, it would have to own the line, which costs a second cache miss.
+//
+// `stop` is one token, or none.
+[[gnu::always_inline]] inline bool awaitSignal(Deadline deadline, const auto&... stop) {
+  Thread& self = detail::recordOfCaller();
+  const auto word = detail::waitUntil(self, deadline.time(), stop..., [&](Word current) {
+    return (current & detail::kSignals) != self.seenSignals;
+  });
+  if (!word) return false;
+  self.seenSignals = *word & detail::kSignals;
+  // The count stops at its maximum. Resetting it halfway keeps that from ever being the one seen.
+  if (self.seenSignals > detail::kSignals / 2) [[unlikely]] {
+    self.word.fetch_and(~detail::kSignals, std::memory_order_acquire);
+    self.seenSignals = 0;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool join(ThreadId id, Deadline deadline) { return awaitEnd(id, deadline, {}); }
+
+bool join(ThreadId id, Deadline deadline, const std::stop_token& stop) {
+  return awaitEnd(id, deadline, stop);
 }
 
 ThreadId thisThread() {
@@ -109,21 +139,10 @@ void yield() noexcept {
   }
 }
 
-// A signal raises a count in the word, and block() consumes it by remembering the count. If it
-// cleared a flag instead, it would have to own the line, which costs a second cache miss.
-bool block(Deadline deadline) noexcept {
-  Thread& self = detail::recordOfCaller();
-  const auto word = detail::waitUntil(self, deadline.time(), [&](Word current) {
-    return (current & detail::kSignals) != self.seenSignals;
-  });
-  if (!word) return false;
-  self.seenSignals = *word & detail::kSignals;
-  // The count stops at its maximum. Resetting it halfway keeps that from ever being the one seen.
-  if (self.seenSignals > detail::kSignals / 2) [[unlikely]] {
-    self.word.fetch_and(~detail::kSignals, std::memory_order_acquire);
-    self.seenSignals = 0;
-  }
-  return true;
+bool block(Deadline deadline) noexcept { return awaitSignal(deadline); }
+
+bool block(Deadline deadline, const std::stop_token& stop) noexcept {
+  return !stop.stop_requested() && awaitSignal(deadline, stop);
 }
 
 [[gnu::hot]] void signal(ThreadId id) noexcept {
@@ -157,6 +176,15 @@ void sleep(Deadline deadline) noexcept {
   // A loop of sleeps too short to wait for must still let others run.
   if (deadline.hasPassed()) return yield();
   detail::waitUntil(detail::recordOfCaller(), deadline.time(), [](Word) { return false; });
+}
+
+bool sleep(Deadline deadline, const std::stop_token& stop) noexcept {
+  if (deadline.hasPassed()) {
+    yield();
+  } else {
+    detail::waitUntil(detail::recordOfCaller(), deadline.time(), stop, [](Word) { return false; });
+  }
+  return !stop.stop_requested();
 }
 
 void setThreadName(std::string_view name) noexcept {

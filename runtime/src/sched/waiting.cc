@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "sched/retire.h"
+#include "sched/retry_patiently.h"
 #include "sched/run_ref.h"
 #include "support/error.h"
 
@@ -53,6 +54,10 @@ void keepCallerAfterFork() {
     ::pthread_setspecific(exitKey(), plainRecord);
   }
   return *plainRecord;
+}
+
+void awaitStopCallback(const std::atomic<bool>& isRunning) noexcept {
+  retryPatiently([&] { return !isRunning.load(std::memory_order_acquire); });
 }
 
 void keepForkingThreads() noexcept { atForkInChild(ForkStep::kForkingThread, keepCallerAfterFork); }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <optional>
+#include <stop_token>
 
 #include "sched/dispatcher.h"
 #include "thread/thread_record.h"
+#include "weft/detail/stop_callback.h"
 
 namespace weft::detail {
 
@@ -63,6 +65,24 @@ template <typename Change>
   if ((word & kParked) != 0) [[unlikely]] {
     unpark(thread, word);
   }
+}
+
+// As waitUntil() above, but it also returns nothing once a stop is requested.
+template <typename Done>
+std::optional<Word> waitUntil(Thread& self, Time deadline, const std::stop_token& stop, Done done) {
+  std::optional<Word> word;
+  {
+    const StopCallback wakeAtStop(stop, [&self] {
+      wake(self, [](Word current) { return std::optional(current | kStopped); });
+    });
+    word = waitUntil(self, deadline,
+                     [&](Word current) { return done(current) || (current & kStopped) != 0; });
+  }
+  // The callback has run by now or never will, so the flag cannot land in a later wait.
+  if ((self.word.load(std::memory_order_relaxed) & kStopped) != 0) {
+    self.word.fetch_and(~kStopped, std::memory_order_relaxed);
+  }
+  return word && done(*word) ? word : std::nullopt;
 }
 
 }  // namespace weft::detail

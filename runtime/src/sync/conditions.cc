@@ -13,9 +13,14 @@ namespace weft {
 static_assert(sizeof(Mutex) + sizeof(ConditionVariable) <= 64);
 
 bool ConditionVariable::waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline) noexcept {
+  return waitUntil(lock, deadline, std::stop_token());
+}
+
+bool ConditionVariable::waitUntil(std::unique_lock<Mutex>& lock, Deadline deadline,
+                                  const std::stop_token& stop) noexcept {
   WEFT_CHECK(lock.owns_lock(), "a weft::ConditionVariable was waited on without its mutex");
   Mutex& mutex = *lock.mutex();
-  if (deadline.hasPassed()) {
+  if (deadline.hasPassed() || stop.stop_requested()) {
     // A loop of such waits must still let others change the condition.
     mutex.unlock();
     yield();
@@ -23,7 +28,7 @@ bool ConditionVariable::waitUntil(std::unique_lock<Mutex>& lock, Deadline deadli
     return false;
   }
   queue_.lock();
-  const auto ticket = queue_.enqueueAndUnlock(deadline);
+  const auto ticket = queue_.enqueueAndUnlock(deadline, stop);
   mutex.unlock();
   const bool notified = queue_.wait(ticket);
   mutex.lock();
@@ -46,10 +51,13 @@ bool Semaphore::tryAcquire() noexcept {
   return false;
 }
 
-bool Semaphore::acquire(Deadline deadline) noexcept {
+bool Semaphore::acquire(Deadline deadline) noexcept { return acquire(deadline, {}); }
+
+bool Semaphore::acquire(Deadline deadline, const std::stop_token& stop) noexcept {
+  if (stop.stop_requested()) return false;
   if (tryAcquire()) return true;
   queue_.lock();
-  if (!tryAcquire()) return queue_.wait(queue_.enqueueAndUnlock(deadline));
+  if (!tryAcquire()) return queue_.wait(queue_.enqueueAndUnlock(deadline, stop));
   queue_.unlock();
   return true;
 }
@@ -71,11 +79,13 @@ void WaitGroup::done() noexcept {
   queue_.unlockAndWake(before == 1 ? queue_.size() : 0);
 }
 
-bool WaitGroup::wait(Deadline deadline) noexcept {
+bool WaitGroup::wait(Deadline deadline) noexcept { return wait(deadline, {}); }
+
+bool WaitGroup::wait(Deadline deadline, const std::stop_token& stop) noexcept {
   if (count_.load(std::memory_order_acquire) == 0) return true;
   queue_.lock();
   if (count_.load(std::memory_order_acquire) != 0) {
-    return queue_.wait(queue_.enqueueAndUnlock(deadline));
+    return queue_.wait(queue_.enqueueAndUnlock(deadline, stop));
   }
   queue_.unlock();
   return true;

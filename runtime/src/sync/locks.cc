@@ -3,44 +3,24 @@
 #include <mutex>
 
 #include "os/machine.h"
+#include "sched/retry_patiently.h"
 #include "support/error.h"
 #include "weft/mutex.h"
 #include "weft/shared_mutex.h"
 #include "weft/spin_lock.h"
-#include "weft/thread.h"
 
 namespace weft {
-namespace {
-
-// About a microsecond: longer than a typical hold on another core, and not much more than it costs
-// to wait and be woken.
-constexpr int kSpins = 40;
-
-// The holder of a SpinLock may be a kernel thread that the waiter's core has preempted. A yield
-// does not let that thread run, so after this many the waiter sleeps instead.
-constexpr int kYields = 64;
-constexpr std::chrono::microseconds kPause(50);
-
-}  // namespace
 
 void SpinLock::lockContended() noexcept {
-  for (int round = 0;; ++round) {
-    for (int spin = 0; spin < kSpins; ++spin) {
-      if (!locked_.load(std::memory_order_relaxed) && try_lock()) return;
-      detail::relax();
-    }
-    if (round < kYields) {
-      yield();
-    } else {
-      sleep(kPause);
-    }
-  }
+  detail::retryPatiently([&] { return !locked_.load(std::memory_order_relaxed) && try_lock(); });
 }
 
-bool Mutex::lockContended(Deadline deadline) noexcept {
+bool Mutex::lockContended(Deadline deadline) noexcept { return lockContended(deadline, {}); }
+
+bool Mutex::lockContended(Deadline deadline, const std::stop_token& stop) noexcept {
   using Position = detail::WaitQueue::Position;
   for (bool wasWoken = false;; wasWoken = true) {
-    for (int spin = 0; spin < kSpins; ++spin) {
+    for (int spin = 0; spin < detail::kSpinsBeforeWaiting; ++spin) {
       const std::uint32_t state = state_.load(std::memory_order_relaxed);
       if ((state & kLocked) == 0 && try_lock()) return true;
       if ((state & kWaiters) != 0) break;
@@ -52,13 +32,12 @@ bool Mutex::lockContended(Deadline deadline) noexcept {
       queue_.unlock();
       return true;
     }
-    // One that may time out cannot be promised the mutex.
-    const bool overtaken = wasWoken && deadline.isNever();
-    if (overtaken) ++overtaken_;
-    const auto ticket =
-        queue_.enqueueAndUnlock(deadline, overtaken ? Position::kFront : Position::kBack);
-    if (!queue_.wait(ticket)) return false;
-    if (overtaken) return true;
+    if (wasWoken) {
+      // A running thread has overtaken this one, which is now to be handed the mutex.
+      ++overtaken_;
+      return queue_.wait(queue_.enqueueAndUnlock(deadline, stop, Position::kFront), &overtaken_);
+    }
+    if (!queue_.wait(queue_.enqueueAndUnlock(deadline, stop))) return false;
   }
 }
 
@@ -90,6 +69,29 @@ bool SharedMutex::try_lock() noexcept {
   return false;
 }
 
+bool SharedMutex::try_lock_until(Deadline deadline, const std::stop_token& stop) noexcept {
+  if (!writers_.try_lock_until(deadline, stop)) return false;
+  if (state_.fetch_or(kWriter, std::memory_order_acquire) == 0) return true;
+  if (lastReaderLeft_.acquire(deadline, stop)) return true;
+
+  for (std::uint64_t state = state_.load(std::memory_order_relaxed); state % kHeldBack != 0;) {
+    const std::uint64_t heldBack = (state - kWriter) / kHeldBack;
+    if (state_.compare_exchange_weak(state, state % kHeldBack + heldBack * kReader,
+                                     std::memory_order_acq_rel)) {
+      admitReaders(heldBack);
+      return false;
+    }
+  }
+  // It is too late to give up: the last reader has left, and is about to say so.
+  return lastReaderLeft_.acquire();
+}
+
+// A writer's last step, after it has counted the readers that it held back as inside.
+void SharedMutex::admitReaders(std::uint64_t heldBack) noexcept {
+  if (heldBack != 0) writerLeft_.release(heldBack);
+  writers_.unlock();
+}
+
 void SharedMutex::unlock() noexcept {
   std::uint64_t state = state_.load(std::memory_order_relaxed);
   std::uint64_t heldBack = 0;
@@ -98,16 +100,31 @@ void SharedMutex::unlock() noexcept {
                "unlock() of a weft::SharedMutex that no writer holds");
     heldBack = (state - kWriter) / kHeldBack;
   } while (!state_.compare_exchange_weak(state, heldBack * kReader, std::memory_order_release));
-  if (heldBack != 0) writerLeft_.release(heldBack);
-  writers_.unlock();
+  admitReaders(heldBack);
 }
 
-void SharedMutex::lock_shared() noexcept {
+void SharedMutex::lock_shared() noexcept { try_lock_shared_until({}); }
+
+bool SharedMutex::try_lock_shared_until(Deadline deadline, const std::stop_token& stop) noexcept {
+  if (stop.stop_requested()) return false;
   std::uint64_t state = state_.load(std::memory_order_relaxed);
   while (!state_.compare_exchange_weak(state, state + (state < kWriter ? kReader : kHeldBack),
                                        std::memory_order_acquire)) {
   }
-  if (state >= kWriter) writerLeft_.acquire();
+  if (state < kWriter || writerLeft_.acquire(deadline, stop)) return true;
+
+  // For each reader that waits, there is either a kHeldBack in the state or a permit, which a
+  // writer may still be about to release. Neither belongs to a particular reader. So the caller has
+  // to take away one or the other, and is inside if it was a permit.
+  bool isInside = false;
+  detail::retryPatiently([&] {
+    isInside = writerLeft_.tryAcquire();
+    if (isInside) return true;
+    state = state_.load(std::memory_order_relaxed);
+    return state >= kWriter + kHeldBack &&
+           state_.compare_exchange_weak(state, state - kHeldBack, std::memory_order_relaxed);
+  });
+  return isInside;
 }
 
 bool SharedMutex::try_lock_shared() noexcept {

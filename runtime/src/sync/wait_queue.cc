@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "sched/waiting.h"
+#include "sync/stand_in.h"
 
 namespace weft::detail {
 namespace {
 
-[[gnu::always_inline]] inline bool awaitWake(const WaitQueue::Ticket& ticket, Time deadline) {
-  const Word before = ticket.wordAtEnqueue;
-  const auto flipped = [before](Word word) { return ((word ^ before) & kWoken) != 0; };
-  return waitUntil(*ticket.thread, deadline, flipped).has_value();
+bool canGiveUp(const WaitQueue::Ticket& ticket) {
+  return !ticket.deadline.isNever() || ticket.stop != nullptr;
 }
 
 }  // namespace
@@ -22,21 +21,32 @@ void WaitQueue::lock() noexcept {
   }
 }
 
-WaitQueue::Ticket WaitQueue::enqueueAndUnlock(Deadline deadline, Position position) noexcept {
+WaitQueue::Ticket WaitQueue::enqueueAndUnlock(Deadline deadline, const std::stop_token& stop,
+                                              Position position) noexcept {
   Thread& self = recordOfCaller();
-  const Ticket ticket{&self, self.word.load(std::memory_order_relaxed), deadline};
+  const Ticket ticket{&self, self.word.load(std::memory_order_relaxed), deadline,
+                      stop.stop_possible() ? &stop : nullptr};
+  insert(self, position);
+  const std::uint32_t state = state_.load(std::memory_order_relaxed) & ~kLocked;
+  state_.store(canGiveUp(ticket) ? state + kTimedWaiter : state, std::memory_order_release);
+  return ticket;
+}
+
+inline void WaitQueue::insert(Thread& thread, Position position) noexcept {
   const std::uint32_t size = size_.load(std::memory_order_relaxed);
   if (size != 0) {
     Thread* const last = size == 1 ? head_ : head_->previousWaiter;
-    self.previousWaiter = last;
-    self.nextWaiter = head_;
-    last->nextWaiter = head_->previousWaiter = &self;
+    thread.previousWaiter = last;
+    thread.nextWaiter = head_;
+    last->nextWaiter = head_->previousWaiter = &thread;
   }
-  if (size == 0 || position == Position::kFront) head_ = &self;
+  if (size == 0 || position == Position::kFront) head_ = &thread;
   size_.store(size + 1, std::memory_order_relaxed);
-  const std::uint32_t state = state_.load(std::memory_order_relaxed) & ~kLocked;
-  state_.store(deadline.isNever() ? state : state + kTimedWaiter, std::memory_order_release);
-  return ticket;
+}
+
+// The thread must be in this queue or in none.
+inline bool WaitQueue::holds(const Thread& thread) const noexcept {
+  return head_ == &thread || thread.nextWaiter != nullptr;
 }
 
 void WaitQueue::remove(Thread& thread) noexcept {
@@ -53,19 +63,42 @@ void WaitQueue::remove(Thread& thread) noexcept {
   if (head_ == &thread) head_ = next;
 }
 
-bool WaitQueue::wait(const Ticket& ticket) noexcept {
-  const bool woken = awaitWake(ticket, ticket.deadline.time());
-  if (ticket.deadline.isNever()) return true;
-
+bool WaitQueue::wait(const Ticket& ticket, std::uint32_t* waiters) noexcept {
   Thread& self = *ticket.thread;
+  const auto isWoken = [before = ticket.wordAtEnqueue](Word word) {
+    return ((word ^ before) & kWoken) != 0;
+  };
+  const Time deadline = ticket.deadline.time();
+  const bool woken = ticket.stop == nullptr
+                         ? waitUntil(self, deadline, isWoken).has_value()
+                         : waitUntil(self, deadline, *ticket.stop, isWoken).has_value();
+  if (!canGiveUp(ticket)) return true;
+
   lock();
-  const bool timedOut = !woken && (head_ == &self || self.nextWaiter != nullptr);
-  if (timedOut) remove(self);
+  const bool gaveUp = !woken && holds(self);
+  if (gaveUp) {
+    remove(self);
+    if (waiters != nullptr) --*waiters;
+  }
   state_.store(state_.load(std::memory_order_relaxed) - kTimedWaiter - kLocked,
                std::memory_order_release);
   // A waker has taken this thread off the queue. Its flip must not land in a later wait.
-  if (!woken && !timedOut) awaitWake(ticket, kNever);
-  return !timedOut;
+  if (!woken && !gaveUp) waitUntil(self, kNever, isWoken);
+  return !gaveUp;
+}
+
+void WaitQueue::addStandIn(StandIn& standIn) noexcept {
+  lock();
+  insert(standIn, Position::kBack);
+  unlock();
+}
+
+bool WaitQueue::withdrawStandIn(StandIn& standIn) noexcept {
+  lock();
+  const bool wasQueued = holds(standIn);
+  if (wasQueued) remove(standIn);
+  unlock();
+  return wasQueued;
 }
 
 void WaitQueue::unlockAndWake(std::size_t count) noexcept {
@@ -83,7 +116,14 @@ void WaitQueue::unlockAndWake(std::size_t count) noexcept {
 
   for (; count != 0; --count) {
     Thread* const next = count > 1 ? thread->nextWoken : nullptr;
-    wake(*thread, [](Word word) { return std::optional(word ^ kWoken); });
+    bool isStandIn = false;
+    wake(*thread, [&](Word word) {
+      isStandIn = (word & kLive) == 0;
+      return isStandIn ? std::nullopt : std::optional(word ^ kWoken);
+    });
+    if (isStandIn) [[unlikely]] {
+      static_cast<StandIn*>(thread)->wakeUps->release();
+    }
     thread = next;
   }
 }

@@ -45,7 +45,8 @@ namespace weft::detail {
 
 class Dispatcher;
 
-// From the low end: 8 flags, 8 bits of signal count, 8 of thread class, 40 of generation.
+// From the low end: 8 flags, 8 bits of signal count, 8 of thread class, one more flag, and 39 bits
+// of generation.
 using Word = std::uint64_t;
 
 // The record holds a thread. Only a slot's claimant writes a word without this flag.
@@ -65,7 +66,9 @@ inline constexpr Word kHandoff = 128;
 inline constexpr Word kOneSignal = Word{1} << 8;
 inline constexpr Word kSignals = 0xff * kOneSignal;
 inline constexpr int kClassShift = 16;
-inline constexpr int kGenerationShift = 24;
+// A stop was requested of the token that the thread waits with. The thread clears it.
+inline constexpr Word kStopped = Word{1} << 24;
+inline constexpr int kGenerationShift = 25;
 
 // Equals no real word, so a thread suspended on it is always runnable.
 inline constexpr Word kRunnable = ~Word{0};

@@ -4,19 +4,22 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <stop_token>
 
 #include "weft/deadline.h"
 #include "weft/detail/export.h"
 
 namespace weft::detail {
 
+struct StandIn;
 struct Thread;
 
 // The threads that wait for one lock or condition, oldest first. User threads and plain kernel
 // threads mix freely. It allocates nothing, and all-zero bytes are an empty queue.
 //
-// A thread that is taken off the queue is woken exactly once. A wait that times out has taken
-// itself off, so no wake-up is spent on it; if it comes too late for that, it counts as woken.
+// A thread that is taken off the queue is woken exactly once. A wait that gives up, at its
+// deadline or at a stop, has taken itself off, so no wake-up is spent on it; if it comes too late
+// for that, it counts as woken.
 class WaitQueue {
  public:
   // A waiter's place in the queue, between enqueue() and wait().
@@ -24,6 +27,8 @@ class WaitQueue {
     Thread* thread;
     std::uint64_t wordAtEnqueue;
     Deadline deadline;
+    // Null if no stop can be requested.
+    const std::stop_token* stop;
   };
   enum class Position { kBack, kFront };
 
@@ -46,11 +51,17 @@ class WaitQueue {
   // Exact under the lock. Without it, it sees enqueues that happened before the call.
   std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
-  // Adds the caller, who holds the lock, and unlocks. wait() must follow.
-  Ticket enqueueAndUnlock(Deadline deadline, Position position = Position::kBack) noexcept;
+  // Adds the caller, who holds the lock, and unlocks. wait() must follow while `stop` exists.
+  Ticket enqueueAndUnlock(Deadline deadline, const std::stop_token& stop = {},
+                          Position position = Position::kBack) noexcept;
 
-  // Sleeps until woken (true) or the deadline (false).
-  bool wait(const Ticket& ticket) noexcept;
+  // Sleeps until woken (true), or until the deadline or a stop (false). If it gives up, it takes
+  // one off `*waiters` in the same hold of the lock in which it leaves the queue.
+  bool wait(const Ticket& ticket, std::uint32_t* waiters = nullptr) noexcept;
+
+  // These two take the lock themselves. The second is false if a waker has taken `standIn` off.
+  void addStandIn(StandIn& standIn) noexcept;
+  bool withdrawStandIn(StandIn& standIn) noexcept;
 
   // Takes up to `count` threads off the front, unlocks, and wakes them.
   void unlockAndWake(std::size_t count) noexcept;
@@ -59,10 +70,12 @@ class WaitQueue {
   static constexpr std::uint32_t kLocked = 1;
   static constexpr std::uint32_t kTimedWaiter = 2;
 
+  void insert(Thread& thread, Position position) noexcept;
+  bool holds(const Thread& thread) const noexcept;
   void remove(Thread& thread) noexcept;
   WEFT_API void awaitStragglers() const noexcept;
 
-  // kLocked, plus kTimedWaiter for each wait with a deadline, which may touch the queue even after
+  // kLocked, plus kTimedWaiter for each wait that can give up, which may touch the queue even after
   // it was woken. Only the lock's holder changes it.
   std::atomic<std::uint32_t> state_{0};
   std::atomic<std::uint32_t> size_{0};

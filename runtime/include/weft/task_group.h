@@ -1,0 +1,127 @@
+// Threads that cannot outlive a scope.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "weft/deadline.h"
+#include "weft/detail/export.h"
+#include "weft/detail/stop_callback.h"
+#include "weft/thread.h"
+#include "weft/wait_group.h"
+
+namespace weft {
+
+// Owns any number of threads, its *tasks*, which share one stop token. Declare it after the
+// variables that the tasks use, and they can use them by reference.
+//
+// The first exception that escapes a task stops the group, and join() throws it. Later ones are
+// dropped. So is a std::system_error of std::errc::operation_canceled once the group is stopped,
+// since that only reports the stop. A stop is a request: a task has to pass the token to its waits,
+// or look at it. A group that has been stopped stays so.
+//
+// User threads and plain kernel threads may own one. Its tasks may call spawn(), requestStop() and
+// stopToken(), and so may any other thread. Only the owner calls join().
+class TaskGroup {
+ public:
+  // A stop of `parent` stops this group too, but not the other way round.
+  WEFT_API explicit TaskGroup(const std::stop_token& parent = {});
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+
+  // Calls join(), and so may throw. If the scope is being left by an exception, it stops the tasks
+  // first, and drops their exceptions.
+  WEFT_API ~TaskGroup() noexcept(false);
+
+  // Starts `function` as createThreadOrWait() does, even if the group has been stopped. It takes
+  // the group's token as a `const std::stop_token&`, or takes nothing, and it returns void. One of
+  // up to 40 bytes needs no allocation.
+  template <typename Function>
+  void spawn(Function&& function, ThreadClass threadClass = kDefaultClass) {
+    running_.add();
+    try {
+      createThreadOrWait(Task<std::decay_t<Function>>(*this, std::forward<Function>(function)),
+                         threadClass);
+    } catch (...) {
+      running_.done();
+      throw;
+    }
+  }
+
+  // Waits for the tasks. At the deadline or a stop it stops the group, and goes on waiting. So
+  // however it ends, every task has ended, and its function and ThreadLocal values are destroyed.
+  //
+  // Throws the group's first exception, once. Otherwise it returns false if the group has been
+  // stopped, for whatever reason, and true if not. More tasks may be spawned afterwards.
+  WEFT_API bool join(Deadline deadline = {}, const std::stop_token& stop = {});
+
+  WEFT_API void requestStop() noexcept;
+  const std::stop_token& stopToken() const noexcept { return token_; }
+
+ private:
+  // What a task's thread runs. It destroys the function itself, because the function's captures
+  // have to be gone before join() can return.
+  template <typename Function>
+  class Task {
+   public:
+    template <typename Source>
+    Task(TaskGroup& group, Source&& function)
+        : group_(&group), function_(std::forward<Source>(function)) {}
+    Task(Task&& other) noexcept(std::is_nothrow_move_constructible_v<Function>)
+        : group_(other.group_), function_(std::move(other.function_)) {}
+    ~Task() {
+      if (group_ != nullptr) function_.~Function();
+    }
+
+    void operator()() noexcept {
+      try {
+        static_assert(std::is_void_v<decltype(call())>,
+                      "a task's result would be lost: store it through a reference, or throw");
+        call();
+      } catch (...) {
+        group_->fail();
+      }
+      function_.~Function();
+      std::exchange(group_, nullptr)->endTask();
+    }
+
+   private:
+    auto call() {
+      if constexpr (std::is_invocable_v<Function&, const std::stop_token&>) {
+        return function_(group_->token_);
+      } else {
+        return function_();
+      }
+    }
+
+    // Null once the function has been destroyed.
+    TaskGroup* group_;
+    union {
+      Function function_;
+    };
+  };
+
+  struct PassOnStop {
+    void operator()() const noexcept { source->request_stop(); }
+    std::stop_source* source;
+  };
+
+  // A task calls the first from the handler of its exception, and the second as its last act.
+  WEFT_API void fail() noexcept;
+  WEFT_API void endTask() noexcept;
+
+  std::stop_source source_;
+  const std::stop_token token_;
+  WaitGroup running_;
+  // Only the task that sets `hasFailed_` writes `error_`.
+  std::exception_ptr error_;
+  std::atomic<bool> hasFailed_{false};
+  // std::uncaught_exceptions() at construction.
+  const int exceptionsBefore_;
+  detail::StopCallback<PassOnStop> parentLink_;
+};
+
+}  // namespace weft
