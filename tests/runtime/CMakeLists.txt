@@ -4,7 +4,7 @@ weft_add_test(runtime_test
           lifecycle_test.cc locks_test.cc spin_advisor_test.cc stalls_test.cc statistics_test.cc
           stress_test.cc test_runtime.cc threads_test.cc trace_test.cc
   LIBRARIES weft weft_hosting weft_runtime_internals)
-target_sources(runtime_test PRIVATE cancellation_test.cc tasks_test.cc)
+target_sources(runtime_test PRIVATE asio_test.cc cancellation_test.cc tasks_test.cc)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(runtime_test PRIVATE WEFT_EMULATED)
 endif()

@@ -1,4 +1,4 @@
-// TaskGroup, firstOf(), select() and Promise.
+// TaskGroup, firstOf(), select(), Promise, and co_await of a Future.
 
 #include <future>
 #include <stdexcept>
@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "test_runtime.h"
+#include "weft/coroutine.h"
 
 namespace weft::test {
 namespace {
@@ -260,6 +261,42 @@ TEST_F(Tasks, APromiseDeliversAValueAnExceptionOrItsOwnEnd) {
   EXPECT_THROW(abandoned.get(), std::future_error);
   broken.setValue();
   EXPECT_TRUE(broken.getFuture().wait(0s));
+}
+
+// The least that a coroutine type needs. It starts at once, and frees itself at its end.
+struct Coroutine {
+  struct promise_type {  // NOLINT(readability-identifier-naming)
+    Coroutine get_return_object() { return {}; }
+    std::suspend_never initial_suspend() { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
+  };
+};
+
+Coroutine addOne(Future<int> input, Promise<int> output) {
+  try {
+    const int value = co_await input;
+    output.setValue(value + co_await async([] { return 1; }));
+  } catch (const std::future_error&) {
+    output.setValue(-1);
+  }
+}
+
+TEST_F(Tasks, ACoroutineAwaitsFuturesWithoutHoldingUpItsCaller) {
+  onThreads(1, 1, [](int) {
+    enum { kSetBefore, kSetAfter, kNeverSet };
+    for (const int when : {kSetBefore, kSetAfter, kNeverSet}) {
+      Promise<int> input;
+      Promise<int> output;
+      auto result = output.getFuture();
+      if (when == kSetBefore) input.setValue(41);
+      addOne(input.getFuture(), std::move(output));
+      if (when == kSetAfter) input.setValue(41);
+      input = {};
+      EXPECT_EQ(result.get(), when == kNeverSet ? -1 : 42);
+    }
+  });
 }
 
 // Selects and plain calls compete at both ends, some with deadlines. A lost wake-up hangs it.
