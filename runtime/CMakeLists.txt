@@ -20,6 +20,7 @@ target_link_libraries(weft_runtime_internals INTERFACE weft_runtime_headers weft
 
 add_library(weft_runtime OBJECT
   src/assembly/c_api.cc
+  src/assembly/c_io.cc
   src/assembly/run.cc
   src/assembly/runtime.cc
   src/assembly/settings.cc
@@ -41,8 +42,14 @@ add_library(weft_runtime OBJECT
   src/io/epoll_backend.cc
   src/io/inbox.cc
   src/io/io_waits.cc
+  src/io/socket_address.cc
   src/io/uring_backend.cc
   src/io/wait_ready.cc
+  src/net/name_lookup.cc
+  src/net/net_error.cc
+  src/net/resolve.cc
+  src/net/signal_set.cc
+  src/net/sockets.cc
   src/os/fork_registry.cc
   src/os/signal_stack.cc
   src/sched/core_meter.cc

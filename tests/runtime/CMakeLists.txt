@@ -9,7 +9,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(runtime_test PRIVATE WEFT_EMULATED)
 endif()
 
-weft_add_test(network_test SOURCES network_test.cc test_runtime.cc
+weft_add_test(network_test SOURCES c_api_cases.c network_test.cc test_runtime.cc
   LIBRARIES weft weft_runtime_internals ${CMAKE_DL_LIBS})
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(network_test PRIVATE WEFT_EMULATED)

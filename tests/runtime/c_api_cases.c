@@ -1,6 +1,12 @@
 #include "c_api_cases.h"
 
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "weft/c.h"
 
@@ -155,4 +161,94 @@ const char* checkConditionsInC(void) {
   weft_condition_destroy(&conditions.condition);
   weft_semaphore_destroy(&conditions.semaphore);
   return NULL;
+}
+
+enum { kAddressSize = 32 };
+
+static void describe(weft_descriptor socket, char text[kAddressSize]) {
+  struct sockaddr_in address = {0};
+  socklen_t size = sizeof address;
+  getsockname(weft_fd(socket), (struct sockaddr*)&address, &size);
+  snprintf(text, kAddressSize, "127.0.0.1:%d", ntohs(address.sin_port));
+}
+
+static void stopLater(void* stop) {
+  weft_sleep(kMillisecond);
+  weft_stop_source_request_stop(stop);
+}
+
+static const char* checkStreams(void) {
+  weft_descriptor listener, client, server;
+  char text[kAddressSize];
+  size_t count = 1;
+  CHECK(weft_dial(&client, "no port", WEFT_FOREVER, NULL) == EINVAL && weft_fd(client) == -1);
+  CHECK(strstr(weft_last_error(), "no port: the address is not HOST:PORT") != NULL);
+  CHECK(weft_read(client, text, 1, &count, 0, NULL) == EBADF && count == 0);
+  CHECK(weft_listen(&listener, "localhost:0", WEFT_FOREVER, NULL) == 0);
+  CHECK(weft_read_ahead(listener) == 0);
+  CHECK(weft_accept(listener, &server, kMillisecond, NULL) == ETIMEDOUT);
+  describe(listener, text);
+  CHECK(weft_dial(&client, text, WEFT_FOREVER, NULL) == 0);
+  CHECK(weft_accept(listener, &server, WEFT_FOREVER, NULL) == 0);
+
+  weft_stop_source* stop = weft_stop_source_create();
+  weft_thread stopper;
+  CHECK(weft_create(&stopper, stopLater, stop) == 0);
+  CHECK(weft_read(server, text, sizeof text, &count, WEFT_FOREVER, stop) == ECANCELED);
+  weft_stop_source_destroy(stop);
+  CHECK(weft_join(stopper, WEFT_FOREVER) == 0);
+
+  const struct iovec parts[] = {{"he", 2}, {"llo", 3}};
+  CHECK(weft_write_parts(client, parts, 2, &count, WEFT_FOREVER, NULL) == 0 && count == 5);
+  CHECK(weft_read(server, text, sizeof text, &count, WEFT_FOREVER, NULL) == 0);
+  CHECK(count == 5 && memcmp(text, "hello", 5) == 0);
+  CHECK(weft_close(client) == 0);
+  CHECK(weft_read(server, text, sizeof text, &count, WEFT_FOREVER, NULL) == 0 && count == 0);
+  CHECK(weft_close(server) == 0 && weft_close(listener) == 0);
+  return NULL;
+}
+
+static const char* checkDatagrams(void) {
+  weft_descriptor client, server;
+  weft_socket_address sender;
+  char text[kAddressSize];
+  size_t count = 0;
+  CHECK(weft_listen_datagrams(&server, "127.0.0.1:0", WEFT_FOREVER, NULL) == 0);
+  describe(server, text);
+  CHECK(weft_dial_datagrams(&client, text, WEFT_FOREVER, NULL) == 0);
+  CHECK(weft_write(client, "ping", 4, NULL, WEFT_FOREVER, NULL) == 0);
+  CHECK(weft_receive_from(server, text, 2, &count, &sender, WEFT_FOREVER, NULL) == EMSGSIZE);
+  CHECK(count == 2 && weft_send_to(server, text, count, &sender, WEFT_FOREVER, NULL) == 0);
+  CHECK(weft_read(client, text, sizeof text, &count, WEFT_FOREVER, NULL) == 0);
+  CHECK(count == 2 && memcmp(text, "pi", 2) == 0);
+  CHECK(weft_close(server) == 0 && weft_close(client) == 0);
+  return NULL;
+}
+
+static const char* checkOtherWaits(void) {
+  int ends[2];
+  weft_descriptor writeEnd;
+  CHECK(pipe(ends) == 0 && weft_adopt(&writeEnd, ends[1]) == 0 && weft_fd(writeEnd) == ends[1]);
+  struct pollfd wanted = {ends[0], POLLIN, 0};
+  CHECK(weft_wait_ready(&wanted, 1, kMillisecond, NULL) == ETIMEDOUT);
+  CHECK(weft_close(writeEnd) == 0);
+  CHECK(weft_wait_ready(&wanted, 1, WEFT_FOREVER, NULL) == 0 && wanted.revents == POLLHUP);
+  close(ends[0]);
+
+  const int signals[] = {SIGUSR1, SIGKILL};
+  weft_signal_set *set, *second;
+  int number = 0;
+  CHECK(weft_signal_set_create(&set, signals, 2) == EINVAL);
+  CHECK(weft_signal_set_create(&set, signals, 1) == 0);
+  CHECK(weft_signal_set_create(&second, signals, 1) == EBUSY);
+  raise(SIGUSR1);
+  CHECK(weft_signal_set_wait(set, &number, WEFT_FOREVER, NULL) == 0 && number == SIGUSR1);
+  weft_signal_set_destroy(set);
+  return NULL;
+}
+
+const char* checkIoInC(void) {
+  const char* failure = checkStreams();
+  if (failure == NULL) failure = checkDatagrams();
+  return failure != NULL ? failure : checkOtherWaits();
 }

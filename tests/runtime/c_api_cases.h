@@ -9,6 +9,7 @@ const char* checkLifecycleInC(void);
 const char* checkThreadsInC(void);
 const char* checkLocksInC(void);
 const char* checkConditionsInC(void);
+const char* checkIoInC(void);
 
 #ifdef __cplusplus
 }

@@ -131,6 +131,81 @@ WEFT_API void weft_wait_group_done(weft_wait_group* group);
 WEFT_API int weft_wait_group_wait(weft_wait_group* group, int64_t timeout);
 WEFT_API void weft_wait_group_destroy(weft_wait_group* group);
 
+/* ---- I/O ----
+ * A call that may wait takes a timeout, and a stop source or null. It gives ECANCELED once that has
+ * been asked to stop, and EINVAL if it has to wait and no runtime is running. A `count` is set
+ * after an error too, and may be null for a write. */
+
+struct iovec;
+struct pollfd;
+
+/* Ends the I/O calls that it is passed to, from any thread. Create gives null if out of memory. No
+ * call may be using one that is destroyed. */
+typedef struct weft_stop_source weft_stop_source;
+WEFT_API weft_stop_source* weft_stop_source_create(void);
+WEFT_API void weft_stop_source_request_stop(weft_stop_source* stop);
+WEFT_API void weft_stop_source_destroy(weft_stop_source* stop);
+
+/* Stands for a weft::Descriptor, and may be copied as a file descriptor's number may. All zero is
+ * none, which the functions that make one leave after an error. Close each exactly once. */
+typedef struct weft_descriptor {
+  void* opaque;
+} weft_descriptor;
+
+/* Takes `fd` over, or closes it on failure. */
+WEFT_API int weft_adopt(weft_descriptor* descriptor, int fd);
+/* The number, for calls such as getsockname(); -1 for none. */
+WEFT_API int weft_fd(weft_descriptor descriptor);
+WEFT_API int weft_read_ahead(weft_descriptor descriptor);
+WEFT_API int weft_close(weft_descriptor descriptor);
+
+/* weft/net.h lists the forms of `address`. These give EINVAL for any other, ENXIO if no host has
+ * the name, and EAGAIN if the name service gave no answer. weft_last_error() explains every
+ * failure. */
+WEFT_API int weft_listen(weft_descriptor* listener, const char* address, int64_t timeout,
+                         const weft_stop_source* stop);
+WEFT_API int weft_dial(weft_descriptor* connection, const char* address, int64_t timeout,
+                       const weft_stop_source* stop);
+WEFT_API int weft_listen_datagrams(weft_descriptor* socket, const char* address, int64_t timeout,
+                                   const weft_stop_source* stop);
+WEFT_API int weft_dial_datagrams(weft_descriptor* socket, const char* address, int64_t timeout,
+                                 const weft_stop_source* stop);
+WEFT_API int weft_accept(weft_descriptor listener, weft_descriptor* connection, int64_t timeout,
+                         const weft_stop_source* stop);
+
+/* A count of 0 without an error is the end of the stream. */
+WEFT_API int weft_read(weft_descriptor descriptor, void* buffer, size_t size, size_t* count,
+                       int64_t timeout, const weft_stop_source* stop);
+WEFT_API int weft_write(weft_descriptor descriptor, const void* data, size_t size, size_t* count,
+                        int64_t timeout, const weft_stop_source* stop);
+WEFT_API int weft_write_parts(weft_descriptor descriptor, const struct iovec* parts,
+                              size_t partCount, size_t* count, int64_t timeout,
+                              const weft_stop_source* stop);
+
+/* The first `size` bytes of `storage` are a struct sockaddr of some family. */
+typedef struct weft_socket_address {
+  uint64_t storage[16];
+  uint32_t size;
+} weft_socket_address;
+/* EMSGSIZE if the datagram was cut to fit. */
+WEFT_API int weft_receive_from(weft_descriptor socket, void* buffer, size_t size, size_t* count,
+                               weft_socket_address* sender, int64_t timeout,
+                               const weft_stop_source* stop);
+WEFT_API int weft_send_to(weft_descriptor socket, const void* data, size_t size,
+                          const weft_socket_address* receiver, int64_t timeout,
+                          const weft_stop_source* stop);
+
+/* Gives 0 once at least one `revents` is set. */
+WEFT_API int weft_wait_ready(struct pollfd* descriptors, size_t descriptorCount, int64_t timeout,
+                             const weft_stop_source* stop);
+
+/* Create gives EINVAL for a signal that cannot be caught, and EBUSY if another set has it. */
+typedef struct weft_signal_set weft_signal_set;
+WEFT_API int weft_signal_set_create(weft_signal_set** set, const int* signals, size_t signalCount);
+WEFT_API int weft_signal_set_wait(weft_signal_set* set, int* number, int64_t timeout,
+                                  const weft_stop_source* stop);
+WEFT_API void weft_signal_set_destroy(weft_signal_set* set);
+
 #ifdef __cplusplus
 }
 #endif

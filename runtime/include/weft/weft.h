@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weft/blocking_call.h"
+#include "weft/buffered_reader.h"
 #include "weft/channel.h"
 #include "weft/condition_variable.h"
 #include "weft/config.h"
@@ -11,12 +12,14 @@
 #include "weft/future.h"
 #include "weft/io.h"
 #include "weft/mutex.h"
+#include "weft/net.h"
 #include "weft/policies.h"
 #include "weft/promise.h"
 #include "weft/runtime.h"
 #include "weft/select.h"
 #include "weft/semaphore.h"
 #include "weft/shared_mutex.h"
+#include "weft/signal_set.h"
 #include "weft/spin_lock.h"
 #include "weft/statistics.h"
 #include "weft/task_group.h"

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "assembly/c_errors.h"
 #include "io/blocking_calls.h"
 #include "weft/c.h"
 #include "weft/weft.h"
@@ -11,6 +12,8 @@
 namespace {
 
 using std::chrono::nanoseconds;
+using weft::detail::fail;
+using weft::detail::guarded;
 
 static_assert(WEFT_EXCLUSIVE_CLASS == weft::kExclusiveClass &&
               WEFT_BACKGROUND_CLASS == weft::kBackgroundClass);
@@ -20,31 +23,6 @@ std::atomic<weft::Runtime*> startedRuntime{nullptr};
 std::string& lastError() {
   static const weft::ThreadLocal<std::string> message;
   return *message;
-}
-
-int fail(int number, const char* message) noexcept {
-  try {
-    lastError() = message;
-  } catch (const std::bad_alloc&) {
-    // The number still says what went wrong.
-  }
-  return number;
-}
-
-// Turns what `call` throws into an errno value; `misuse` stands for a plain std::logic_error.
-template <typename Call>
-int guarded(Call call, int misuse = EINVAL) noexcept {
-  try {
-    return call();
-  } catch (const std::invalid_argument& error) {
-    return fail(EINVAL, error.what());
-  } catch (const std::logic_error& error) {
-    return fail(misuse, error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(ENOMEM, "out of memory");
-  } catch (const std::exception& error) {
-    return fail(EIO, error.what());
-  }
 }
 
 template <typename Object, typename Storage>
@@ -65,6 +43,15 @@ int unlessTimedOut(bool succeeded) { return succeeded ? 0 : ETIMEDOUT; }
 int unlessBusy(bool succeeded) { return succeeded ? 0 : EBUSY; }
 
 }  // namespace
+
+int weft::detail::fail(int number, const char* message) noexcept {
+  try {
+    lastError() = message;
+  } catch (const std::bad_alloc&) {
+    // The number still says what went wrong.
+  }
+  return number;
+}
 
 int weft_start() {
   return guarded(

@@ -6,11 +6,16 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <climits>
 #include <memory>
+#include <mutex>
 #include <new>
 
 #include "io/inbox.h"
 #include "io/io_waits.h"
+#include "os/fork_registry.h"
 #include "weft/blocking_call.h"
 #include "weft/statistics.h"
 #include "weft/thread.h"
@@ -31,6 +36,13 @@ constexpr int kLongestStreak = 16;
 // wait. Batching would save next to nothing on the first, and slow the second to one call a pass.
 constexpr std::size_t kLargestBatched = std::size_t{16} * 1024;
 constexpr int kLongestBatchedStreak = 3;
+
+// Parts of up to this size in all are copied together, since send() costs less than sendmsg() and
+// can join a batch.
+constexpr std::size_t kLargestCopied = 1024;
+
+// A Unix socket gives no edge when its peer's queue has room again, so it is tried this often.
+constexpr auto kUnixRetryInterval = 1ms;
 
 std::error_code errorOf(long result) {
   return {result < 0 ? static_cast<int>(-result) : 0, std::system_category()};
@@ -58,13 +70,29 @@ IoResult<long> retry(IoState* state, Awaited awaited, Deadline deadline,
   }
 }
 
+// As retry(), for a call that returns -ENOBUFS if the peer is a Unix socket whose queue is full.
+template <typename Call>
+IoResult<long> retryForPeersRoom(IoState* state, bool isUnix, Deadline deadline,
+                                 const std::stop_token& stop, Call call) {
+  for (;;) {
+    const IoResult<long> result = retry(state, Awaited::kRoom, deadline, stop, call);
+    if (!isUnix || result.error != std::errc::no_buffer_space) return result;
+    if (deadline.hasPassed()) return {0, std::make_error_code(std::errc::timed_out)};
+    sleep(std::min(Deadline(kUnixRetryInterval).time(), deadline.time()));
+  }
+}
+
 // Regular files are always "ready", yet may block. So try the page cache, then use a helper.
-long transferFile(decltype(&::preadv2) transfer, int fd, const void* bytes, std::size_t size) {
-  const iovec part{const_cast<void*>(bytes), size};
-  const long result = outcome(transfer(fd, &part, 1, -1, RWF_NOWAIT));
+long transferFile(decltype(&::preadv2) transfer, int fd, const iovec* parts, int count) {
+  const long result = outcome(transfer(fd, parts, count, -1, RWF_NOWAIT));
   // Linux 5.9 and 5.10 may return 0 where they should refuse.
   if (result > 0) return result;
-  return runBlocking([&] { return outcome(transfer(fd, &part, 1, -1, 0)); });
+  return runBlocking([&] { return outcome(transfer(fd, parts, count, -1, 0)); });
+}
+
+long transferFile(decltype(&::preadv2) transfer, int fd, const void* bytes, std::size_t size) {
+  const iovec part{const_cast<void*>(bytes), size};
+  return transferFile(transfer, fd, &part, 1);
 }
 
 long transferSocket(IoState& state, bool isSend, const void* bytes, std::size_t size) {
@@ -87,6 +115,37 @@ long writeOnce(IoState& state, std::span<const std::byte> data) {
     return transferFile(::pwritev2, state.fd, data.data(), data.size());
   if (state.kind == Kind::kOther) return outcome(::write(state.fd, data.data(), data.size()));
   return transferSocket(state, true, data.data(), data.size());
+}
+
+long writeOnce(IoState& state, std::span<const ConstBuffer> parts) {
+  static_assert(sizeof(ConstBuffer) == sizeof(iovec) && std::is_standard_layout_v<ConstBuffer>);
+  const auto* const first = reinterpret_cast<const iovec*>(parts.data());
+  const int count = static_cast<int>(std::min<std::size_t>(parts.size(), IOV_MAX));
+  if (state.kind == Kind::kFile) return transferFile(::pwritev2, state.fd, first, count);
+  if (state.kind == Kind::kOther) return outcome(::writev(state.fd, first, count));
+  if (state.kind == Kind::kDatagram && parts.size() > IOV_MAX) return -EMSGSIZE;
+  const msghdr message{.msg_iov = const_cast<iovec*>(first),
+                       .msg_iovlen = static_cast<std::size_t>(count)};
+  return outcome(::sendmsg(state.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+// Calls `writeAll()` while no other thread writes to the descriptor.
+template <typename WriteAll>
+IoResult<std::size_t> inWritersTurn(IoState* state, Deadline deadline, const std::stop_token& stop,
+                                    WriteAll writeAll) {
+  if (state == nullptr) return {0, errorOf(-EBADF)};
+  // The kernel keeps a datagram whole.
+  if (state->kind == Kind::kDatagram) return writeAll();
+  if (!state->writing.try_lock()) [[unlikely]] {
+    // The holder may have stayed in the parent.
+    if (state->epoch != detail::processEpoch.load(std::memory_order_relaxed)) return writeAll();
+    if (!state->writing.try_lock_until(deadline, stop)) {
+      return {0, std::make_error_code(stop.stop_requested() ? std::errc::operation_canceled
+                                                            : std::errc::timed_out)};
+    }
+  }
+  const std::lock_guard turn(state->writing, std::adopt_lock);
+  return writeAll();
 }
 
 // This spares the call that would only find a TCP socket empty. It also makes a connection wait
@@ -140,11 +199,23 @@ int socketOption(int fd, int name) {
 Kind kindOf(int fd, const struct stat& status) {
   if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) return Kind::kFile;
   if (!S_ISSOCK(status.st_mode)) return Kind::kOther;
+  if (socketOption(fd, SO_TYPE) != SOCK_STREAM) return Kind::kDatagram;
   const int domain = socketOption(fd, SO_DOMAIN);
-  const bool tcp = (domain == AF_INET || domain == AF_INET6) &&
-                   socketOption(fd, SO_TYPE) == SOCK_STREAM &&
-                   socketOption(fd, SO_PROTOCOL) == IPPROTO_TCP;
-  return tcp ? Kind::kTcp : Kind::kSocket;
+  const bool tcp =
+      (domain == AF_INET || domain == AF_INET6) && socketOption(fd, SO_PROTOCOL) == IPPROTO_TCP;
+  return tcp ? Kind::kTcp : Kind::kStream;
+}
+
+bool isStreamSocket(const IoState& state) {
+  return state.kind == Kind::kTcp || state.kind == Kind::kStream;
+}
+
+IoResult<SocketAddress> addressOf(int fd, decltype(&::getsockname) ask) {
+  sockaddr_storage storage{};
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  if (ask(fd, address, &size) != 0) return {{}, errorOf(-errno)};
+  return {{address, size}};
 }
 
 std::error_code addInbox(IoState& state, bool isListener) try {
@@ -188,16 +259,15 @@ IoResult<Descriptor> Descriptor::socket(int domain, int type, int protocol) {
 
 int Descriptor::fd() const noexcept { return state_ != nullptr ? state_->fd : -1; }
 
+IoResult<SocketAddress> Descriptor::localAddress() const { return addressOf(fd(), ::getsockname); }
+IoResult<SocketAddress> Descriptor::peerAddress() const { return addressOf(fd(), ::getpeername); }
+
 std::error_code Descriptor::readAhead() {
   if (state_ == nullptr) return errorOf(-EBADF);
   if (state_->kind != Kind::kTcp) return errorOf(-EOPNOTSUPP);
   if (state_->inbox) return {};
   const bool isListener = socketOption(fd(), SO_ACCEPTCONN) == 1;
-  sockaddr_storage peer{};
-  socklen_t size = sizeof peer;
-  if (!isListener && ::getpeername(fd(), reinterpret_cast<sockaddr*>(&peer), &size) != 0) {
-    return errorOf(-errno);
-  }
+  if (const auto error = isListener ? std::error_code() : peerAddress().error) return error;
   return addInbox(*state_, isListener);
 }
 
@@ -212,15 +282,74 @@ IoResult<std::size_t> Descriptor::read(std::span<std::byte> buffer, Deadline dea
 
 IoResult<std::size_t> Descriptor::write(std::span<const std::byte> data, Deadline deadline,
                                         const std::stop_token& stop) {
-  std::size_t written = 0;
-  do {
-    const auto [count, error] = retry(state_, Awaited::kRoom, deadline, stop, [&](std::uint64_t) {
-      return writeOnce(*state_, data.subspan(written));
-    });
-    if (error) return {written, error};
-    written += count;
-  } while (written < data.size());
-  return {written};
+  return inWritersTurn(state_, deadline, stop, [&]() -> IoResult<std::size_t> {
+    std::size_t written = 0;
+    do {
+      const auto [count, error] = retry(state_, Awaited::kRoom, deadline, stop, [&](std::uint64_t) {
+        return writeOnce(*state_, data.subspan(written));
+      });
+      if (error) return {written, error};
+      written += count;
+    } while (written < data.size());
+    return {written};
+  });
+}
+
+IoResult<std::size_t> Descriptor::writeParts(std::span<const ConstBuffer> parts, Deadline deadline,
+                                             const std::stop_token& stop) {
+  std::size_t size = 0;
+  for (const ConstBuffer& part : parts) size += part.bytes().size();
+  if (size <= kLargestCopied) {
+    std::array<std::byte, kLargestCopied> joined;
+    auto* end = joined.data();
+    for (const ConstBuffer& part : parts) end = std::ranges::copy(part.bytes(), end).out;
+    return write(std::span(joined).first(size), deadline, stop);
+  }
+  return inWritersTurn(state_, deadline, stop, [&]() -> IoResult<std::size_t> {
+    // `offset` bytes from the start of `parts` have been written.
+    for (std::size_t written = 0, offset = 0; written < size;) {
+      for (; offset >= parts.front().bytes().size(); parts = parts.subspan(1)) {
+        offset -= parts.front().bytes().size();
+      }
+      const auto [count, error] = retry(state_, Awaited::kRoom, deadline, stop, [&](std::uint64_t) {
+        return offset == 0 ? writeOnce(*state_, parts)
+                           : writeOnce(*state_, parts.front().bytes().subspan(offset));
+      });
+      if (error) return {written, error};
+      written += count;
+      offset += count;
+    }
+    return {size};
+  });
+}
+
+IoResult<std::size_t> Descriptor::receiveFrom(std::span<std::byte> buffer, SocketAddress& sender,
+                                              Deadline deadline, const std::stop_token& stop) {
+  sockaddr_storage address{};
+  iovec part{buffer.data(), buffer.size()};
+  msghdr message{
+      .msg_name = &address, .msg_namelen = sizeof address, .msg_iov = &part, .msg_iovlen = 1};
+  const auto [count, error] = retry(state_, Awaited::kInput, deadline, stop, [&](std::uint64_t) {
+    return isStreamSocket(*state_) ? -EOPNOTSUPP : outcome(::recvmsg(fd(), &message, MSG_DONTWAIT));
+  });
+  if (error) return {0, error};
+  sender = {reinterpret_cast<sockaddr*>(&address), message.msg_namelen};
+  return {static_cast<std::size_t>(count),
+          errorOf((message.msg_flags & MSG_TRUNC) != 0 ? -EMSGSIZE : 0)};
+}
+
+IoResult<std::size_t> Descriptor::sendTo(ConstBuffer datagram, const SocketAddress& receiver,
+                                         Deadline deadline, const std::stop_token& stop) {
+  const bool isUnix = receiver.family() == AF_UNIX;
+  const auto attempt = [&](std::uint64_t) -> long {
+    if (isStreamSocket(*state_)) return -EOPNOTSUPP;
+    const long result =
+        outcome(::sendto(fd(), datagram.bytes().data(), datagram.bytes().size(),
+                         MSG_DONTWAIT | MSG_NOSIGNAL, receiver.data(), receiver.size()));
+    return isUnix && result == -EAGAIN ? -ENOBUFS : result;
+  };
+  const auto [count, error] = retryForPeersRoom(state_, isUnix, deadline, stop, attempt);
+  return {static_cast<std::size_t>(count), error};
 }
 
 IoResult<Descriptor> Descriptor::accept(Deadline deadline, const std::stop_token& stop) {
@@ -241,13 +370,9 @@ std::error_code Descriptor::connect(const sockaddr* address, socklen_t length, D
     if (result == -EAGAIN) return -ENOBUFS;
     return result == -EINPROGRESS || result == -EALREADY ? -EAGAIN : result;
   };
-  for (;;) {
-    const std::error_code error = retry(state_, Awaited::kRoom, deadline, stop, attempt).error;
-    // A Unix socket whose listener has a full queue gives no edge when there is room.
-    if (error != std::errc::no_buffer_space || address->sa_family != AF_UNIX) return error;
-    if (deadline.hasPassed()) return std::make_error_code(std::errc::timed_out);
-    sleep(std::min(Deadline(1ms).time(), deadline.time()));
-  }
+  const bool isUnix =
+      address != nullptr && length >= sizeof(sa_family_t) && address->sa_family == AF_UNIX;
+  return retryForPeersRoom(state_, isUnix, deadline, stop, attempt).error;
 }
 
 std::error_code Descriptor::waitReadable(Deadline deadline, const std::stop_token& stop) {

@@ -23,6 +23,7 @@
 
 #include "os/kernel_wait.h"
 #include "weft/detail/wait_queue.h"
+#include "weft/mutex.h"
 
 namespace weft::detail {
 
@@ -33,7 +34,8 @@ class IoBackend;
 // the cores that poll it all touch it. It is reused but never freed, so a late edge is at worst a
 // spurious one.
 struct alignas(kCacheLine) IoState {
-  enum class Kind : std::uint8_t { kTcp, kSocket, kFile, kOther };
+  // kStream is any other stream socket, and kDatagram any socket that keeps messages apart.
+  enum class Kind : std::uint8_t { kTcp, kStream, kDatagram, kFile, kOther };
 
   // These are the same numbers in poll(), epoll and io_uring.
   static constexpr std::uint32_t kEvents = POLLIN | POLLOUT | POLLRDHUP;
@@ -69,6 +71,8 @@ struct alignas(kCacheLine) IoState {
   std::atomic<bool> hasWaitedToWrite{false};
   // Null unless the owner has asked for reading ahead.
   std::shared_ptr<Inbox> inbox;
+  // A thread holds it for the whole of a write, which may take many calls and waits.
+  Mutex writing;
 
   // These are for the core whose own set it is armed in, under that back end's mutex.
   boost::intrusive::list_member_hook<> hook;

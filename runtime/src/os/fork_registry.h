@@ -18,6 +18,8 @@ enum class ForkStep {
   kThreadRecords,
   // Starts an empty list of free descriptor states.
   kIoStates,
+  // Forgets the name lookups that were under way.
+  kLookups,
   // Makes the thread that forked a plain kernel thread.
   kForkingThread,
   // Hides the parent's runtime from the child's calls.
