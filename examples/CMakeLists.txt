@@ -13,4 +13,5 @@ endif()
 add_executable(echo_server echo_server.cc)
 target_link_libraries(echo_server PRIVATE Weft::weft)
 
+add_subdirectory(gateway)
 add_subdirectory(replicated_store)

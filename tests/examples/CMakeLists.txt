@@ -3,3 +3,9 @@ weft_add_test(replicated_store_test SOURCES replicated_store_test.cc
 target_include_directories(replicated_store_test PRIVATE ..)
 target_compile_options(replicated_store_test PRIVATE -O0)
 add_dependencies(replicated_store_test replicated_store)
+
+if(TARGET gateway)
+  weft_add_test(gateway_test SOURCES gateway_test.cc LIBRARIES weft_fixtures)
+  target_compile_options(gateway_test PRIVATE -O0)
+  add_dependencies(gateway_test gateway)
+endif()

@@ -1,0 +1,7 @@
+find_library(WEFT_HIREDIS hiredis)
+if(WEFT_HIREDIS)
+  add_executable(gateway gateway.cc)
+  target_link_libraries(gateway PRIVATE Weft::weft Weft::clients ${WEFT_HIREDIS})
+else()
+  message(STATUS "hiredis is not installed, so the example gateway will not be built")
+endif()

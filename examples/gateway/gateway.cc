@@ -1,0 +1,148 @@
+// A gateway that builds each reply from three memcached servers and a Redis, within a deadline.
+// docs/tutorial.md explains it.
+
+#include <hiredis/hiredis.h>
+#include <weft/clients.h>
+#include <weft/weft.h>
+
+#include <array>
+#include <iostream>
+
+using namespace std::chrono_literals;
+using Connection = weft::BufferedReader<weft::Descriptor>;
+using Stop = const std::stop_token&;
+template <typename Object>
+using Owned = std::unique_ptr<Object, void (*)(Object*)>;
+
+// A server, and the connections to it that no request is using.
+template <typename Link>
+struct Backend {
+  std::optional<Link> takeIdle() {
+    const std::lock_guard lock(mutex);
+    std::optional<Link> link;
+    if (!idle.empty()) link.emplace(std::move(idle.back())), idle.pop_back();
+    return link;
+  }
+  void putBack(Link link) {
+    const std::lock_guard lock(mutex);
+    idle.push_back(std::move(link));
+  }
+
+  std::string address;
+  weft::Mutex mutex;
+  std::vector<Link> idle;
+};
+
+struct Gateway {
+  // After a failure or a stop the reply may still come, so that connection is not put back.
+  std::string get(int server, const std::string& key, weft::Deadline deadline, Stop stop) {
+    auto link = caches[server].takeIdle();
+    if (!link)
+      link.emplace(weft::dial(caches[server].address, deadline, stop).orThrow("memcached"),
+                   1 << 20);
+    link->stream().writeParts({"mg ", key, " v\r\n"}, deadline, stop).orThrow("memcached");
+    const std::string status(link->readUntil("\r\n", deadline, stop).orThrow("memcached"));
+    std::string value;
+    if (status.starts_with("VA ")) {
+      value = link->readExactly(std::stoul(status.substr(3)), deadline, stop).orThrow("memcached");
+      link->readUntil("\r\n", deadline, stop).orThrow("memcached");
+    } else if (status != "EN") {
+      throw std::runtime_error("memcached: " + status);
+    }
+    caches[server].putBack(std::move(*link));
+    return value;
+  }
+
+  // These are hiredis's ordinary blocking calls. They hold up only this user thread.
+  long long countView(const std::string& key, weft::Deadline deadline, Stop stop) {
+    auto link = redis.takeIdle();
+    const weft::WaitLimit limit(deadline, stop);
+    if (!link) {
+      const std::size_t colon = redis.address.rfind(':');
+      const int port = std::stoi(redis.address.substr(colon + 1));
+      link.emplace(redisConnect(redis.address.substr(0, colon).c_str(), port), redisFree);
+    }
+    const Owned<void> owner(redisCommand(link->get(), "INCR views:%s", key.c_str()),
+                            freeReplyObject);
+    const auto* reply = static_cast<redisReply*>(owner.get());
+    if (reply == nullptr || reply->type != REDIS_REPLY_INTEGER) {
+      throw std::runtime_error("Redis: " + std::string(reply ? reply->str : (*link)->errstr));
+    }
+    redis.putBack(std::move(*link));
+    return reply->integer;
+  }
+
+  std::string answer(const std::string& key) try {
+    const weft::Deadline deadline = timeout;
+    std::array<std::string, 3> parts;
+    long long views = 0;
+    weft::TaskGroup tasks;  // The first task to throw stops the others.
+    tasks.spawn([&](Stop stop) { views = countView(key, deadline, stop); });
+    for (int part = 0; part < 3; ++part) {
+      tasks.spawn([&, part](Stop stop) {
+        const auto ask = [&](int attempt, Stop hasLost) {
+          return std::optional(
+              get((part + attempt) % 3, key + ':' + std::to_string(part), deadline, hasLost));
+        };
+        parts[part] = *weft::firstOf(2, ask, hedgeDelay, deadline, stop);
+      });
+    }
+    tasks.join();
+    const std::string page = parts[0] + parts[1] + parts[2];
+    return "VALUE " + key + ' ' + std::to_string(views) + ' ' + std::to_string(page.size()) +
+           "\r\n" + page + "\r\nEND\r\n";
+  } catch (const std::exception& error) {
+    return "SERVER_ERROR " + std::string(error.what()) + "\r\n";
+  }
+
+  // Draining ends only the wait for the next request.
+  void serve(Connection client, Stop draining) {
+    while (const auto line = client.readUntil("\r\n", {}, draining)) {
+      const std::string key(line.value.starts_with("get ") ? line.value.substr(4) : "");
+      const bool isValid = !key.empty() && key.size() <= 200 &&
+                           std::ranges::none_of(key, [](unsigned char c) { return c <= ' '; });
+      if (!client.stream().writeParts({isValid ? answer(key) : "ERROR\r\n"}, 5s)) return;
+    }
+  }
+
+  Backend<Owned<redisContext>> redis;
+  std::array<Backend<Connection>, 3> caches;
+  std::chrono::milliseconds timeout, hedgeDelay;
+};
+
+void listenUntilSignalled(Gateway& gateway, const char* address) {
+  weft::SignalSet signals{SIGTERM, SIGINT};
+  weft::TaskGroup tasks;  // Its destructor waits for the connections to drain.
+  auto listener = weft::listen(address).orThrow(address);
+  std::ignore = listener.readAhead();
+  std::cout << listener.localAddress().value.port() << std::endl;
+  tasks.spawn([&](Stop stop) {
+    if (signals.wait({}, stop)) tasks.requestStop();
+  });
+  while (!tasks.stopToken().stop_requested()) {
+    if (auto client = listener.accept({}, tasks.stopToken())) {
+      tasks.spawn([&, socket = std::move(client.value)](Stop draining) mutable {
+        gateway.serve(Connection(std::move(socket), 1024), draining);
+      });
+    } else {
+      weft::sleep(100ms, tasks.stopToken());  // Out of descriptors, until a client leaves.
+    }
+  }
+}
+
+int main(int argc, char** argv) try {
+  if (argc < 6 || argc > 8) {
+    throw std::invalid_argument(
+        "give LISTEN REDIS MEMCACHED MEMCACHED MEMCACHED, each as HOST:PORT, and perhaps "
+        "DEADLINE_MS and HEDGE_MS");
+  }
+  const auto time = [&](int at, int unset) {
+    return 1ms * (at < argc ? std::stoi(argv[at]) : unset);
+  };
+  Gateway gateway{{argv[2]}, {{{argv[3]}, {argv[4]}, {argv[5]}}}, time(6, 100), time(7, 5)};
+  std::signal(SIGPIPE, SIG_IGN);  // hiredis would raise it when Redis goes away.
+  weft::run([&] { listenUntilSignalled(gateway, argv[1]); });
+} catch (const std::exception& error) {
+  std::cerr << "gateway: " << error.what() << '\n';
+  return 1;
+}
