@@ -1,7 +1,11 @@
 # find_package(Weft) gives Weft::weft (static), Weft::shared, Weft::clients and
-# Weft::policy_conformance.
+# Weft::policy_conformance, and Weft::tls if Weft was built with OpenSSL.
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
+# Only Weft::tls needs it. If a project links that without it, CMake names what is missing.
+if(NOT TARGET OpenSSL::SSL)
+  find_package(OpenSSL 3 QUIET)
+endif()
 
 # The static library needs Boost.Context's two functions and none of its headers. The archive comes
 # first, so that a switch of threads is a direct call.

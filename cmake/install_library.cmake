@@ -21,6 +21,14 @@ function(weft_install_library component folder)
           DESTINATION ${folder} ${options} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(DIRECTORY arbiter/include/weft policies/include/weft runtime/include/weft
                     integrations/clients/include/weft TYPE INCLUDE ${options})
+  if(TARGET weft_tls)
+    install(TARGETS weft_tls EXPORT ${component} DESTINATION ${folder} ${options}
+            INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(DIRECTORY tls/include/weft TYPE INCLUDE ${options})
+    configure_file(cmake/weft-tls.pc.in pkgconfig/${component}/weft-tls.pc @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/pkgconfig/${component}/weft-tls.pc
+            DESTINATION ${folder}/pkgconfig ${options})
+  endif()
   install(FILES runtime/gdb/weft_gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft ${options})
   install(EXPORT ${component} FILE WeftTargets.cmake NAMESPACE Weft::
           DESTINATION ${folder}/cmake/Weft ${options})

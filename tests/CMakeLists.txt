@@ -37,6 +37,7 @@ add_subdirectory(support)
 add_subdirectory(runtime)
 add_subdirectory(policies)
 add_subdirectory(clients)
+add_subdirectory(tls)
 
 if(WEFT_BUILD_TOOLS)
   add_subdirectory(bench)

@@ -42,6 +42,7 @@ def check_source(language, text, folder):
         return
     suite = "-lweft_policy_conformance" if "policy_conformance.h" in text else ""
     packages = "weft-clients" if "weft/clients.h" in text else "weft"
+    packages += " weft-tls" if "weft/tls.h" in text else ""
     shell(f"{command} {suite} $(pkg-config --libs {packages}) -o app; timeout 60 ./app", folder)
 
 
