@@ -5,7 +5,6 @@
 #include <weft/clients.h>
 #include <weft/weft.h>
 
-#include <array>
 #include <iostream>
 
 using namespace std::chrono_literals;
@@ -17,11 +16,13 @@ using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 // A server, and the connections to it that no request is using.
 template <typename Link>
 struct Backend {
-  std::optional<Link> takeIdle() {
-    const std::lock_guard lock(mutex);
-    std::optional<Link> link;
-    if (!idle.empty()) link.emplace(std::move(idle.back())), idle.pop_back();
-    return link;
+  Link takeOr(auto connect) {
+    if (const std::lock_guard lock(mutex); !idle.empty()) {
+      Link link = std::move(idle.back());
+      idle.pop_back();
+      return link;
+    }
+    return connect(address);
   }
   void putBack(Link link) {
     const std::lock_guard lock(mutex);
@@ -35,40 +36,38 @@ struct Backend {
 
 struct Gateway {
   // After a failure or a stop the reply may still come, so that connection is not put back.
-  std::string get(int server, const std::string& key, weft::Deadline deadline, Stop stop) {
-    auto link = caches[server].takeIdle();
-    if (!link)
-      link.emplace(weft::dial(caches[server].address, deadline, stop).orThrow("memcached"),
-                   1 << 20);
-    link->stream().writeParts({"mg ", key, " v\r\n"}, deadline, stop).orThrow("memcached");
-    const std::string status(link->readUntil("\r\n", deadline, stop).orThrow("memcached"));
+  std::string get(std::size_t server, const std::string& key, weft::Deadline deadline, Stop stop) {
+    auto link = caches[server].takeOr([&](const std::string& address) {
+      return Connection(weft::dial(address, deadline, stop).orThrow("memcached"), 1 << 20);
+    });
+    link.stream().writeParts({"mg ", key, " v\r\n"}, deadline, stop).orThrow("memcached");
+    const std::string status(link.readUntil("\r\n", deadline, stop).orThrow("memcached"));
     std::string value;
     if (status.starts_with("VA ")) {
-      value = link->readExactly(std::stoul(status.substr(3)), deadline, stop).orThrow("memcached");
-      link->readUntil("\r\n", deadline, stop).orThrow("memcached");
+      value = link.readExactly(std::stoul(status.substr(3)), deadline, stop).orThrow("memcached");
+      link.readUntil("\r\n", deadline, stop).orThrow("memcached");
     } else if (status != "EN") {
       throw std::runtime_error("memcached: " + status);
     }
-    caches[server].putBack(std::move(*link));
+    caches[server].putBack(std::move(link));
     return value;
   }
 
   // These are hiredis's ordinary blocking calls. They hold up only this user thread.
   long long countView(const std::string& key, weft::Deadline deadline, Stop stop) {
-    auto link = redis.takeIdle();
     const weft::WaitLimit limit(deadline, stop);
-    if (!link) {
-      const std::size_t colon = redis.address.rfind(':');
-      const int port = std::stoi(redis.address.substr(colon + 1));
-      link.emplace(redisConnect(redis.address.substr(0, colon).c_str(), port), redisFree);
-    }
-    const Owned<void> owner(redisCommand(link->get(), "INCR views:%s", key.c_str()),
+    auto link = redis.takeOr([](const std::string& address) {
+      const std::string host = address.substr(0, address.rfind(':'));
+      const int port = std::stoi(address.substr(host.size() + 1));
+      return Owned<redisContext>(redisConnect(host.c_str(), port), redisFree);
+    });
+    const Owned<void> owner(redisCommand(link.get(), "INCR views:%s", key.c_str()),
                             freeReplyObject);
     const auto* reply = static_cast<redisReply*>(owner.get());
     if (reply == nullptr || reply->type != REDIS_REPLY_INTEGER) {
-      throw std::runtime_error("Redis: " + std::string(reply ? reply->str : (*link)->errstr));
+      throw std::runtime_error("Redis: " + std::string(reply ? reply->str : link->errstr));
     }
-    redis.putBack(std::move(*link));
+    redis.putBack(std::move(link));
     return reply->integer;
   }
 
@@ -80,9 +79,9 @@ struct Gateway {
     tasks.spawn([&](Stop stop) { views = countView(key, deadline, stop); });
     for (int part = 0; part < 3; ++part) {
       tasks.spawn([&, part](Stop stop) {
-        const auto ask = [&](int attempt, Stop hasLost) {
-          return std::optional(
-              get((part + attempt) % 3, key + ':' + std::to_string(part), deadline, hasLost));
+        const std::string name = key + ':' + std::to_string(part);
+        const auto ask = [&](std::size_t attempt, Stop hasLost) {
+          return std::optional(get((part + attempt) % 3, name, deadline, hasLost));
         };
         parts[part] = *weft::firstOf(2, ask, hedgeDelay, deadline, stop);
       });
@@ -114,8 +113,8 @@ void listenUntilSignalled(Gateway& gateway, const char* address) {
   weft::SignalSet signals{SIGTERM, SIGINT};
   weft::TaskGroup tasks;  // Its destructor waits for the connections to drain.
   auto listener = weft::listen(address).orThrow(address);
-  std::ignore = listener.readAhead();
-  std::cout << listener.localAddress().value.port() << std::endl;
+  std::ignore = listener.readAhead();  // It saves a system call for each request.
+  std::cout << listener.localAddress().value.port() << '\n' << std::flush;
   tasks.spawn([&](Stop stop) {
     if (signals.wait({}, stop)) tasks.requestStop();
   });
@@ -131,15 +130,14 @@ void listenUntilSignalled(Gateway& gateway, const char* address) {
 }
 
 int main(int argc, char** argv) try {
-  if (argc < 6 || argc > 8) {
-    throw std::invalid_argument(
-        "give LISTEN REDIS MEMCACHED MEMCACHED MEMCACHED, each as HOST:PORT, and perhaps "
-        "DEADLINE_MS and HEDGE_MS");
-  }
-  const auto time = [&](int at, int unset) {
-    return 1ms * (at < argc ? std::stoi(argv[at]) : unset);
+  const auto ms = [&](int at, long unset) {
+    return 1ms * (at < argc ? std::strtol(argv[at], nullptr, 10) : unset);
   };
-  Gateway gateway{{argv[2]}, {{{argv[3]}, {argv[4]}, {argv[5]}}}, time(6, 100), time(7, 5)};
+  if (argc < 6 || argc > 8 || ms(6, 1) <= 0ms || ms(7, 1) <= 0ms) {
+    throw std::invalid_argument("give LISTEN REDIS CACHE CACHE CACHE [DEADLINE_MS [HEDGE_MS]]");
+  }
+  for (const char* address : std::span(argv + 1, 5)) weft::resolve(address).orThrow(address);
+  Gateway gateway{{argv[2]}, {{{argv[3]}, {argv[4]}, {argv[5]}}}, ms(6, 100), ms(7, 5)};
   std::signal(SIGPIPE, SIG_IGN);  // hiredis would raise it when Redis goes away.
   weft::run([&] { listenUntilSignalled(gateway, argv[1]); });
 } catch (const std::exception& error) {

@@ -173,5 +173,11 @@ TEST_F(Gateway, DrainsOnSigterm) {
   EXPECT_EQ(gateway_->wait(60s), 0) << gateway_->errors();
 }
 
+TEST(GatewayCommandLine, NamesABadAddress) {
+  support::ChildProcess gateway({WEFT_BIN_DIR "/gateway", "127.0.0.1:0", "6379", ":1", ":2", ":3"});
+  EXPECT_EQ(gateway.wait(60s), 1);
+  EXPECT_TRUE(gateway.errors().starts_with("gateway: 6379: the address is not HOST:PORT"));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -17,3 +17,7 @@ add_library(install_consumer OBJECT EXCLUDE_FROM_ALL consumer/count.c consumer/c
                                                      consumer/client_library.c consumer/load_late.c
                                                      consumer/main.c consumer/use_client.c)
 target_link_libraries(install_consumer PRIVATE weft_policy_conformance)
+if(TARGET weft_tls)
+  target_sources(install_consumer PRIVATE consumer/cpp/use_tls.cc)
+  target_link_libraries(install_consumer PRIVATE weft_tls)
+endif()

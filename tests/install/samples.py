@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CHECKOUT = Path(sys.argv[1]).resolve()
-BLOCK = re.compile(r"^(<!-- run -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S)
+BLOCK = re.compile(r"^(?:<!-- (run|from \S+) -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S)
 COMMAND = re.compile(r"(?:^|[;&|(]|\$ |ExecStart=)\s*(?:\w+=\S+ +|sudo )*(?:\S*/bin/)?"
                      r"(weft(?:-arbiter|-bench)?) +([^#;&>\n]*)", re.M)
 # Its commands begin with "weft" too.
@@ -44,6 +44,12 @@ def check_source(language, text, folder):
     packages = "weft-clients" if "weft/clients.h" in text else "weft"
     packages += " weft-tls" if "weft/tls.h" in text else ""
     shell(f"{command} {suite} $(pkg-config --libs {packages}) -o app; timeout 60 ./app", folder)
+
+
+def check_excerpt(path, text, _folder):
+    def unindented(code):
+        return "\n".join(line.strip() for line in code.splitlines())
+    assert unindented(text) in unindented((CHECKOUT / path).read_text()), f"this is not in {path}"
 
 
 def commit_checkout(repository):
@@ -111,6 +117,9 @@ def find_checks(page):
 
     for block in BLOCK.finditer(text):
         marked, language, body = block.groups()
+        if marked and marked != "run":
+            yield text.count("\n", 0, block.start()) + 1, check_excerpt, marked.split()[1], body, {}
+            continue
         if language in SOURCES:
             sources = {**sources, SOURCES[language]: body}
         if check := check_script if marked else checks.get(language):
@@ -144,7 +153,7 @@ def main():
     checks = [(page, *check) for page in pages for check in find_checks(page)]
     counts = Counter(check[2].__name__ for check in checks)
     print(dict(counts))
-    assert len(counts) == 5, "a kind of sample was not found at all"
+    assert len(counts) == 6, "a kind of sample was not found at all"
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(attempt, enumerate(checks)))) else 1
 

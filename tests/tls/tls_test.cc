@@ -262,6 +262,8 @@ TEST_F(Tls, TalksToTheOpensslCommandInBothRolesAndVersions) {
     EXPECT_EQ(peer.readUntil("\n").value, "ping");
     EXPECT_TRUE(peer.stream().writeParts({"po", "ng"}));
     EXPECT_FALSE(peer.stream().shutdown());
+    EXPECT_EQ(peer.readUntil("\n").error, NetError::kEndOfStream);
+    peer.stream() = {};
     EXPECT_EQ(client.wait(60s), 0) << client.errors();
     EXPECT_EQ(client.output(), "pong");
 

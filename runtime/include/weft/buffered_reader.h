@@ -50,7 +50,7 @@ class BufferedReader {
       const std::string_view text = buffered().substr(0, most);
       if (const std::size_t size = text.find(delimiter, from); size != text.npos) {
         begin_ += size + delimiter.size();
-        return {text.substr(0, size)};
+        return {text.substr(0, size), {}};
       }
       if (text.size() == most) return {{}, NetError::kTooLong};
       // The delimiter may have begun in what has been searched.
@@ -68,7 +68,7 @@ class BufferedReader {
     }
     const std::string_view message = buffered().substr(0, size);
     begin_ += size;
-    return {message};
+    return {message, {}};
   }
 
   // As the stream's read(), but it returns what is in the buffer first. The limit does not apply.
@@ -77,7 +77,7 @@ class BufferedReader {
     if (begin_ == end_) return stream_.read(buffer, deadline, stop);
     const std::size_t size = buffered().copy(reinterpret_cast<char*>(buffer.data()), buffer.size());
     begin_ += size;
-    return {size};
+    return {size, {}};
   }
 
  private:

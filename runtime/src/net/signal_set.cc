@@ -5,6 +5,7 @@
 #include "weft/signal_set.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -127,6 +128,9 @@ struct SignalSet::Parts {
   FileDescriptor writeEnd;
   // The signalfd.
   FileDescriptor blocked;
+  // An epoll set of the pipe and the signalfd. With it a wait needs no further descriptor, and so
+  // works in a process that has run out of them.
+  Descriptor either;
   std::vector<int> caught;
 };
 
@@ -146,9 +150,14 @@ SignalSet::SignalSet(std::span<const int> signals) : parts_(std::make_unique<Par
     parts_->writeEnd.reset(ends[1]);
     parts_->blocked.reset(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
   }
-  if (!parts_->blocked) {
-    support::throwErrno("cannot open a weft::SignalSet's three descriptors; check ulimit -n");
+  FileDescriptor either(parts_->blocked ? ::epoll_create1(EPOLL_CLOEXEC) : -1);
+  for (const int source : {ends[0], parts_->blocked.get()}) {
+    epoll_event event{.events = EPOLLIN};
+    if (!either || ::epoll_ctl(either.get(), EPOLL_CTL_ADD, source, &event) != 0) {
+      support::throwErrno("cannot open a weft::SignalSet's four descriptors; check ulimit -n");
+    }
   }
+  parts_->either = Descriptor::adopt(either.release()).orThrow("cannot make a weft::SignalSet");
   parts_->caught.reserve(signals.size());
   for (int number = 1; number < NSIG; ++number) {
     if (::sigismember(&set, number) != 1) continue;
@@ -164,10 +173,8 @@ IoResult<int> SignalSet::wait(Deadline deadline, const std::stop_token& stop) {
     throw std::logic_error(
         "a weft::SignalSet cannot wait across fork(); make another in the child");
   }
-  std::array<pollfd, 2> sources{
-      {{parts_->readEnd.get(), POLLIN, 0}, {parts_->blocked.get(), POLLIN, 0}}};
   for (;;) {
-    if (const auto error = waitReady(sources, deadline, stop).error) return {0, error};
+    if (const auto error = parts_->either.waitReadable(deadline, stop)) return {0, error};
     if (const int number = parts_->take()) return {number};
   }
 }

@@ -23,12 +23,12 @@ namespace weft {
 // What one end of a connection shows, and whom it believes. All files are in PEM format.
 struct TlsFiles {
   // This end's certificate, followed by those that lead from it to an authority. A server needs it.
-  std::string certificate;
+  std::string certificate{};
   // The certificate's private key, not encrypted. If empty, it is in the certificate's file.
-  std::string key;
+  std::string key{};
   // The authorities, one of which must have signed the peer's certificate. If empty, a client
   // believes the system's authorities, and a server asks its clients for no certificate.
-  std::string authorities;
+  std::string authorities{};
 };
 
 // The settings that the TlsStreams of one client or server share. Making one reads files, so do

@@ -9,3 +9,10 @@ target_link_libraries(check_policy PRIVATE Weft::policy_conformance)
 
 add_executable(count_primes ../../../../examples/count_primes.cc)
 target_link_libraries(count_primes PRIVATE Weft::shared)
+
+if(TARGET Weft::tls)
+  add_executable(static_tls use_tls.cc)
+  target_link_libraries(static_tls PRIVATE Weft::weft Weft::tls)
+  add_executable(shared_tls use_tls.cc)
+  target_link_libraries(shared_tls PRIVATE Weft::tls Weft::shared)
+endif()
