@@ -74,8 +74,22 @@ std::error_code EpollBackend::arm(IoState& state) {
   return {};
 }
 
+bool EpollBackend::inherit(IoState& state) {
+  // An idle socket has room, so asking for that would report an edge at once.
+  const bool needsRoom = state.roomWaiters.load(std::memory_order_relaxed) != 0;
+  const std::uint32_t events = IoState::kEvents & ~(needsRoom ? 0U : EPOLLOUT);
+  if (add(state.fd, events, reinterpret_cast<std::uintptr_t>(&state) + kIsIoState) != 0) {
+    return false;
+  }
+  state.hasWaitedToWrite.store(needsRoom, std::memory_order_relaxed);
+  state.isInherited.store(true, std::memory_order_relaxed);
+  state.armedIn.store(this, std::memory_order_release);
+  return true;
+}
+
 void EpollBackend::disarm(IoState& state) {
   state.armedIn.store(nullptr, std::memory_order_relaxed);
+  state.isInherited.store(false, std::memory_order_relaxed);
   unwatch(state.fd);
 }
 

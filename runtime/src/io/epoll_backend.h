@@ -33,6 +33,10 @@ class EpollBackend final : public IoBackend {
   bool needsPolling() const override { return false; }
   void surrenderEvents() override {}
 
+  // Takes over a descriptor from a core's own set. It reports no edge unless there is input, or
+  // room that a thread waits for. The caller holds `state.armMutex`. False if the kernel refuses.
+  bool inherit(IoState& state);
+
   // Wakes the threads that `taken` has events for, and empties it.
   void report(SharedEvents& taken);
 

@@ -72,7 +72,7 @@ class IoBackend {
 
   // Whether the descriptors are the calling core's own, so that no other core sees their events.
   virtual bool isPerCore() const = 0;
-  // Disarms the core's own descriptors, before the core leaves or is idled.
+  // Gives up the core's own descriptors, before the core leaves or is idled.
   virtual void disarmAll() = 0;
   // Whether poll() is known to have work for those descriptors, and whether it may have. Neither
   // makes a system call.

@@ -5,7 +5,9 @@
 // leave, at any time without losing data. (What is read ahead goes to an Inbox, and its arrival is
 // an edge too.) A descriptor is *armed* when it is first waited for, in the IoBackend of the
 // caller's core. Arming reports an edge if the descriptor is ready already. A back end that disarms
-// a descriptor of its own accord reports one too, and the next waiter arms it again.
+// a descriptor of its own accord reports one too, and the next waiter arms it again. A core that
+// leaves with many descriptors wakes nobody. The shared set *inherits* each of them instead, until
+// its next wait.
 //
 // A thread
 //   I1. loads `edges`;
@@ -67,8 +69,13 @@ struct alignas(kCacheLine) IoState {
   std::atomic<std::uint8_t> streak{0};
   // Counts the waits, so that every so often one looks for a network device to poll.
   std::atomic<std::uint8_t> waits{0};
-  // A core's own set reports room to write only from then on. It is set under `armMutex`.
+  // Unless this is set, a core's own set does not report room to write, nor does the shared set if
+  // it has inherited the descriptor. It is changed under `armMutex`.
   std::atomic<bool> hasWaitedToWrite{false};
+  // It is in the shared set only because its core has left. It is changed under `armMutex`.
+  std::atomic<bool> isInherited{false};
+  // The threads that wait for room to write. It is raised under `armMutex`.
+  std::atomic<int> roomWaiters{0};
   // Null unless the owner has asked for reading ahead.
   std::shared_ptr<Inbox> inbox;
   // A thread holds it for the whole of a write, which may take many calls and waits.

@@ -1,6 +1,7 @@
 #include "io/io_waits.h"
 
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 
 #include "io/core_io.h"
@@ -29,12 +30,27 @@ IoBackend* backendOf(const IoState& state, const RunIo& io) {
              : nullptr;
 }
 
+// Needs `state.armMutex`, without which the descriptor could move to the shared set meanwhile.
+void disarm(IoState& state, const RunIo& io) {
+  if (IoBackend* const backend = backendOf(state, io)) backend->disarm(state);
+}
+
+bool needsArming(const IoState& state, const RunIo& io) {
+  return backendOf(state, io) == nullptr || state.isInherited.load(std::memory_order_relaxed);
+}
+
 std::error_code arm(IoState& state, RunIo& io, bool onCore) {
   const std::lock_guard lock(state.armMutex);
-  if (backendOf(state, io) != nullptr) return {};
+  if (!needsArming(state, io)) return {};
+  disarm(state, io);
+  state.isInherited.store(false, std::memory_order_relaxed);
   state.armedIn.store(nullptr, std::memory_order_relaxed);
   state.run.store(io.serial, std::memory_order_release);
-  return (onCore ? CoreIo::current().backendForArming(makeUringBackend) : io.sharedSet).arm(state);
+  const std::error_code error =
+      (onCore ? CoreIo::current().backendForArming(makeUringBackend) : io.sharedSet).arm(state);
+  // Other threads may have been relying on the shared set.
+  if (error) state.reportEdge(0);
+  return error;
 }
 
 // False at the deadline or a stop.
@@ -52,19 +68,26 @@ bool waitWhileSame(IoState& state, std::uint64_t seen, Deadline deadline,
   return true;
 }
 
-void disarm(IoState& state, const RunIo& io) {
-  if (IoBackend* const backend = backendOf(state, io)) backend->disarm(state);
-}
-
-// Disarms the descriptor if it is in a core's own set, which has not been reporting room so far.
-void noteFirstWaitToWrite(IoState& state, const RunIo& io) {
-  {
+// While this exists, the descriptor is armed for room to write wherever it is armed. A thread that
+// waits for room has one as a local variable.
+class RoomWait {
+ public:
+  RoomWait(IoState& state, const RunIo& io) : state_(state) {
     const std::lock_guard lock(state.armMutex);
-    state.hasWaitedToWrite.store(true, std::memory_order_relaxed);
-    if (backendOf(state, io) != &io.sharedSet) disarm(state, io);
+    state.roomWaiters.fetch_add(1, std::memory_order_relaxed);
+    if (state.hasWaitedToWrite.exchange(true, std::memory_order_relaxed)) return;
+    // A core's own set has not been reporting room so far. The edge has every waiter, this one
+    // too, try its call again and arm the descriptor anew.
+    if (backendOf(state, io) != &io.sharedSet || needsArming(state, io)) disarm(state, io);
+    state.reportEdge(0);
   }
-  state.reportEdge(0);
-}
+  RoomWait(const RoomWait&) = delete;
+  RoomWait& operator=(const RoomWait&) = delete;
+  ~RoomWait() { state_.roomWaiters.fetch_sub(1, std::memory_order_relaxed); }
+
+ private:
+  IoState& state_;
+};
 
 // A ring that has read ahead keeps the socket open until its core has cancelled the request. If
 // that core is stalled, shutting the socket down is all that can be done to tell the peer. It does
@@ -101,6 +124,7 @@ IoState& takeIoState(int fd, IoState::Kind kind) {
   state->streak.store(0, std::memory_order_relaxed);
   state->waits.store(0, std::memory_order_relaxed);
   state->hasWaitedToWrite.store(false, std::memory_order_relaxed);
+  state->isInherited.store(false, std::memory_order_relaxed);
   return *state;
 }
 
@@ -108,7 +132,10 @@ void returnIoState(IoState& state) noexcept {
   // After a fork, the back end that it is armed in is the parent's.
   if (state.epoch != processEpoch.load(std::memory_order_relaxed)) return;
   if (const RunRef run; run.placer() != nullptr) {
-    disarm(state, RunPart<RunIo>::get());
+    {
+      const std::lock_guard lock(state.armMutex);
+      disarm(state, RunPart<RunIo>::get());
+    }
     if (state.inbox) awaitRelease(state);
   } else {
     // The cores of a runtime that is stopping disarm everything by themselves.
@@ -138,11 +165,9 @@ std::error_code awaitEdge(IoState& state, Awaited awaited, std::uint64_t seen, D
   const RunRef run;
   run.require();
   RunIo& io = RunPart<RunIo>::get();
-  if (awaited == Awaited::kRoom && !state.hasWaitedToWrite.load(std::memory_order_relaxed)) {
-    noteFirstWaitToWrite(state, io);
-    return {};
-  }
-  if (backendOf(state, io) == nullptr) {
+  std::optional<RoomWait> roomWait;
+  if (awaited == Awaited::kRoom) roomWait.emplace(state, io);
+  if (needsArming(state, io)) {
     if (const auto error = arm(state, io, run.dispatcher() != nullptr)) return error;
   }
   if (run.dispatcher() != nullptr) CoreIo::current().prepareWait(state);

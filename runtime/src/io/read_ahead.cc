@@ -97,7 +97,10 @@ void ReadAhead::complete(const io_uring_cqe& completion) {
     observer_.noteStopped(state);
   }
   if (isLast) finish(inbox, completion.res);
-  if (isLast || added.wasEmpty) observer_.noteNews(state);
+  // The readers of an inherited descriptor hear of their input from the shared set.
+  const bool isSilent =
+      completion.res == -ECANCELED && state.isInherited.load(std::memory_order_relaxed);
+  if (added.wasEmpty || (isLast && !isSilent)) observer_.noteNews(state);
 }
 
 Inbox::Added ReadAhead::deliver(Inbox& inbox, const io_uring_cqe& completion) {

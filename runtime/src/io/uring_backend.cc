@@ -47,6 +47,11 @@ constexpr int kQuietPolls = 64;
 // So many descriptors with news can wait for a poll to report them. More are reported at once.
 constexpr std::size_t kMostNews = 2048;
 
+// A core that leaves with at most this many descriptors wakes their threads, which arm them on
+// other cores. That spares those cores from polling the shared set. Waking many would look like
+// load and bring a core back, which would wake them again when it left.
+constexpr std::size_t kMostWokenAtLeaving = 32;
+
 // The kernel forgets a device a minute after a request last waited for one of its sockets.
 constexpr auto kDeviceReminder = 10s;
 
@@ -91,8 +96,10 @@ class UringBackend final : public IoBackend, private ReadAhead::Observer {
   void disarmAll() override {
     flush();
     Lock lock(mutex_);
+    const bool hasMany = armed_.size() > kMostWokenAtLeaving;
     while (!armed_.empty()) {
       IoState& state = armed_.front();
+      if (hasMany && tryMoveToSharedSet(state)) continue;
       remove(state);
       state.reportEdge(0);
     }
@@ -253,10 +260,26 @@ class UringBackend final : public IoBackend, private ReadAhead::Observer {
   // Needs the mutex.
   void remove(IoState& state) {
     if (state.feed.load(std::memory_order_relaxed) != nullptr) stopFeed(state);
+    leaveSet(state);
+    state.armedIn.store(nullptr, std::memory_order_release);
+  }
+
+  // Needs the mutex.
+  void leaveSet(IoState& state) {
     control(EPOLL_CTL_DEL, state);
     armed_.erase(armed_.iterator_to(state));
     state.isArmedOnCore.store(false, std::memory_order_release);
-    state.armedIn.store(nullptr, std::memory_order_release);
+  }
+
+  // Needs the mutex. Other threads take the descriptor's mutex first, so this cannot wait for it.
+  bool tryMoveToSharedSet(IoState& state) {
+    const std::unique_lock lock(state.armMutex, std::try_to_lock);
+    if (!lock) return false;
+    // The feed ends first, so that a reader whom the shared set wakes goes to the socket.
+    if (state.feed.load(std::memory_order_relaxed) != nullptr) stopFeed(state);
+    if (!sharedSet_.inherit(state)) return false;
+    leaveSet(state);
+    return true;
   }
 
   bool isSetWatched() const { return isSetWatched_.load(std::memory_order_relaxed); }
