@@ -20,6 +20,9 @@ constexpr double kMostUtilizationPerCore = 0.9;
 // Cores that are that busy and have this load factor are overloaded, and their number is doubled.
 constexpr double kOverloadFactor = 4;
 
+// Cores that stay that busy for this long without a single latency are taken to be stuck.
+constexpr auto kLongestSilence = 20ms;
+
 // With less queueing than this, relative to the busy time, another core would shorten nothing.
 constexpr double kLeastQueueing = 0.001;
 
@@ -39,6 +42,7 @@ int LatencyController::update(const LoadSample& load, std::int64_t samples, std:
     cores_ = load.cores;
     window_ = {};
     earlierExcess_ = 0;
+    stuckFor_ = {};
     return wanted_;
   }
   window_.length += load.interval;
@@ -54,12 +58,17 @@ int LatencyController::update(const LoadSample& load, std::int64_t samples, std:
   // Misses come in runs, so they scatter more than independent events would.
   const double excess = earlierExcess_ + window_.misses - allowed;
   const bool missed = excess > (full ? 0 : 3 * std::sqrt(allowed)) + 2;
-  // Threads that are stuck report no latency at all.
-  const bool stuck = window_.length >= kShortestWindow && window_.samples == 0 &&
-                     utilization > kMostUtilizationPerCore * std::max(cores_, 1);
   const bool coresWouldHelp = cores_ == 0 || window_.queued > kLeastQueueing * window_.busy;
+  // Threads that are stuck report no latency at all. This goes by the latest intervals alone,
+  // because the window may have begun long before.
+  const bool looksStuck = samples == 0 &&
+                          load.utilization > kMostUtilizationPerCore * std::max(cores_, 1) &&
+                          (cores_ == 0 || load.loadFactor > 1 + kLeastQueueing);
+  stuckFor_ = looksStuck ? stuckFor_ + Seconds(load.interval) : Seconds{};
 
-  if ((missed || stuck) && coresWouldHelp) {
+  if (stuckFor_ >= kLongestSilence) {
+    wanted_ = grow(load, load.utilization);
+  } else if (missed && coresWouldHelp) {
     wanted_ = grow(load, utilization);
   } else if (full) {
     const bool roomToSpare = window_.misses <= allowed / 2 || !coresWouldHelp;

@@ -60,6 +60,8 @@ class LatencyController {
   Window window_;
   // Misses beyond those allowed, carried over from earlier windows that had too few to act on.
   double earlierExcess_ = 0;
+  // For how long the cores have been busy, with threads waiting, and no latency has been counted.
+  Seconds stuckFor_{};
   // At index n: when n cores last missed the target.
   std::vector<Failure> failures_;
 };

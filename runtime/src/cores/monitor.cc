@@ -7,6 +7,14 @@
 #include "support/time_slice.h"
 
 namespace weft::detail {
+namespace {
+
+// Whether timers and the shared set are among the core's jobs.
+bool seesToEvents(const Dispatcher& core, int servingCores) {
+  return servingCores == 0 ? core.isShared() : core.role() == CoreRole::kServing;
+}
+
+}  // namespace
 
 Monitor::Monitor(const Core::Neighbours& run, CoreManager& manager, StallObserver& stalls,
                  const RunOptions& options)
@@ -36,14 +44,15 @@ void Monitor::run() {
     if (now < due) continue;
 
     if (options_.onTick) options_.onTick();
+    const int servingCores = run_.cores.servingCores();
     int stalledCores = 0;
     for (std::size_t index = 0; index < sightings_.size(); ++index) {
       Dispatcher& core = *run_.cores.all()[index];
       if (!watch(core, sightings_[index], now, now - last)) continue;
-      if (core.role() == CoreRole::kServing) ++stalledCores;
+      if (seesToEvents(core, servingCores)) ++stalledCores;
       relieve(core, sightings_[index].activity);
     }
-    if (stalledCores != 0 && stalledCores >= run_.cores.servingCores()) standInForCores(now);
+    if (stalledCores >= std::max(servingCores, 1)) standInForCores(now);
     if (options_.onLongTurn) reportLongTurns(now);
     const bool asking = manager_.tickPolicy();
     const bool trimming = run_.pool.trim(now);
@@ -56,14 +65,22 @@ void Monitor::run() {
 // on the cores that are busy but not stalled.
 void Monitor::relieve(Dispatcher& core, std::uint64_t activity) {
   core.owner().surrenderEvents();
-  const bool isTheOnlyOne = core.role() == CoreRole::kServing && run_.cores.servingCores() == 1;
-  if (core.isGrantable() && !isTheOnlyOne && core.slots().state().count() > 1) {
+  const int others = run_.cores.servingCores() - (core.role() == CoreRole::kServing ? 1 : 0);
+  const auto isIdle = [](Dispatcher* other) {
+    return other->role() == CoreRole::kServing && other->meter().isIdle();
+  };
+  // An idle core takes over from the shared core by itself, and counts that in its statistics.
+  const bool canBeHelped =
+      core.isShared() ? others > 0 && std::ranges::none_of(run_.cores.all(), isIdle)
+                      : core.isGrantable() && (others > 0 || core.role() != CoreRole::kServing);
+  if (canBeHelped && core.slots().state().count() > 1) {
     run_.takeover.moveThreadsFrom(core, activity, nullptr);
   }
 }
 
 // With every core stalled nobody sees to timers and I/O. The threads that are woken here queue up,
-// which is how the policy learns that it needs another core.
+// which is how the policy learns that it needs another core. Background threads and plain kernel
+// threads that wait for a descriptor simply go on.
 void Monitor::standInForCores(Time now) {
   SlotlessThreads& slotless = run_.placer.slotlessOf(kDefaultClass);
   run_.placer.wakeDueThreads(slotless, now);
@@ -83,7 +100,7 @@ void Monitor::reportLongTurns(Time now) {
       continue;
     }
     hasLongTurn = true;
-    if (servingCores == 0 ? core.isShared() : core.role() == CoreRole::kServing) ++blockedCores;
+    if (seesToEvents(core, servingCores)) ++blockedCores;
   }
   if (hasLongTurn) options_.onLongTurn(blockedCores >= std::max(servingCores, 1));
 }
