@@ -42,7 +42,7 @@ class TestCores final : public arbiter::CoreSource {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return shutDown_ || id <= offered_; });
     if (shutDown_) return std::nullopt;
-    return arbiter::Grant{.exclusive = false, .lent = lend_};
+    return arbiter::Grant{.exclusive = !lend_, .lent = lend_};
   }
 
   bool mustReleaseCore() const noexcept override {

@@ -40,11 +40,10 @@ void Core::serve(const arbiter::CoreSource* source, Idling idling) {
   idler_.setIdling(idling);
   source_ = source;
   if (dispatcher_.isGrantable() && isObserved()) {
-    observer_->beginGrant(::sched_getcpu(), idling != Idling::kPoll);
+    observer_->beginGrant(::sched_getcpu(), !idler_.keepsCpu());
   }
   io_.attach();
   dispatcher_.attach();
-  dispatcher_.setHasCpuToItself(idling == Idling::kPoll);
   while (maintain()) {
     for (int slot = dispatcher_.poll(); slot != Dispatcher::kMaintenance;) slot = runFrom(slot);
   }

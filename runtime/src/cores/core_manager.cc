@@ -99,7 +99,10 @@ void CoreManager::serveGranted(Core& core) {
     }
     // The arbiter may dedicate a core that was asked for as a loan.
     const Idling whenLent = mode_ == Mode::kAuto ? Idling::kAdapt : Idling::kSleep;
-    core.serve(&source_, grant->lent ? whenLent : Idling::kPoll);
+    const Idling otherwise = grant->exclusive ? Idling::kPoll : Idling::kPollIfAlone;
+    // A core that is tied to no CPU is an ordinary thread, which competes as the shared core does.
+    if (grant->cpu < 0 && options_.tunesScheduler) support::askForShortSlices();
+    core.serve(&source_, grant->lent ? whenLent : otherwise);
     {
       const std::lock_guard lock(mutex_);
       --heldCores_;

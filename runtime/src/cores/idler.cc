@@ -15,7 +15,29 @@ constexpr auto kLongestSleep = 4ms;
 // this long to let it run, because sched_yield() would not if the core has real-time priority.
 constexpr auto kClaimantsTurn = 5us;
 
+Nanoseconds cpuTimeOfCaller() {
+  timespec time{};
+  rawSyscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, reinterpret_cast<long>(&time), 0);
+  return std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec);
+}
+
 }  // namespace
+
+void Idler::setIdling(Idling idling) {
+  sharesCpu_ = idling == Idling::kPollIfAlone;
+  idling_ = sharesCpu_ ? Idling::kPoll : idling;
+  core_.setHasCpuToItself(keepsCpu());
+  contention_.restart();
+}
+
+void Idler::review() {
+  if (sharesCpu_) {
+    const bool isAlone = contention_.allowsPolling(core_.now(), cpuTimeOfCaller);
+    idling_ = isAlone ? Idling::kPoll : Idling::kAdapt;
+    core_.setHasCpuToItself(isAlone);
+  }
+  if (keepsCpu()) idling_ = io_.hasDevice() ? Idling::kPollDevice : Idling::kPoll;
+}
 
 bool Idler::watchesIo() const {
   return core_.isShared() ? cores_.servingCores() == 0 : core_.role() == CoreRole::kServing;
@@ -60,6 +82,7 @@ void Idler::sleepWhileIdled() {
   core_.meter().tick(Clock::now(), true);
   evictor_.moveOut(core_.slots().state().mask());
   io_.disarmAll();
+  contention_.restart();
   const bool isEmpty = core_.slots().refresh() == 0;
   io_.sleep(Clock::now() + (isEmpty ? kLongestSleep : kClaimantsTurn), false);
   core_.readClock();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cores/activity_gate.h"
+#include "cores/contention_detector.h"
 #include "cores/spin_advisor.h"
 #include "io/core_io.h"
 #include "sched/core_table.h"
@@ -11,6 +12,9 @@ namespace weft::detail {
 // What a core does when it has nothing to run.
 enum class Idling {
   kPoll,
+  // The CPU is not the core's own. The Idler turns this into kPoll while nothing else wants the
+  // CPU, and into kAdapt while something does.
+  kPollIfAlone,
   kSleep,
   // It polls for as long as its SpinAdvisor says, and then sleeps.
   kAdapt,
@@ -32,14 +36,12 @@ class Idler {
         cores_(cores),
         activity_(activity) {}
 
-  void setIdling(Idling idling) { idling_ = idling; }
+  void setIdling(Idling idling);
 
   bool keepsCpu() const { return idling_ == Idling::kPoll || idling_ == Idling::kPollDevice; }
 
   // Call this at every review.
-  void review() {
-    if (keepsCpu()) idling_ = io_.hasDevice() ? Idling::kPollDevice : Idling::kPoll;
-  }
+  void review();
 
   // Call this at every tick.
   bool wantsToSleep() {
@@ -68,6 +70,9 @@ class Idler {
   ActivityGate& activity_;
 
   Idling idling_ = Idling::kSleep;
+  // The core was given kPollIfAlone.
+  bool sharesCpu_ = false;
+  ContentionDetector contention_;
   SpinAdvisor advisor_;
   // Of the present or the last idle period: when it began, when its spin ends, and its last tick.
   Time gapBegan_;
