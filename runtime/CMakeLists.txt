@@ -71,6 +71,7 @@ add_library(weft_runtime OBJECT
   src/sync/select.cc
   src/sync/task_group.cc
   src/sync/wait_queue.cc
+  src/thread/local_keys.cc
   src/thread/locals.cc
   src/thread/stack_arena.cc
   src/thread/thread_pool.cc

@@ -20,6 +20,8 @@ enum class ForkStep {
   kIoStates,
   // Forgets the name lookups that were under way.
   kLookups,
+  // Starts an empty set of living ThreadLocal objects.
+  kLocalKeys,
   // Makes the thread that forked a plain kernel thread.
   kForkingThread,
   // Hides the parent's runtime from the child's calls.

@@ -7,11 +7,6 @@
 
 namespace weft::detail {
 
-std::uint64_t newLocalKey() noexcept {
-  static std::atomic<std::uint64_t> lastKey{0};
-  return lastKey.fetch_add(1, std::memory_order_relaxed) + 1;
-}
-
 void* findLocal(std::uint64_t key) noexcept { return localOf(recordOfCaller(), key); }
 
 void storeLocal(std::uint64_t key, void* value, void (*destroy)(void*)) {

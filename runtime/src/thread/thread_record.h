@@ -105,6 +105,9 @@ struct Local {
   void (*destroy)(void*);
 };
 
+// Finds a Local by its key, for a thread that has many. See locals.cc.
+struct LocalIndex;
+
 // Ends with a zero byte.
 using ThreadName = std::array<char, 32>;
 
@@ -143,7 +146,9 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
   Time placedAt = kNever;
   // For an adopted thread: when a core first found its descriptor ready. That core writes it.
   std::atomic<Time> readyAt{kNever};
+  // Oldest first. The index is null while they are few. locals.cc makes and deletes it.
   std::vector<Local> locals;
+  LocalIndex* localIndex = nullptr;
 
   // Links of the WaitQueue that it is in, under that queue's lock.
   Thread* previousWaiter = nullptr;
