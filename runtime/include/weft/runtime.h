@@ -1,6 +1,7 @@
 // Starting and stopping the runtime.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <utility>
 
@@ -10,6 +11,12 @@
 #include "weft/thread.h"
 
 namespace weft {
+
+namespace detail {
+// Waits a second at most for all user threads to end. If some remain, it says on standard error
+// that they hold up `exception`.
+WEFT_API void reportIfHeldUp(const std::exception_ptr& exception) noexcept;
+}  // namespace detail
 
 // User threads can be created while this object exists. A process has one at a time, and may
 // start another afterwards.
@@ -28,7 +35,8 @@ class Runtime {
 
   // Waits for every user thread to end, then gives the cores back. On a user thread or in its
   // runBlocking(), as when one calls exit() and this object is static, it cannot wait and leaves
-  // the runtime running.
+  // the runtime running. If an exception is unwinding the stack, and threads are still left after
+  // a second, it says so on standard error.
   WEFT_API ~Runtime();
 
  private:
@@ -37,7 +45,9 @@ class Runtime {
 };
 
 // Starts a runtime, runs `main` on a user thread, and stops once every user thread has ended.
-// Returns what `main` returned, or throws what it threw.
+// Returns what `main` returned, or throws what it threw. Threads that `main` leaves waiting could
+// hold its exception up for ever, so if some are left after a second, the exception's text is
+// written to standard error.
 template <typename Function>
 auto run(const Config& config, Function&& main) {
   detail::Outcome<detail::ResultOf<Function>> outcome;
@@ -47,6 +57,7 @@ auto run(const Config& config, Function&& main) {
       setThreadName("main");
       outcome.capture(main);
     }));
+    if (outcome.exception()) detail::reportIfHeldUp(outcome.exception());
   }
   return outcome.take();
 }

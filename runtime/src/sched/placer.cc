@@ -268,13 +268,13 @@ bool Placer::belongsOn(const Dispatcher& core, ThreadClass threadClass) {
   return core.isShared() ? cores.size() == 0 : cores.contains(core.id());
 }
 
-bool Placer::hasThreads() const {
+std::int64_t Placer::countThreads() const {
   // Completions first: the creation of each one that is counted, and of its children, is then
   // certain to be counted too.
   std::int64_t balance = 0;
   for (Dispatcher* core : cores_.all()) balance -= core->meter().completed.read();
   for (Dispatcher* core : cores_.all()) balance += core->meter().created.read();
-  return balance + outsideCreations_.load() != 0;
+  return balance + outsideCreations_.load();
 }
 
 Statistics Placer::statistics(CoreId id) const {

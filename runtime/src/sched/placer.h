@@ -55,7 +55,9 @@ class Placer {
   // Counts a thread that a plain kernel thread brings into being, before it is placed.
   void countOutsideCreation() { outsideCreations_.fetch_add(1); }
   // Never false while a thread lives, provided that no plain kernel thread is creating one.
-  bool hasThreads() const;
+  bool hasThreads() const { return countThreads() != 0; }
+  // It may count threads that have ended during the call.
+  std::int64_t countThreads() const;
   Statistics statistics(CoreId id) const;
 
   SlotlessThreads& slotlessOf(ThreadClass threadClass) {

@@ -25,6 +25,9 @@ class Outcome {
     }
   }
 
+  // Null unless the call threw.
+  const std::exception_ptr& exception() const { return exception_; }
+
   Result take() {
     if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
     if constexpr (!std::is_void_v<Result>) return std::move(*value_);
