@@ -16,6 +16,7 @@
 #include "client/load_average.h"
 #include "client/session.h"
 #include "protocol/channel.h"
+#include "support/refusals.h"
 
 namespace weft::arbiter {
 namespace {
@@ -56,7 +57,7 @@ std::thread startQuietThread(Function function) {
     ~Mask() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
     sigset_t before;
   } const mask;
-  return std::thread(function);
+  return support::startThread(function);
 }
 
 // Takes over `fd` if it is a live connection. A descriptor of another kind is left alone: the host

@@ -11,6 +11,7 @@
 #include "os/signal_stack.h"
 #include "support/cpu_list.h"
 #include "support/error.h"
+#include "support/refusals.h"
 #include "support/time_slice.h"
 
 namespace weft::detail {
@@ -43,6 +44,7 @@ CoreManager::CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable
   for (int index = placer.classes().exclusiveClasses(); index-- > 0;) {
     freeClasses_.push_back(kFirstExclusiveClass + index);
   }
+  threads_.reserve(cores_.size());
   takenClasses_.reserve(freeClasses_.size());
   try {
     setRequestedCores(minCores_);
@@ -51,7 +53,7 @@ CoreManager::CoreManager(std::span<const std::unique_ptr<Core>> cores, CoreTable
       if (!core->dispatcher().isGrantable()) core->open();
       const auto serve = core->dispatcher().isGrantable() ? &CoreManager::serveGranted
                                                           : &CoreManager::serveUnmanaged;
-      threads_.emplace_back(serve, this, std::ref(*core));
+      threads_.push_back(support::startThread(serve, this, std::ref(*core)));
     }
   } catch (...) {
     stop();

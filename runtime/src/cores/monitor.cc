@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/refusals.h"
 #include "support/time_slice.h"
 
 namespace weft::detail {
@@ -23,7 +24,7 @@ Monitor::Monitor(const Core::Neighbours& run, CoreManager& manager, StallObserve
       stalls_(stalls),
       options_(options),
       sightings_(run.cores.all().size()),
-      thread_(&Monitor::run, this) {}
+      thread_(support::startThread(&Monitor::run, this)) {}
 
 Monitor::~Monitor() {
   stop_.store(1);

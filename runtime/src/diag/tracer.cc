@@ -12,6 +12,7 @@
 
 #include "support/error.h"
 #include "support/inherited_file.h"
+#include "support/refusals.h"
 #include "support/text.h"
 
 namespace weft::detail {
@@ -86,7 +87,7 @@ Tracer::Tracer(support::FileDescriptor file, const Config& config, Cores cores)
     added.name = trackName(core->dispatcher());
     core->setObserver(added.buffer);
   }
-  thread_ = std::thread(&Tracer::run, this);
+  thread_ = support::startThread(&Tracer::run, this);
 }
 
 Tracer::~Tracer() {

@@ -2,7 +2,11 @@
 
 #include <pthread.h>
 
+#include <cstdio>
+#include <utility>
+
 #include "sched/run_ref.h"
+#include "support/refusals.h"
 #include "weft/blocking_call.h"
 
 namespace weft::detail {
@@ -16,7 +20,7 @@ bool keepsRuntimeAlive() { return Dispatcher::current() != nullptr || helping; }
 
 BlockingCalls::BlockingCalls(int maxHelpers) : maxHelpers_(maxHelpers) {
   const std::lock_guard lock(mutex_);
-  helpers_.emplace_back(&BlockingCalls::serve, this);
+  addHelper();
 }
 
 BlockingCalls::~BlockingCalls() {
@@ -38,6 +42,11 @@ void BlockingCalls::run(void (*function)(void*), void* argument) {
   call.done.wait();
 }
 
+void BlockingCalls::addHelper() {
+  helpers_.reserve(helpers_.size() + 1);
+  helpers_.push_back(support::startThread(&BlockingCalls::serve, this));
+}
+
 void BlockingCalls::serve() {
   ::pthread_setname_np(::pthread_self(), "weft-blocking");
   helping = true;
@@ -49,9 +58,12 @@ void BlockingCalls::serve() {
     calls_.pop_front();
     if (++busy_ == helpers_.size() && helpers_.size() < maxHelpers_) {
       try {
-        helpers_.emplace_back(&BlockingCalls::serve, this);
-      } catch (const std::exception&) {
-        // Later calls wait for the helpers that there are.
+        addHelper();
+      } catch (const std::exception& error) {
+        if (!std::exchange(hasExplainedRefusal_, true)) {
+          std::fprintf(stderr, "weft: only %zu runBlocking() calls can be under way at once: %s\n",
+                       helpers_.size(), error.what());
+        }
       }
     }
     lock.unlock();

@@ -31,6 +31,8 @@ class BlockingCalls {
     WaitGroup done{1};
   };
 
+  // Needs the mutex.
+  void addHelper();
   void serve();
 
   const std::size_t maxHelpers_;
@@ -41,6 +43,7 @@ class BlockingCalls {
   // Helpers that are in a call.
   std::size_t busy_ = 0;
   bool stopping_ = false;
+  bool hasExplainedRefusal_ = false;
 };
 
 }  // namespace weft::detail

@@ -1,6 +1,7 @@
 #include "os/signal_stack.h"
 
 #include <csignal>
+#include <new>
 
 namespace weft::detail {
 
@@ -9,7 +10,9 @@ SignalStack::SignalStack() {
   if (::sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
   // Room for an application's crash handler too. Untouched, it takes no memory.
   const std::size_t size = SIGSTKSZ + std::size_t{128} * 1024;
-  memory_ = std::make_unique_for_overwrite<std::byte[]>(size);
+  memory_.reset(new (std::nothrow) std::byte[size]);
+  // The thread works without it. An overflow then ends the process without a report.
+  if (!memory_) return;
   stack = {.ss_sp = memory_.get(), .ss_flags = 0, .ss_size = size};
   ::sigaltstack(&stack, nullptr);
 }

@@ -6,12 +6,17 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <utility>
+#include <cstring>
+
+#include "support/refusals.h"
 
 namespace weft::detail {
 namespace {
 
 constexpr int kGuardInstall = 102;  // MADV_GUARD_INSTALL, which older headers lack
+
+// Near a limit, the last stacks must leave this much for the heap.
+constexpr std::size_t kHeadroom = std::size_t{4} << 20;
 
 std::byte* mapStacks(std::size_t bytes) {
   void* mapping = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
@@ -33,11 +38,11 @@ StackArena::StackArena(std::size_t stackSize)
     : stackSize_(roundUpToPages(stackSize)), guardRegions_(kernelHasGuardRegions()) {}
 
 StackArena::~StackArena() {
-  for (std::byte* mapping : mappings_) {
+  for (const std::span<std::byte> mapping : mappings_) {
 #ifdef WEFT_ASAN
-    __asan_unpoison_memory_region(mapping, kStacksPerMapping * stride());
+    __asan_unpoison_memory_region(mapping.data(), mapping.size());
 #endif
-    ::munmap(mapping, kStacksPerMapping * stride());
+    ::munmap(mapping.data(), mapping.size());
   }
 }
 
@@ -51,20 +56,28 @@ bool StackArena::kernelHasGuardRegions() {
   return works;
 }
 
-std::optional<Stack> StackArena::allocate() {
-  if (stacks_ == mappings_.size() * kStacksPerMapping) {
-    mappings_.push_back(nullptr);
-    mappings_.back() = mapStacks(kStacksPerMapping * stride());
-    if (mappings_.back() == nullptr) {
-      mappings_.pop_back();
-      return refuse();
-    }
+bool StackArena::mapMore() {
+  if (mappings_.size() == mappings_.capacity()) mappings_.reserve(2 * mappings_.size() + 1);
+  std::size_t bytes = kStacksPerMapping * stride();
+  std::byte* mapping = mapStacks(bytes);
+  if (mapping == nullptr) {
+    bytes = stride();
+    mapping = mapStacks(bytes + kHeadroom);
+    if (mapping == nullptr) return false;
+    ::munmap(mapping + bytes, kHeadroom);
   }
-  std::byte* const guard = mappings_.back() + stacks_ % kStacksPerMapping * stride();
+  unused_ = mappings_.emplace_back(mapping, bytes);
+  return true;
+}
+
+std::optional<Stack> StackArena::allocate() {
+  if (unused_.empty() && !mapMore()) return refuse(stride() + kHeadroom);
+  std::byte* const guard = unused_.data();
   // Guard regions are refused in locked memory, so mprotect() is the fallback there too.
   const bool guarded = (guardRegions_ && ::madvise(guard, kGuardSize, kGuardInstall) == 0) ||
                        ::mprotect(guard, kGuardSize, PROT_NONE) == 0;
-  if (!guarded) return refuse();
+  if (!guarded) return refuse(0);
+  unused_ = unused_.subspan(stride());
   ++stacks_;
   return Stack{guard + kGuardSize, stackSize_};
 }
@@ -73,15 +86,22 @@ void StackArena::discardContents(Stack stack) {
   ::madvise(stack.bottom, stack.size, MADV_DONTNEED);
 }
 
-std::nullopt_t StackArena::refuse() {
-  if (!std::exchange(explained_, true)) {
-    std::fprintf(stderr,
-                 "weft: the kernel refused a stack beyond the first %zu, so no more threads can "
-                 "start until some end; %slower WEFT_STACK_SIZE, or raise the limit on address "
-                 "space (ulimit -v, vm.overcommit_memory)\n",
-                 stacks_,
-                 guardRegions_ ? "" : "raise vm.max_map_count (each stack takes two mappings), ");
+// The kernel has just refused `bytes` of new memory, or with 0 a guard.
+std::nullopt_t StackArena::refuse(std::size_t bytes) {
+  if (refusal_[0] != 0) return std::nullopt;
+  const support::Refusal cause = support::whyNoMemory(bytes, errno);
+  // Smaller stacks take just as many mappings.
+  const bool sizeMatters = std::strstr(cause.data(), "max_map_count") == nullptr;
+  std::snprintf(
+      refusal_.data(), refusal_.size(),
+      "the kernel refused a stack of %zu KiB, so at most %zu threads can live at once: %s%s",
+      stackSize_ >> 10, stacks_, cause.data(), sizeMatters ? ", or lower WEFT_STACK_SIZE" : "");
+  // fprintf() takes more stack for an unbuffered stream than a user thread may have left.
+  ::flockfile(stderr);
+  for (const char* part : {"weft: ", static_cast<const char*>(refusal_.data()), "\n"}) {
+    std::fputs(part, stderr);
   }
+  ::funlockfile(stderr);
   return std::nullopt;
 }
 

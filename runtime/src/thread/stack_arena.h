@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "thread/context.h"
@@ -26,6 +29,9 @@ class StackArena {
   // Nothing if the kernel refuses. The first refusal is explained on standard error.
   std::optional<Stack> allocate();
 
+  // What stood on standard error, or empty if the kernel has refused nothing.
+  std::string refusal() const { return refusal_.data(); }
+
   // Gives a stack's memory back to the kernel. The stack and its guard remain usable.
   static void discardContents(Stack stack);
 
@@ -35,13 +41,17 @@ class StackArena {
   static constexpr std::size_t kStacksPerMapping = 64;
 
   std::size_t stride() const { return kGuardSize + stackSize_; }
-  std::nullopt_t refuse();
+  bool mapMore();
+  std::nullopt_t refuse(std::size_t bytes);
 
   const std::size_t stackSize_;
   const bool guardRegions_;
-  std::vector<std::byte*> mappings_;
+  std::vector<std::span<std::byte>> mappings_;
+  // The end of the last mapping, from which no stack has been cut yet.
+  std::span<std::byte> unused_;
   std::size_t stacks_ = 0;
-  bool explained_ = false;
+  // The explanation of the first refusal. It ends with a zero byte.
+  std::array<char, 512> refusal_{};
 };
 
 }  // namespace weft::detail
