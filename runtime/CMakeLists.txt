@@ -37,6 +37,7 @@ add_library(weft_runtime OBJECT
   src/diag/statistics.cc
   src/diag/tracer.cc
   src/io/blocking_calls.cc
+  src/io/computations.cc
   src/io/core_io.cc
   src/io/descriptor.cc
   src/io/epoll_backend.cc

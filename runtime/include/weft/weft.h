@@ -4,6 +4,7 @@
 #include "weft/blocking_call.h"
 #include "weft/buffered_reader.h"
 #include "weft/channel.h"
+#include "weft/computation.h"
 #include "weft/condition_variable.h"
 #include "weft/config.h"
 #include "weft/core_policy.h"

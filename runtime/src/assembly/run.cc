@@ -57,6 +57,7 @@ Run::Run(const Config& config, const RunOptions& options)
       manager_(cores_, table_, placer_, activity_, *policy_, *source_, config, options_),
       stallReporter_(config) {
   RunPart<BlockingCalls>::set(blockingCalls_);
+  RunPart<Computations>::set(computations_);
   RunPart<RunIo>::set(io_);
   RunPart<CoreTable>::set(table_);
   RunPart<ExclusiveCores>::set(manager_);

@@ -43,13 +43,15 @@ class Run {
   const std::shared_ptr<CorePolicy> policy_;
   const std::shared_ptr<arbiter::CoreSource> source_;
   BlockingCalls blockingCalls_;
+  Computations computations_{source_->maxCores()};
   RunIo io_;
   ThreadPool pool_;
   CoreTable table_;
   Placer placer_;
   Takeover takeover_{table_, pool_};
   ActivityGate activity_{table_};
-  const Core::Neighbours neighbours_{table_, placer_, pool_, takeover_, io_, activity_};
+  const Core::Neighbours neighbours_{table_, placer_,   pool_,        takeover_,
+                                     io_,    activity_, computations_};
   const std::vector<std::unique_ptr<Core>> cores_;
   const std::unique_ptr<Tracer> tracer_;
   CoreManager manager_;

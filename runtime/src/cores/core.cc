@@ -29,7 +29,8 @@ Core::Core(CoreId id, const Neighbours& neighbours)
       dispatcher_(id, *this, placer_, slotless_.timers),
       evictor_(dispatcher_, neighbours.pool),
       io_(dispatcher_, neighbours.cores, neighbours.io),
-      idler_(dispatcher_, evictor_, io_, slotless_, neighbours.cores, neighbours.activity) {}
+      idler_(dispatcher_, evictor_, io_, slotless_, neighbours.cores, neighbours.activity,
+             neighbours.computations) {}
 
 void Core::open() {
   dispatcher_.meter().beginHolding(Clock::now());

@@ -34,6 +34,7 @@ class Core final : private DispatcherOwner {
     Takeover& takeover;
     RunIo& io;
     ActivityGate& activity;
+    const Computations& computations;
   };
 
   Core(CoreId id, const Neighbours& neighbours);

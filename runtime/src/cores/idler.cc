@@ -32,7 +32,10 @@ void Idler::setIdling(Idling idling) {
 
 void Idler::review() {
   if (sharesCpu_) {
-    const bool isAlone = contention_.allowsPolling(core_.now(), cpuTimeOfCaller);
+    // The helpers of computations want the CPU too, but could not take it from a polling core.
+    const bool isWanted = computations_.areUnderWay();
+    if (isWanted) contention_.restart();
+    const bool isAlone = !isWanted && contention_.allowsPolling(core_.now(), cpuTimeOfCaller);
     idling_ = isAlone ? Idling::kPoll : Idling::kAdapt;
     core_.setHasCpuToItself(isAlone);
   }

@@ -3,6 +3,7 @@
 #include "cores/activity_gate.h"
 #include "cores/contention_detector.h"
 #include "cores/spin_advisor.h"
+#include "io/computations.h"
 #include "io/core_io.h"
 #include "sched/core_table.h"
 #include "sched/evictor.h"
@@ -28,13 +29,14 @@ enum class Idling {
 class Idler {
  public:
   Idler(Dispatcher& core, Evictor& evictor, CoreIo& io, SlotlessThreads& slotless,
-        const CoreTable& cores, ActivityGate& activity)
+        const CoreTable& cores, ActivityGate& activity, const Computations& computations)
       : core_(core),
         evictor_(evictor),
         io_(io),
         slotless_(slotless),
         cores_(cores),
-        activity_(activity) {}
+        activity_(activity),
+        computations_(computations) {}
 
   void setIdling(Idling idling);
 
@@ -68,6 +70,7 @@ class Idler {
   SlotlessThreads& slotless_;
   const CoreTable& cores_;
   ActivityGate& activity_;
+  const Computations& computations_;
 
   Idling idling_ = Idling::kSleep;
   // The core was given kPollIfAlone.

@@ -18,6 +18,8 @@ thread_local bool helping = false;
 
 bool keepsRuntimeAlive() { return Dispatcher::current() != nullptr || helping; }
 
+void markCallerAsHelper() { helping = true; }
+
 BlockingCalls::BlockingCalls(int maxHelpers) : maxHelpers_(maxHelpers) {
   const std::lock_guard lock(mutex_);
   addHelper();
@@ -49,7 +51,7 @@ void BlockingCalls::addHelper() {
 
 void BlockingCalls::serve() {
   ::pthread_setname_np(::pthread_self(), "weft-blocking");
-  helping = true;
+  markCallerAsHelper();
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [&] { return stopping_ || !calls_.empty(); });

@@ -12,6 +12,8 @@ namespace weft::detail {
 
 // Whether the caller is a user thread or the helper of one, and so cannot wait for them all to end.
 bool keepsRuntimeAlive();
+// Makes that true of the calling kernel thread, for good.
+void markCallerAsHelper();
 
 // The helper threads behind runBlocking(). The Runtime owns it, and user threads call it. Each
 // helper is started by another helper, because one that a user thread started would inherit that
