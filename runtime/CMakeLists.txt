@@ -55,6 +55,7 @@ add_library(weft_runtime OBJECT
   src/os/signal_stack.cc
   src/sched/core_meter.cc
   src/sched/core_table.cc
+  src/sched/creation_waits.cc
   src/sched/dispatch_lock.cc
   src/sched/dispatcher.cc
   src/sched/evictor.cc

@@ -46,23 +46,16 @@ long memory(int field) {
 [[maybe_unused]] long mappedBytes() { return memory(0); }
 long residentBytes() { return memory(1); }
 
-TEST(Overload, CreationFailsCleanlyAndTheWaitingVariantWaits) {
+TEST(Overload, CreationFailsCleanlyAndTheWaitingVariantGetsItsTurn) {
   const TestRuntime runtime(1);
   const auto captured = std::make_shared<int>(0);
-  std::optional<FullCores> full(std::in_place);
-  EXPECT_EQ(full->size(), kSlots);
+  const FullCores full;
+  EXPECT_EQ(full.size(), kSlots);
   EXPECT_FALSE(createThread([captured] { ++*captured; }));
-  EXPECT_FALSE(createThreadOrWait([captured] { ++*captured; }, kDefaultClass, 3ms));
+  EXPECT_FALSE(createThreadOrWait([captured] { ++*captured; }, kDefaultClass, 0s));
   EXPECT_EQ(captured.use_count(), 1);
 
-  onThreads(0, 2, [&](int index) {
-    if (index == 0) {
-      join(createThreadOrWait([captured] { ++*captured; }));
-    } else {
-      sleep(kUntilParked);
-      full.reset();
-    }
-  });
+  join(createThreadOrWait([captured] { ++*captured; }));
   EXPECT_EQ(*captured, 1);
 }
 

@@ -57,6 +57,8 @@ inline constexpr ThreadClass kThreadClasses = 64;
 namespace detail {
 WEFT_API ThreadId create(ThreadClass threadClass, const Closure& closure);
 WEFT_API ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline);
+WEFT_API ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline,
+                               const std::stop_token& stop);
 }  // namespace detail
 
 // Starts `function` on the less loaded of two cores picked at random for `threadClass`.
@@ -80,11 +82,25 @@ template <typename Function>
 }
 
 // Like createThreadWithClass(), but waits for room. The id is false only after the deadline.
+//
+// The caller takes its turn with the threads that wait for a slot, so busy threads cannot keep it
+// waiting for ever. It waits for a stack or an exclusive core until another thread ends. With no
+// deadline, it throws std::system_error instead where that is hopeless: if the process can have no
+// exclusive core beyond the caller's, or no stack at all, or if it can have no further stack and
+// for two seconds all other user threads have waited only for other threads.
 template <typename Function>
 ThreadId createThreadOrWait(Function&& function, ThreadClass threadClass = kDefaultClass,
                             Deadline deadline = {}) {
   auto packed = detail::pack(std::forward<Function>(function));
   return detail::createOrWait(threadClass, detail::describe(packed), deadline);
+}
+
+// The same, but the id is also false if a stop is requested before the thread has been created.
+template <typename Function>
+[[nodiscard]] ThreadId createThreadOrWait(Function&& function, ThreadClass threadClass,
+                                          Deadline deadline, const std::stop_token& stop) {
+  auto packed = detail::pack(std::forward<Function>(function));
+  return detail::createOrWait(threadClass, detail::describe(packed), deadline, stop);
 }
 
 // Waits for `thread` to end; false at the deadline or a stop. Any number of threads may join it, or

@@ -60,6 +60,7 @@ Run::Run(const Config& config, const RunOptions& options)
   RunPart<Computations>::set(computations_);
   RunPart<RunIo>::set(io_);
   RunPart<CoreTable>::set(table_);
+  RunPart<CreationWaits>::set(creationWaits_);
   RunPart<ExclusiveCores>::set(manager_);
   io_.onRingTried = [this](int error) {
     arbiter::reportIoChoice(*source_, arbiter::ioChoiceAfter(error));
@@ -69,6 +70,12 @@ Run::Run(const Config& config, const RunOptions& options)
 }
 
 Run::~Run() { RunRef::withdraw(placer_); }
+
+// Nobody counts the descriptors of the cores' own sets, so a ring stands for them.
+bool Run::awaitsKernel() {
+  return io_.sharedSet.hasDescriptors() || io_.hasRing.load() || blockingCalls_.areUnderWay() ||
+         computations_.areUnderWay();
+}
 
 bool Run::canStop() const { return epoch_ == processEpoch.load() && !keepsRuntimeAlive(); }
 

@@ -10,6 +10,7 @@
 #include "diag/stall_reporter.h"
 #include "diag/tracer.h"
 #include "io/blocking_calls.h"
+#include "sched/creation_waits.h"
 #include "weft/config.h"
 
 namespace weft::detail {
@@ -35,6 +36,9 @@ class Run {
     ~Sole();
   };
 
+  // Whether some thread may be waiting for a descriptor or for a helper.
+  bool awaitsKernel();
+
   // The parts start in this order, and stop in the reverse.
   const Sole sole_;
   const unsigned epoch_ = processEpoch.load();
@@ -55,6 +59,7 @@ class Run {
   const std::vector<std::unique_ptr<Core>> cores_;
   const std::unique_ptr<Tracer> tracer_;
   CoreManager manager_;
+  CreationWaits creationWaits_{table_, placer_, pool_, manager_, [this] { return awaitsKernel(); }};
   StallReporter stallReporter_;
   Monitor monitor_{neighbours_, manager_, stallReporter_, options_};
 };

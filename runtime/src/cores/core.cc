@@ -141,6 +141,7 @@ void Core::review() {
     takeover_.rescueStalledCores(dispatcher_, dispatcher_.now());
   }
   evictor_.moveOutMisplaced();
+  evictor_.shareSpareStacks();
   idler_.review();
 }
 

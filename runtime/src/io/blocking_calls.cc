@@ -44,6 +44,11 @@ void BlockingCalls::run(void (*function)(void*), void* argument) {
   call.done.wait();
 }
 
+bool BlockingCalls::areUnderWay() {
+  const std::lock_guard lock(mutex_);
+  return busy_ != 0 || !calls_.empty();
+}
+
 void BlockingCalls::addHelper() {
   helpers_.reserve(helpers_.size() + 1);
   helpers_.push_back(support::startThread(&BlockingCalls::serve, this));

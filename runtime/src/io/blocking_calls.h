@@ -26,6 +26,9 @@ class BlockingCalls {
   // Returns when a helper has made the call.
   void run(void (*function)(void*), void* argument);
 
+  // Whether any call is running or waiting to.
+  bool areUnderWay();
+
  private:
   struct Call {
     void (*function)(void*);

@@ -34,6 +34,11 @@ class Evictor {
   // Lets the backlog's threads have slots, if need be in turns with the threads that have one.
   void serveBacklog(SlotlessThreads& slotless);
 
+  // If threads wait for a stack, gives the pool those that the core's free slots are keeping.
+  void shareSpareStacks() {
+    if (pool_.hasWaiters()) slots_.takeAllVacant([&](Thread& vacant) { pool_.give(vacant); });
+  }
+
   // Closes the core, moves out all its threads and gives its spare stacks to the pool.
   void closeAndEmpty();
 

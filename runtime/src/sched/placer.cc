@@ -112,6 +112,18 @@ Placer::Claim Placer::claimAnywhere(ThreadClass threadClass) {
   return anyOpen ? Claim{} : tryClaim(sharedCore());
 }
 
+// Whether claimAnywhere() would succeed.
+bool Placer::hasRoom(ThreadClass threadClass) {
+  const CoreList& list = classes_.coresOf(threadClass);
+  bool anyOpen = false;
+  for (std::size_t index = 0, size = list.size(); index < size; ++index) {
+    const MaskAndCount state = listed(list, index).slots().state();
+    if (state.hasRoom()) return true;
+    anyOpen = anyOpen || !state.isClosed();
+  }
+  return !anyOpen && sharedCore().slots().state().hasRoom();
+}
+
 inline Placer::Claim Placer::claimIfDiverted(const Thread& thread) {
   if (!diverts_.load(std::memory_order_relaxed) || thread.threadPointer == nullptr) [[likely]] {
     return {};
@@ -170,6 +182,28 @@ ThreadId Placer::create(Dispatcher* local, ThreadClass threadClass,
   return id;
 }
 
+bool Placer::awaitTurn(ThreadClass threadClass, Deadline deadline,
+                       const std::stop_token& stop) noexcept {
+  SlotlessThreads& slotless = slotlessOf(threadClass);
+  return slotless.backlog.awaitTurn(threadClass, deadline, stop, [&] {
+    announceBacklog(threadClass);
+    // The cores may have emptied and gone to sleep since the caller found them full.
+    if (hasRoom(threadClass)) drainBacklog(slotless);
+  });
+}
+
+ThreadId Placer::createIn(Thread& record, ThreadClass threadClass,
+                          const Closure& closure) noexcept {
+  if (Dispatcher* const local = Dispatcher::current()) {
+    local->meter().created.add();
+  } else {
+    countOutsideCreation();
+  }
+  const ThreadId id = fill(record, record.word.load(), threadClass, closure);
+  place(record);
+  return id;
+}
+
 void Placer::place(Thread& thread, Dispatcher* preferred) noexcept {
   const ThreadClass threadClass = classOf(thread.word.load(std::memory_order_relaxed));
   // The core that last ran the thread has this line of the record, so it is left alone if possible.
@@ -187,7 +221,11 @@ void Placer::place(Thread& thread, Dispatcher* preferred) noexcept {
   if (claim.core != nullptr) return deliver(claim, thread, Dispatcher::current());
 
   slotlessOf(threadClass).backlog.push(thread, threadClass);
-  // Serving cores look at the backlog by themselves.
+  announceBacklog(threadClass);
+}
+
+// Serving cores look at the backlog by themselves.
+void Placer::announceBacklog(ThreadClass threadClass) {
   Dispatcher& sleeper = cores_[threadClass == kBackgroundClass ? kBackgroundCore : kSharedCore];
   if (sleeper.slots().state(std::memory_order_seq_cst).isAsleep() &&
       (!sleeper.isShared() || cores_.servingCores() == 0)) {
@@ -242,7 +280,7 @@ void Placer::relocate(const Evicted& evicted, Dispatcher* preferred) noexcept {
 }
 
 void Placer::drainBacklog(SlotlessThreads& threads) noexcept {
-  threads.backlog.drain([&](Thread& thread) {
+  const auto tryPlace = [&](Thread& thread) {
     Claim claim = claimIfDiverted(thread);
     if (claim.core == nullptr) {
       claim =
@@ -250,7 +288,8 @@ void Placer::drainBacklog(SlotlessThreads& threads) noexcept {
     }
     if (claim.core != nullptr) handOff(claim, &thread);
     return claim.core != nullptr;
-  });
+  };
+  threads.backlog.drain(tryPlace, [&](ThreadClass threadClass) { return hasRoom(threadClass); });
 }
 
 void Placer::wakeDueThreads(SlotlessThreads& threads, Time now) noexcept {

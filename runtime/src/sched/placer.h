@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <span>
+#include <stop_token>
 
 #include "sched/class_table.h"
 #include "sched/core_table.h"
@@ -26,6 +27,14 @@ class Placer {
   // Starts a thread. `local` is Dispatcher::current(). If there is no room, it returns a false id
   // and leaves `closure` untouched.
   ThreadId create(Dispatcher* local, ThreadClass threadClass, const Closure& closure) noexcept;
+
+  // Waits until the threads that are in the class's backlog have had slots, and there is room for
+  // one more. False at the deadline or at a stop request.
+  bool awaitTurn(ThreadClass threadClass, Deadline deadline, const std::stop_token& stop) noexcept;
+
+  // Starts a thread in `record`, which is from the ThreadPool. If there is no room, the thread
+  // waits in the backlog.
+  ThreadId createIn(Thread& record, ThreadClass threadClass, const Closure& closure) noexcept;
 
   // Finds a slot, now or later, for a runnable thread that has none and that the caller has to
   // itself. It goes to `preferred` if its class may.
@@ -80,6 +89,8 @@ class Placer {
   Dispatcher& chooseCore(Dispatcher* local, const CoreList& list);
   Claim claimIfDiverted(const Thread& thread);
   Claim claimAnywhere(ThreadClass threadClass);
+  bool hasRoom(ThreadClass threadClass);
+  void announceBacklog(ThreadClass threadClass);
   Dispatcher& listed(const CoreList& list, std::size_t index) const;
   Dispatcher& sharedCore() const { return *listable_[kSharedCore]; }
   void handOff(const Claim& claim, Thread* thread);

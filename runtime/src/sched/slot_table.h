@@ -201,7 +201,22 @@ class SlotTable {
     return evicted;
   }
 
-  // Takes the vacant record, if any, out of a free slot of a closed core.
+  // Takes the vacant records out of all free slots, and calls `take(record)` for each. The slots
+  // are claimed meanwhile, so that no creation uses them.
+  template <typename Take>
+  void takeAllVacant(Take take) {
+    SlotMask claimed = 0;
+    for (MaskAndCount before = claim(); before.hasRoom(); before = claim()) {
+      claimed |= slotBit(before.lowestFreeSlot());
+    }
+    forEachSlot(claimed, [&](int slot) {
+      Thread* const vacant = takeVacant(slot);
+      free(slot);
+      if (vacant != nullptr) take(*vacant);
+    });
+  }
+
+  // Takes the vacant record, if any, out of a slot that nobody else can claim.
   Thread* takeVacant(int slot) {
     if ((word(slot) & kBare) != 0) return nullptr;
     Thread* const vacant = &thread(slot);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "sched/exclusive_cores.h"
+#include "sched/creation_waits.h"
 #include "sched/run_ref.h"
 #include "sched/waiting.h"
 
@@ -26,18 +26,18 @@ struct LastSignal {
 [[gnu::tls_model("initial-exec")]] constinit thread_local LastSignal lastSignal;
 
 [[gnu::noinline]] ThreadId createExclusive(const Closure& closure) {
-  using namespace std::chrono_literals;
   const RunRef run;
-  Placer& placer = run.require();
-  ExclusiveCores& cores = RunPart<ExclusiveCores>::get();
-  const auto ownClass = cores.reserve();
-  if (!ownClass) return {};
-  // The thread may never yield, so it has to start on the right core, with nothing else there.
-  const Deadline patience = 100ms;
-  while (!cores.prepare(*ownClass) && !patience.hasPassed()) sleep(50us);
-  const ThreadId thread = placer.create(Dispatcher::current(), *ownClass, closure);
-  if (!thread) cores.release(*ownClass);
-  return thread;
+  run.require();
+  return RunPart<CreationWaits>::get().tryCreateExclusive(closure);
+}
+
+[[gnu::noinline]] ThreadId waitToCreate(ThreadClass threadClass, const Closure& closure,
+                                        Deadline deadline, const std::stop_token& stop) {
+  const RunRef run;
+  run.require();
+  CreationWaits& waits = RunPart<CreationWaits>::get();
+  return threadClass == kExclusiveClass ? waits.createExclusive(closure, deadline, stop)
+                                        : waits.create(threadClass, closure, deadline, stop);
 }
 
 }  // namespace
@@ -54,18 +54,16 @@ ThreadId create(ThreadClass threadClass, const Closure& closure) {
 }
 
 ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline) {
-  using namespace std::chrono_literals;
-  // A yield makes room on the caller's own core. Sleeping gives up the caller's slot as well,
-  // without which a core full of creators would wait for itself.
-  for (Nanoseconds delay{};; delay = std::clamp<Nanoseconds>(2 * delay, 5us, 1ms)) {
+  return createOrWait(threadClass, closure, deadline, {});
+}
+
+ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline,
+                      const std::stop_token& stop) {
+  if (stop.stop_requested()) return {};
+  if (threadClass != kExclusiveClass) {
     if (const ThreadId thread = create(threadClass, closure)) return thread;
-    if (deadline.hasPassed()) return {};
-    if (delay == 0ns) {
-      yield();
-    } else {
-      sleep(std::min(Clock::now() + delay, deadline.time()));
-    }
   }
+  return waitToCreate(threadClass, closure, deadline, stop);
 }
 
 }  // namespace detail

@@ -11,7 +11,8 @@ ThreadPool::~ThreadPool() {
   for (Thread* thread : spare_) returnRecord(*thread);
 }
 
-Thread* ThreadPool::take(void (*entry)(Context::Transfer)) noexcept {
+Thread* ThreadPool::take(void (*entry)(Context::Transfer), bool isFirstWaiter) noexcept {
+  if (hasWaiters() && !isFirstWaiter) return nullptr;
   try {
     Thread* const thread = takeSpareOrNew();
     if (thread != nullptr) thread->context.prepare(thread->stack, entry);
@@ -38,6 +39,17 @@ Thread* ThreadPool::takeSpareOrNew() {
   thread.stack = *stack;
   ++stacks_;
   return &thread;
+}
+
+bool ThreadPool::hasMadeStacks() {
+  const std::lock_guard lock(mutex_);
+  return stacks_ != 0;
+}
+
+std::string ThreadPool::whyEmpty() {
+  const std::lock_guard lock(mutex_);
+  const std::string refusal = arena_.refusal();
+  return refusal.empty() ? "the heap has no room for a thread's record" : refusal;
 }
 
 void ThreadPool::give(Thread& thread) noexcept {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <string>
 #include <vector>
 
 #include "os/kernel_wait.h"
@@ -17,8 +19,18 @@ class alignas(kCacheLinePair) ThreadPool {
   explicit ThreadPool(std::size_t stackSize) : arena_(stackSize) {}
   ~ThreadPool();
 
-  // A vacant record whose context starts at `entry`; null if memory has run out.
-  Thread* take(void (*entry)(Context::Transfer)) noexcept;
+  // A vacant record whose context starts at `entry`; null if memory has run out. While
+  // threads wait for a stack, it is also null for all callers but the first of those.
+  Thread* take(void (*entry)(Context::Transfer), bool isFirstWaiter = false) noexcept;
+
+  // Counts the threads that wait for a stack.
+  void addWaiters(int change) { waiters_.fetch_add(change, std::memory_order_relaxed); }
+  bool hasWaiters() const { return waiters_.load(std::memory_order_relaxed) != 0; }
+
+  // Whether any stack has been made. Without one, no thread can give one back.
+  bool hasMadeStacks();
+  // Why memory has run out, and the remedy.
+  std::string whyEmpty();
 
   // `thread` must be vacant, and nothing may be running on its stack.
   void give(Thread& thread) noexcept;
@@ -30,7 +42,9 @@ class alignas(kCacheLinePair) ThreadPool {
  private:
   Thread* takeSpareOrNew();
 
-  KernelMutex mutex_;
+  // Every core reads this at each review, so it is kept apart from all that changes.
+  std::atomic<int> waiters_{0};
+  alignas(kCacheLinePair) KernelMutex mutex_;
   StackArena arena_;
   // Last in, first out. The first `trimmed_` have no memory behind their stacks. Its capacity
   // covers every stack, so that give() allocates nothing.
