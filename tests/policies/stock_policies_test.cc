@@ -142,6 +142,32 @@ TEST_F(LatencyPolicy, BacksOffFromTheSharedCoreThoughItsLoadReadsHigher) {
   EXPECT_LE(outcome.lateShare, 0.01);
 }
 
+// Returns how many ticks pass under `loadOn` until the policy asks for more cores than it holds.
+int ticksUntilGrowth(Machine& machine, const std::function<Load(CoreId)>& loadOn) {
+  int ticks = 0;
+  for (; machine.control.requested() <= machine.held() && ticks < kTicksPerSecond; ++ticks) {
+    machine.control.tick(loadOn);
+  }
+  return ticks;
+}
+
+TEST(StuckCores, BringAnotherWhateverCameBefore) {
+  for (const char* name : {"default", "latency:p99=100us", "reported-latency:p99=1ms"}) {
+    for (const int quietTicks : {0, 60, 150}) {
+      Machine machine(name, 8);
+      for (int tick = 0; tick < quietTicks; ++tick) {
+        machine.control.tick([&](CoreId) { return Load{.latencies = tick % 50 == 0 ? 1 : 0}; });
+      }
+      // One thread keeps the shared core. Then another keeps the new core, with a third behind it.
+      const auto stuck = [](CoreId core) { return Load{1, core == kSharedCore ? 1.0 : 2.0}; };
+      for (const int cores : {1, 2}) {
+        EXPECT_LE(ticksUntilGrowth(machine, stuck), 6) << name << ", core " << cores;
+        machine.control.followRequest(cores);
+      }
+    }
+  }
+}
+
 TEST_F(LatencyPolicy, ActsOnAFewMissesThatKeepComing) {
   // 50 requests a second, of which 2 are late on the shared core.
   int tick = 0;

@@ -19,3 +19,10 @@ if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
   weft_add_test(busy_polling_test LABEL system SOURCES busy_polling_test.cc test_runtime.cc
     LIBRARIES weft weft_runtime_internals weft_child_process)
 endif()
+
+weft_add_test(liveness_test LABEL liveness
+  SOURCES creation_test.cc delays_test.cc progress_test.cc scale_test.cc test_runtime.cc
+  LIBRARIES weft weft_runtime_internals)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  target_compile_definitions(liveness_test PRIVATE WEFT_EMULATED)
+endif()
