@@ -18,6 +18,8 @@ namespace {
 using namespace std::chrono_literals;
 using testbed::CommandLine;
 
+const std::string kGateway = WEFT_BIN_DIR "/gateway";
+
 // Longer than a test may take, for the deadline or the hedge where a test is not about it.
 constexpr int kNeverMs = 600'000;
 
@@ -65,9 +67,9 @@ class Gateway : public testing::Test {
   void start(int deadlineMs, int hedgeMs) {
     const auto at = [](int port) { return "localhost:" + std::to_string(port); };
     gateway_.emplace(
-        CommandLine{WEFT_BIN_DIR "/gateway", "127.0.0.1:0", at(redis_.port()),
-                    at(caches_[0].port()), at(caches_[1].port()), at(caches_[2].port()),
-                    std::to_string(deadlineMs), std::to_string(hedgeMs)},
+        CommandLine{kGateway, "127.0.0.1:0", at(redis_.port()), at(caches_[0].port()),
+                    at(caches_[1].port()), at(caches_[2].port()), std::to_string(deadlineMs),
+                    std::to_string(hedgeMs)},
         support::ChildProcess::Options{.environment = {"WEFT_SOCKET=none", "WEFT_MAX_CORES=1"}});
     port_ = testbed::awaitPort(*gateway_, "the gateway");
   }
@@ -174,7 +176,7 @@ TEST_F(Gateway, DrainsOnSigterm) {
 }
 
 TEST(GatewayCommandLine, NamesABadAddress) {
-  support::ChildProcess gateway({WEFT_BIN_DIR "/gateway", "127.0.0.1:0", "6379", ":1", ":2", ":3"});
+  support::ChildProcess gateway({kGateway, "127.0.0.1:0", "6379", ":1", ":2", ":3"});
   EXPECT_EQ(gateway.wait(60s), 1);
   EXPECT_TRUE(gateway.errors().starts_with("gateway: 6379: the address is not HOST:PORT"));
 }

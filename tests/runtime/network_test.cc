@@ -423,7 +423,8 @@ TEST_P(Network, ADatagramWaitsForAUnixSocketThatOthersHaveFilled) {
 // Gives its text in pieces of one size, with a timeout before each.
 struct HaltingStream {
   IoResult<std::size_t> read(std::span<std::byte> buffer, Deadline, const std::stop_token&) {
-    if ((isHalted = !isHalted)) return {0, std::make_error_code(std::errc::timed_out)};
+    isHalted = !isHalted;
+    if (isHalted) return {0, std::make_error_code(std::errc::timed_out)};
     const auto count =
         text.copy(reinterpret_cast<char*>(buffer.data()), std::min(piece, buffer.size()));
     text.erase(0, count);
@@ -445,10 +446,9 @@ std::string textOf(NetError error) { return make_error_code(error).message(); }
 
 TEST(BufferedReader, FindsTheSameMessagesHoweverTheStreamIsCut) {
   const std::string longest = std::string(4998, 'y') + "\n\r";
+  const std::string text = "a\r\n\r\n" + longest + "\r\n" + longest + "x" + longest + "\r\nend";
   for (const std::size_t piece : {1, 2, 3, 4096, 100'000}) {
-    BufferedReader reader(
-        HaltingStream{"a\r\n\r\n" + longest + "\r\n" + longest + "x" + longest + "\r\nend", piece},
-        5000);
+    BufferedReader reader(HaltingStream{text, piece}, 5000);
     const auto line = [&] { return persist([&] { return reader.readUntil("\r\n"); }); };
     const auto exactly = [&](std::size_t size) {
       return persist([&] { return reader.readExactly(size); });

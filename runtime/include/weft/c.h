@@ -136,8 +136,8 @@ WEFT_API void weft_wait_group_destroy(weft_wait_group* group);
  * been asked to stop, and EINVAL if it has to wait and no runtime is running. A `count` is set
  * after an error too, and may be null for a write. */
 
-struct iovec;
-struct pollfd;
+struct iovec;  /* NOLINT(readability-identifier-naming) */
+struct pollfd; /* NOLINT(readability-identifier-naming) */
 
 /* Ends the I/O calls that it is passed to, from any thread. Create gives null if out of memory. No
  * call may be using one that is destroyed. */

@@ -149,7 +149,8 @@ IoResult<Descriptor> connectToAny(const Addresses& addresses, Deadline deadline,
                                   const std::stop_token& stop) {
   Race race;
   for (auto next = addresses.begin();;) {
-    while (next != addresses.end() && !race.add(*next++)) {
+    for (bool hasBegun = false; !hasBegun && next != addresses.end(); ++next) {
+      hasBegun = race.add(*next);
     }
     if (race.isEmpty()) return {{}, race.firstError()};
     const Deadline nextTurn = next == addresses.end() ? Deadline() : Deadline(kHeadStart);
