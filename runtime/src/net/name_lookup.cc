@@ -160,8 +160,8 @@ Answer lookUp(const std::string& host, Deadline deadline, const std::stop_token&
     lookups.start(lookup);
   } else if (!lookup->isStarted.load()) {
     // Another thread waits for a helper, since that wait cannot be cut short either.
-    createThreadOrWait([&lookups, lookup] { weft::runBlocking([&] { lookups.start(lookup); }); },
-                       kDefaultClass, deadline);
+    const auto start = [&lookups, lookup] { weft::runBlocking([&] { lookups.start(lookup); }); };
+    std::ignore = createThreadOrWait(start, kDefaultClass, deadline, stop);
   }
   if (lookup->finished.wait(deadline, stop)) return lookup->answer;
   return {{},
