@@ -12,7 +12,6 @@
 // This has to precede the rest of Asio.
 #include "weft/detail/asio_call_stack.h"
 // The rest is in any order.
-#include <atomic>
 #include <boost/asio/execution.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -124,7 +123,7 @@ class AsioPool {
 
   // Waits for the handlers that have a thread, and destroys all others without calling them.
   ~AsioPool() {
-    isClosing_ = true;
+    closing_.request_stop();
     reactor_.stop();
     runBlocking([this] { reactorThread_.join(); });
     threads_.wait();
@@ -156,11 +155,11 @@ class AsioPool {
   void submit(Function&& function) {
     auto job =
         std::make_unique<Job<std::decay_t<Function>>>(*this, std::forward<Function>(function));
-    if (!isClosing_ && start(job, false)) return;
+    if (!closing_.stop_requested() && start(job, false)) return;
     // The cores are full. The caller may hold a std::mutex, so the pool's kernel thread waits
     // instead.
     boost::asio::post(reactor_, [this, queued = std::move(job)]() mutable {
-      while (!isClosing_ && !start(queued, true)) {
+      while (!closing_.stop_requested() && !start(queued, true)) {
       }
     });
   }
@@ -168,7 +167,8 @@ class AsioPool {
   // Passes `job` to a new thread, or leaves it alone and returns false.
   template <typename Function>
   bool start(std::unique_ptr<Job<Function>>& job, bool mayWait) {
-    constexpr std::chrono::milliseconds kPatience(100);
+    // A wait with no deadline may throw for lack of a stack, and nobody could catch that.
+    constexpr std::chrono::hours kPatience(24);
     const auto run = [this, owned = job.get()] {
       std::unique_ptr<Job<Function>>(owned)->function();
       threads_.done();
@@ -176,7 +176,8 @@ class AsioPool {
     threads_.add();
     ThreadId thread;
     try {
-      thread = mayWait ? createThreadOrWait(run, kDefaultClass, kPatience) : createThread(run);
+      thread = mayWait ? createThreadOrWait(run, kDefaultClass, kPatience, closing_.get_token())
+                       : createThread(run);
     } catch (...) {
       threads_.done();
       throw;
@@ -192,7 +193,7 @@ class AsioPool {
   // These come first, because the handlers that `reactor_` destroys still use them.
   WaitGroup work_;
   WaitGroup threads_;
-  std::atomic<bool> isClosing_{false};
+  std::stop_source closing_;
   boost::asio::io_context reactor_;
   std::thread reactorThread_;
 };

@@ -54,9 +54,12 @@ class tss_ptr<Note> : public weft::detail::AsioKernelThreadPointer<Note> {
   static bool isOnUserThread() { return weft::currentCore() != weft::kNoCore; }
 
   static Note*& ofUserThread() {
+    struct Innermost {
+      Note* note;
+    };
     // It is never destroyed, since handlers may run while the process exits.
-    static const auto* const notes = new weft::ThreadLocal<Note*>;
-    return **notes;
+    static const auto* const notes = new weft::ThreadLocal<Innermost>;
+    return (*notes)->note;
   }
 };
 
