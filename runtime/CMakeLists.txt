@@ -62,6 +62,7 @@ add_library(weft_runtime OBJECT
   src/sched/placer.cc
   src/sched/retire.cc
   src/sched/run_ref.cc
+  src/sched/sanitized_threads.cc
   src/sched/takeover.cc
   src/sched/thread.cc
   src/sched/thread_local.cc
@@ -79,6 +80,9 @@ add_library(weft_runtime OBJECT
   src/thread/thread_pool.cc
   src/thread/thread_record.cc)
 target_link_libraries(weft_runtime PRIVATE weft_runtime_internals weft_arbiter_client)
+if(NOT WEFT_SANITIZE)
+  target_compile_definitions(weft_runtime PRIVATE WEFT_NOTES_EDGES)
+endif()
 
 # What the host library needs of the runtime's insides, behind one header.
 add_library(weft_hosting STATIC hosting/adopted_thread.cc hosting/hosted_run.cc

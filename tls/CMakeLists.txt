@@ -15,6 +15,9 @@ endif()
 target_include_directories(weft_tls PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(weft_tls PUBLIC cxx_std_20)
 target_link_libraries(weft_tls PUBLIC $<BUILD_INTERFACE:weft_runtime_headers> OpenSSL::SSL)
+if(NOT WEFT_SANITIZE)
+  target_compile_definitions(weft_tls PRIVATE WEFT_NOTES_EDGES)
+endif()
 # As an option, the archive comes before Weft's library, in whichever order a user names them.
 target_link_options(weft_tls INTERFACE
   "LINKER:--push-state,--whole-archive,$<TARGET_FILE:Weft::tls>,--pop-state")

@@ -20,6 +20,9 @@ target_link_libraries(weft_clients PUBLIC $<BUILD_INTERFACE:weft_runtime_headers
 # Fortified headers turn some of the wrapped functions into inline ones. Link-time optimisation
 # does not see the effect of --wrap.
 target_compile_options(weft_clients PRIVATE -U_FORTIFY_SOURCE -fno-lto)
+if(NOT WEFT_SANITIZE)
+  target_compile_definitions(weft_clients PRIVATE WEFT_NOTES_EDGES)
+endif()
 
 # linking.cc and locks.cc say what these are for.
 set(flags --undefined=weft_clients --wrap=__cxa_guard_acquire --wrap=__cxa_guard_release

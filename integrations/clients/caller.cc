@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
 
 #include "weft/detail/user_stack.h"
 #include "weft/thread.h"
@@ -62,11 +61,10 @@ bool isTurnOver() {
 
 }  // namespace clients
 
-WaitLimit::WaitLimit(Deadline deadline, std::stop_token stop)
-    : deadline_(deadline), stop_(std::move(stop)), outer_(clients::currentLimit()) {
-  clients::setLimit(this);
+const WaitLimit* WaitLimit::install(const WaitLimit* limit) {
+  const WaitLimit* const before = clients::currentLimit();
+  clients::setLimit(limit);
+  return before;
 }
-
-WaitLimit::~WaitLimit() { clients::setLimit(outer_); }
 
 }  // namespace weft

@@ -16,6 +16,7 @@
 
 #include "clients/wrapping.h"
 #include "weft/blocking_call.h"
+#include "weft/detail/inline_edges.h"
 
 namespace weft::clients {
 
@@ -63,6 +64,7 @@ class Lookup {
   Lookup(const Lookup&) = delete;
   Lookup& operator=(const Lookup&) = delete;
   ~Lookup() {
+    WEFT_NOTE_ACQUIRE(this);
     if (found_ != nullptr) ::freeaddrinfo(found_);
     ::close(done_);
   }
@@ -72,14 +74,19 @@ class Lookup {
     const int result = originalGetaddrinfo(host_.c_str(), service_ ? service_->c_str() : nullptr,
                                            hints_ ? &*hints_ : nullptr, &found_);
     error_ = errno;
+    WEFT_NOTE_RELEASE(this);
     result_.store(result, std::memory_order_release);
     ::eventfd_write(done_, 1);
+    WEFT_NOTE_RELEASE(this);
   }
 
   // Sets `result` and `found` as getaddrinfo() does, or fails if that would set errno.
   long await(int& result, addrinfo** found) {
-    if (const long ready = awaitEvent(done_, POLLIN, {}); ready < 0) return ready;
+    const long ready = awaitEvent(done_, POLLIN, {});
+    WEFT_NOTE_RELEASE(this);
+    if (ready < 0) return ready;
     result = result_.load(std::memory_order_acquire);
+    WEFT_NOTE_ACQUIRE(this);
     if (result == 0) *found = std::exchange(found_, nullptr);
     return result == EAI_SYSTEM ? -error_ : 0;
   }

@@ -54,7 +54,11 @@ long park(std::span<pollfd> descriptors, Deadline deadline, const std::stop_toke
 long checkLimit() {
   const WaitLimit* const limit = currentLimit();
   if (limit == nullptr) return 0;
-  if (limit->stopToken().stop_requested()) return -ECANCELED;
+  if (limit->stopToken().stop_requested()) {
+    // A wait that is cancelled returns at once, and tells a program's ThreadSanitizer of the stop.
+    std::ignore = waitReady({}, {}, limit->stopToken());
+    return -ECANCELED;
+  }
   return limit->deadline().hasPassed() ? -ETIMEDOUT : 0;
 }
 

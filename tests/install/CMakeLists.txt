@@ -9,14 +9,16 @@ add_install_test(AThirdPartyLinksEachWay link-installed)
 add_install_test(ToolsRunWithoutTheBuildFolder run-installed)
 add_install_test(ManPagesAndCompletion check-help)
 add_install_test(Manual check-manual)
+add_install_test(Sanitizers check-sanitizers)
 add_install_test(Packages check-packages)
 set_tests_properties(Install.Packages PROPERTIES FIXTURES_SETUP packages)
 
 # Never built here; it puts the files in the compile commands, for clang-tidy.
 add_library(install_consumer OBJECT EXCLUDE_FROM_ALL consumer/count.c consumer/cpp/check_policy.cc
                                                      consumer/client_library.c consumer/load_late.c
-                                                     consumer/main.c consumer/use_client.c)
-target_link_libraries(install_consumer PRIVATE weft_policy_conformance)
+                                                     consumer/main.c consumer/sanitized.cc
+                                                     consumer/sanitized_client.cc consumer/use_client.c)
+target_link_libraries(install_consumer PRIVATE weft_clients weft_policy_conformance)
 if(TARGET weft_tls)
   target_sources(install_consumer PRIVATE consumer/cpp/use_tls.cc)
   target_link_libraries(install_consumer PRIVATE weft_tls)

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "errors.h"
+#include "unchecked_scope.h"
 #include "weft/tls.h"
 
 namespace weft::detail {
@@ -14,9 +15,16 @@ namespace {
 // Reading can produce alerts. A peer that provokes them and never reads must not fill the memory.
 constexpr std::size_t kMostOutput = std::size_t{1} << 20;
 
+void freeSsl(SSL* ssl) {
+  const UncheckedScope unchecked;
+  ::SSL_free(ssl);
+}
+
 }  // namespace
 
-TlsEngine::TlsEngine(SSL_CTX* context) : ssl_(::SSL_new(context), ::SSL_free) {
+TlsEngine::TlsEngine(SSL_CTX* context) : ssl_(nullptr, freeSsl) {
+  const UncheckedScope unchecked;
+  ssl_.reset(::SSL_new(context));
   if (ssl_) {
     input_ = ::BIO_new(::BIO_s_mem());
     output_ = ::BIO_new(::BIO_s_mem());
@@ -35,6 +43,7 @@ std::error_code TlsEngine::actAsClientOf(const std::string& host) {
   if (host.empty() || host.starts_with('.') || host.find('\0') != host.npos) {
     return NetError::kBadAddress;
   }
+  const UncheckedScope unchecked;
   ::SSL_set_connect_state(native());
   X509_VERIFY_PARAM* const checks = ::SSL_get0_param(native());
   // The server is told a name, but not an address.
@@ -49,6 +58,7 @@ template <typename Call>
 TlsEngine::Step TlsEngine::step(Call call) {
   const std::lock_guard lock(mutex_);
   if (failure_) return {.error = failure_};
+  const UncheckedScope unchecked;
   Step result;
   ::ERR_clear_error();
   if (const int returned = call(result.count); returned != 1) {

@@ -6,6 +6,7 @@
 
 #include "weft/deadline.h"
 #include "weft/detail/export.h"
+#include "weft/detail/inline_edges.h"
 #include "weft/detail/wait_queue.h"
 
 namespace weft {
@@ -25,7 +26,9 @@ class Mutex {
   }
 
   bool try_lock() noexcept {
-    return (state_.fetch_or(kLocked, std::memory_order_acquire) & kLocked) == 0;
+    if ((state_.fetch_or(kLocked, std::memory_order_acquire) & kLocked) != 0) return false;
+    WEFT_NOTE_ACQUIRE(&state_);
+    return true;
   }
   bool try_lock_for(Deadline timeout) noexcept { return try_lock_until(timeout); }
   bool try_lock_until(Deadline deadline) noexcept { return try_lock() || lockContended(deadline); }
@@ -36,6 +39,7 @@ class Mutex {
 
   // Aborts if the mutex is not locked.
   void unlock() noexcept {
+    WEFT_NOTE_RELEASE(&state_);
     std::uint32_t expected = kLocked;
     if (!state_.compare_exchange_strong(expected, 0, std::memory_order_release,
                                         std::memory_order_relaxed)) {

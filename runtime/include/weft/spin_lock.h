@@ -4,6 +4,7 @@
 
 #include "weft/detail/errno_address.h"
 #include "weft/detail/export.h"
+#include "weft/detail/inline_edges.h"
 
 namespace weft {
 
@@ -15,8 +16,15 @@ class SpinLock {
   void lock() noexcept {
     if (!try_lock()) lockContended();
   }
-  bool try_lock() noexcept { return !locked_.exchange(true, std::memory_order_acquire); }
-  void unlock() noexcept { locked_.store(false, std::memory_order_release); }
+  bool try_lock() noexcept {
+    if (locked_.exchange(true, std::memory_order_acquire)) return false;
+    WEFT_NOTE_ACQUIRE(&locked_);
+    return true;
+  }
+  void unlock() noexcept {
+    WEFT_NOTE_RELEASE(&locked_);
+    locked_.store(false, std::memory_order_release);
+  }
 
  private:
   WEFT_API void lockContended() noexcept;

@@ -28,13 +28,21 @@ namespace weft {
 class TaskGroup {
  public:
   // A stop of `parent` stops this group too, but not the other way round.
-  WEFT_API explicit TaskGroup(const std::stop_token& parent = {});
+  explicit TaskGroup(const std::stop_token& parent = {})
+      : token_(source_.get_token()), parentLink_(parent, PassOnStop{&source_}) {}
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
 
   // Calls join(), and so may throw. If the scope is being left by an exception, it stops the tasks
   // first, and drops their exceptions.
-  WEFT_API ~TaskGroup() noexcept(false);
+  ~TaskGroup() noexcept(false) {
+    if (std::uncaught_exceptions() > exceptionsBefore_) {
+      source_.request_stop();
+      running_.wait();
+    } else {
+      join();
+    }
+  }
 
   // Starts `function` as createThreadOrWait() does, even if the group has been stopped. It takes
   // the group's token as a `const std::stop_token&`, or takes nothing, and it returns void. One of
@@ -56,9 +64,19 @@ class TaskGroup {
   //
   // Throws the group's first exception, once. Otherwise it returns false if the group has been
   // stopped, for whatever reason, and true if not. More tasks may be spawned afterwards.
-  WEFT_API bool join(Deadline deadline = {}, const std::stop_token& stop = {});
+  bool join(Deadline deadline = {}, const std::stop_token& stop = {}) {
+    if (!running_.wait(deadline, stop)) {
+      source_.request_stop();
+      running_.wait();
+    }
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+    return !token_.stop_requested();
+  }
 
-  WEFT_API void requestStop() noexcept;
+  void requestStop() noexcept {
+    // The tasks may end, and the owner destroy the group, before the request returns.
+    std::stop_source(source_).request_stop();
+  }
   const std::stop_token& stopToken() const noexcept { return token_; }
 
  private:
@@ -110,17 +128,24 @@ class TaskGroup {
   };
 
   // A task calls the first from the handler of its exception, and the second as its last act.
-  WEFT_API void fail() noexcept;
+  void fail() noexcept {
+    if (token_.stop_requested() && isHandlingCancellation()) return;
+    if (!hasFailed_.exchange(true, std::memory_order_relaxed)) error_ = std::current_exception();
+    source_.request_stop();
+  }
   WEFT_API void endTask() noexcept;
 
+  // Whether the exception that is being handled says only that a call was cancelled.
+  WEFT_API static bool isHandlingCancellation() noexcept;
+
+  // All code that uses these two is inline, so that a program's ThreadSanitizer sees it.
   std::stop_source source_;
   const std::stop_token token_;
   WaitGroup running_;
   // Only the task that sets `hasFailed_` writes `error_`.
   std::exception_ptr error_;
   std::atomic<bool> hasFailed_{false};
-  // std::uncaught_exceptions() at construction.
-  const int exceptionsBefore_;
+  const int exceptionsBefore_ = std::uncaught_exceptions();
   detail::StopCallback<PassOnStop> parentLink_;
 };
 

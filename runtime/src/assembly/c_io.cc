@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "assembly/c_errors.h"
+#include "os/stop_edges.h"
 #include "weft/c.h"
 #include "weft/net.h"
 #include "weft/signal_set.h"
@@ -92,6 +93,7 @@ weft_stop_source* weft_stop_source_create() try {
   return nullptr;
 }
 void weft_stop_source_request_stop(weft_stop_source* stop) {
+  weft::support::noteRelease(weft::detail::flagOf(tokenOf(stop)));
   // A thread that this wakes may destroy `stop` before this returns.
   std::stop_source(stop->source).request_stop();
 }

@@ -7,7 +7,9 @@
 #include "assembly/settings.h"
 #include "diag/debug_layout.h"
 #include "os/fork_registry.h"
+#include "os/sanitizer_gates.h"
 #include "sched/run_ref.h"
+#include "sched/sanitized_threads.h"
 #include "sched/waiting.h"
 #include "weft/policies.h"
 
@@ -48,7 +50,8 @@ Run::Run(const Config& config, const RunOptions& options)
       policy_(config.policy ? config.policy : makeDefaultPolicy()),
       source_(openCoreSource(config)),
       blockingCalls_(config.maxBlockingCalls),
-      io_(config.ioUring),
+      // A sanitizer cannot see what a ring reads and writes.
+      io_(config.ioUring && !sanitizerGates.isProgramSanitized()),
       pool_(config.stackSize),
       table_(std::min(config.maxCores, source_->maxCores())),
       placer_(table_, *policy_, pool_),
@@ -65,11 +68,14 @@ Run::Run(const Config& config, const RunOptions& options)
   io_.onRingTried = [this](int error) {
     arbiter::reportIoChoice(*source_, arbiter::ioChoiceAfter(error));
   };
-  if (!config.ioUring) arbiter::reportIoChoice(*source_, arbiter::IoChoice::kSwitchedOff);
+  if (!io_.allowsIoUring) arbiter::reportIoChoice(*source_, arbiter::IoChoice::kSwitchedOff);
   RunRef::publish(placer_);
 }
 
-Run::~Run() { RunRef::withdraw(placer_); }
+Run::~Run() {
+  RunRef::withdraw(placer_);
+  noteAllThreadsEnded();
+}
 
 // Nobody counts the descriptors of the cores' own sets, so a ring stands for them.
 bool Run::awaitsKernel() {

@@ -16,6 +16,7 @@
 #include "io/inbox.h"
 #include "io/io_waits.h"
 #include "os/fork_registry.h"
+#include "os/stop_edges.h"
 #include "weft/blocking_call.h"
 #include "weft/statistics.h"
 #include "weft/thread.h"
@@ -61,7 +62,7 @@ IoResult<long> retry(IoState* state, Awaited awaited, Deadline deadline,
   if (streak == kLongestStreak && currentCore() != kNoCore) yield();
 
   for (;;) {
-    if (stop.stop_requested()) return {0, std::make_error_code(std::errc::operation_canceled)};
+    if (detail::isStopped(stop)) return {0, std::make_error_code(std::errc::operation_canceled)};
     const std::uint64_t seen = state->edges.load(std::memory_order_acquire);
     const long result = call(seen);
     if (result == -EINTR) continue;
@@ -140,8 +141,8 @@ IoResult<std::size_t> inWritersTurn(IoState* state, Deadline deadline, const std
     // The holder may have stayed in the parent.
     if (state->epoch != detail::processEpoch.load(std::memory_order_relaxed)) return writeAll();
     if (!state->writing.try_lock_until(deadline, stop)) {
-      return {0, std::make_error_code(stop.stop_requested() ? std::errc::operation_canceled
-                                                            : std::errc::timed_out)};
+      return {0, std::make_error_code(detail::isStopped(stop) ? std::errc::operation_canceled
+                                                              : std::errc::timed_out)};
     }
   }
   const std::lock_guard turn(state->writing, std::adopt_lock);

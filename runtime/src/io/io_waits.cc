@@ -7,6 +7,7 @@
 #include "io/core_io.h"
 #include "io/inbox.h"
 #include "io/uring_backend.h"
+#include "os/stop_edges.h"
 #include "sched/run_ref.h"
 #include "weft/io.h"
 
@@ -173,8 +174,7 @@ std::error_code awaitEdge(IoState& state, Awaited awaited, std::uint64_t seen, D
   if (run.dispatcher() != nullptr) CoreIo::current().prepareWait(state);
   state.streak.store(0, std::memory_order_relaxed);
   waitWhileSame(state, seen, deadline, stop);
-  return stop.stop_requested() ? std::make_error_code(std::errc::operation_canceled)
-                               : std::error_code();
+  return isStopped(stop) ? std::make_error_code(std::errc::operation_canceled) : std::error_code();
 }
 
 }  // namespace weft::detail

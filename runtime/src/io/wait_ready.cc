@@ -10,6 +10,7 @@
 #include <new>
 
 #include "io/io_waits.h"
+#include "os/stop_edges.h"
 #include "support/file_descriptor.h"
 #include "weft/io.h"
 
@@ -88,7 +89,7 @@ IoResult<std::size_t> waitThroughStandIn(std::span<pollfd> descriptors, Deadline
 
 IoResult<std::size_t> waitReady(std::span<pollfd> descriptors, Deadline deadline,
                                 const std::stop_token& stop) try {
-  if (stop.stop_requested()) {
+  if (detail::isStopped(stop)) {
     for (pollfd& one : descriptors) one.revents = 0;
     return {0, std::make_error_code(std::errc::operation_canceled)};
   }

@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "os/fork_registry.h"
+#include "os/stop_edges.h"
 #include "sched/dispatcher.h"
 #include "weft/blocking_call.h"
 #include "weft/net_error.h"
@@ -58,6 +59,8 @@ Answer askNameService(const std::string& host) try {
 // One call of getaddrinfo(). The threads that wait for it and the one that makes it share it.
 struct Lookup {
   explicit Lookup(std::string name) : host(std::move(name)) { finished.add(1); }
+  // ThreadSanitizer cannot see the count of owners, so each of them releases at `finished`.
+  ~Lookup() { support::noteAcquire(&finished); }
 
   const std::string host;
   std::atomic<bool> isStarted{false};
@@ -163,10 +166,14 @@ Answer lookUp(const std::string& host, Deadline deadline, const std::stop_token&
     const auto start = [&lookups, lookup] { weft::runBlocking([&] { lookups.start(lookup); }); };
     std::ignore = createThreadOrWait(start, kDefaultClass, deadline, stop);
   }
-  if (lookup->finished.wait(deadline, stop)) return lookup->answer;
-  return {{},
-          std::make_error_code(stop.stop_requested() ? std::errc::operation_canceled
-                                                     : std::errc::timed_out)};
+  if (lookup->finished.wait(deadline, stop)) {
+    Answer answer = lookup->answer;
+    support::noteRelease(&lookup->finished);
+    return answer;
+  }
+  return {
+      {},
+      std::make_error_code(isStopped(stop) ? std::errc::operation_canceled : std::errc::timed_out)};
 }
 
 }  // namespace weft::detail

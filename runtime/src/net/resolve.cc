@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "net/name_lookup.h"
+#include "os/stop_edges.h"
 #include "weft/net.h"
 
 namespace weft {
@@ -78,7 +79,7 @@ SocketAddress withPort(const SocketAddress& address, std::uint16_t port) {
 }  // namespace
 
 Answer resolve(std::string_view address, Deadline deadline, const std::stop_token& stop) {
-  if (stop.stop_requested()) return {{}, std::make_error_code(std::errc::operation_canceled)};
+  if (detail::isStopped(stop)) return {{}, std::make_error_code(std::errc::operation_canceled)};
   const auto has = [](std::string_view text, std::string_view any) {
     return text.find_first_of(any) != text.npos;
   };

@@ -8,6 +8,7 @@
 
 #include "sched/placer.h"
 #include "sched/retire.h"
+#include "sched/sanitized_threads.h"
 
 namespace weft::detail {
 
@@ -55,6 +56,7 @@ void Dispatcher::attach() {
   threadPointer_ = threadPointer();
   if (kernelThread_ == 0) kernelThread_ = ::gettid();
   ownContext_.bindToKernelThread();
+  showCoreToSanitizer();
   readClock();
   currentDispatcher = this;
 }

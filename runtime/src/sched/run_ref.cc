@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "os/fork_registry.h"
+#include "support/sanitizer_edges.h"
 
 namespace weft::detail {
 namespace {
@@ -34,10 +35,15 @@ void awaitVisitors() {
 
 Placer* RunRef::enter() noexcept {
   visitors.fetch_add(1);
-  return running.load();
+  Placer* const placer = running.load();
+  support::noteAcquire(&running);
+  return placer;
 }
 
-void RunRef::leave() noexcept { visitors.fetch_sub(1); }
+void RunRef::leave() noexcept {
+  support::noteRelease(&visitors);
+  visitors.fetch_sub(1);
+}
 
 Placer& RunRef::requireOutside() const {
   if (placer_ == nullptr || !accepting.load()) {
@@ -53,6 +59,7 @@ void RunRef::publish(Placer& placer) {
     accepting.store(false);
     visitors.store(0);
   });
+  support::noteRelease(&running);
   running.store(&placer);
   accepting.store(true);
 }
@@ -66,6 +73,7 @@ void RunRef::withdraw(Placer& placer) {
   waitWhile(hasThreads);
   running.store(nullptr);
   awaitVisitors();
+  support::noteAcquire(&visitors);
 }
 
 }  // namespace weft::detail

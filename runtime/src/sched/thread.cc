@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "os/sanitizer_gates.h"
+#include "os/stop_edges.h"
 #include "sched/creation_waits.h"
 #include "sched/run_ref.h"
+#include "sched/sanitized_threads.h"
 #include "sched/waiting.h"
 
 namespace weft {
@@ -31,26 +34,38 @@ struct LastSignal {
   return RunPart<CreationWaits>::get().tryCreateExclusive(closure);
 }
 
-[[gnu::noinline]] ThreadId waitToCreate(ThreadClass threadClass, const Closure& closure,
+[[gnu::noinline]] ThreadId waitToCreate(ThreadClass threadClass, const Closure& given,
                                         Deadline deadline, const std::stop_token& stop) {
   const RunRef run;
   run.require();
+  const Closure closure = sanitized(given);
   CreationWaits& waits = RunPart<CreationWaits>::get();
   return threadClass == kExclusiveClass ? waits.createExclusive(closure, deadline, stop)
                                         : waits.create(threadClass, closure, deadline, stop);
 }
 
+[[gnu::always_inline]] inline ThreadId createOrdinary(ThreadClass threadClass,
+                                                      const Closure& closure) {
+  const RunRef run;
+  return run.require().create(run.dispatcher(), threadClass, closure);
+}
+
+[[gnu::noinline]] ThreadId createRare(ThreadClass threadClass, const Closure& given) {
+  if (threadClass < 0 || threadClass >= kThreadClasses) {
+    throw std::out_of_range("a Weft thread class must be from 0 to 63");
+  }
+  const Closure closure = sanitized(given);
+  return threadClass == kExclusiveClass ? createExclusive(closure)
+                                        : createOrdinary(threadClass, closure);
+}
+
 }  // namespace
 
 ThreadId create(ThreadClass threadClass, const Closure& closure) {
-  if (threadClass < 0 || threadClass >= kPolicyClasses) [[unlikely]] {
-    if (threadClass == kExclusiveClass) return createExclusive(closure);
-    if (threadClass != kBackgroundClass) {
-      throw std::out_of_range("a Weft thread class must be from 0 to 63");
-    }
+  if (static_cast<unsigned>(threadClass) >= sanitizerGates.firstRareClass) [[unlikely]] {
+    return createRare(threadClass, closure);
   }
-  const RunRef run;
-  return run.require().create(run.dispatcher(), threadClass, closure);
+  return createOrdinary(threadClass, closure);
 }
 
 ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline) {
@@ -59,7 +74,7 @@ ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline 
 
 ThreadId createOrWait(ThreadClass threadClass, const Closure& closure, Deadline deadline,
                       const std::stop_token& stop) {
-  if (stop.stop_requested()) return {};
+  if (isStopped(stop)) return {};
   if (threadClass != kExclusiveClass) {
     if (const ThreadId thread = create(threadClass, closure)) return thread;
   }
@@ -78,7 +93,7 @@ namespace {
     return detail::generationOf(word) != ThreadIdAccess::generation(id);
   };
   Word word = thread.word.load(std::memory_order_acquire);
-  if (hasEnded(word)) return true;
+  if (support::noteAcquireIf(hasEnded(word), &thread.joiners)) return true;
   if (&thread == &detail::recordOfCaller()) throw std::logic_error("a thread cannot join itself");
   if (thread.epoch != detail::processEpoch.load(std::memory_order_relaxed)) {
     throw std::logic_error("cannot join a thread that stayed in the parent process at fork()");
@@ -90,10 +105,12 @@ namespace {
       !thread.word.compare_exchange_weak(word, word | detail::kJoined, std::memory_order_acq_rel)) {
     if (hasEnded(word)) {
       thread.joiners.unlock();
+      support::noteAcquire(&thread.joiners);
       return true;
     }
   }
-  return thread.joiners.wait(thread.joiners.enqueueAndUnlock(deadline, stop));
+  const bool isOver = thread.joiners.wait(thread.joiners.enqueueAndUnlock(deadline, stop));
+  return support::noteAcquireIf(isOver, &thread.joiners);
 }
 
 // A signal raises a count in the word, and block() consumes it by remembering the count. If it
@@ -108,11 +125,45 @@ namespace {
   if (!word) return false;
   self.seenSignals = *word & detail::kSignals;
   // The count stops at its maximum. Resetting it halfway keeps that from ever being the one seen.
-  if (self.seenSignals > detail::kSignals / 2) [[unlikely]] {
+  static_assert(detail::SanitizerGates().mostOrdinarySignals == detail::kSignals / 2);
+  if (self.seenSignals > detail::sanitizerGates.mostOrdinarySignals) [[unlikely]] {
     self.word.fetch_and(~detail::kSignals, std::memory_order_acquire);
     self.seenSignals = 0;
+    support::noteAcquire(&self.seenSignals);
   }
   return true;
+}
+
+[[gnu::always_inline]] inline void raiseSignalCount(ThreadId id) {
+  Thread& thread = *ThreadIdAccess::thread(id);
+  const auto isAlive = [&](Word word) {
+    return detail::generationOf(word) == ThreadIdAccess::generation(id);
+  };
+  detail::LastSignal& last = detail::lastSignal;
+  Word word = last.word;
+  if (last.thread != &thread || !isAlive(word)) {
+    last.thread = &thread;
+    word = detail::loadForWaking(thread);
+  }
+  Word signalled = 0;
+  do {
+    if (!isAlive(word)) return;
+    signalled = word & ~detail::kParked;
+    if ((word & detail::kSignals) != detail::kSignals) [[likely]] {
+      signalled += detail::kOneSignal;
+    }
+  } while (!thread.word.compare_exchange_weak(word, signalled, std::memory_order_acq_rel,
+                                              std::memory_order_relaxed));  // K1
+  last.word = signalled;
+  if ((word & detail::kParked) != 0) [[unlikely]] {
+    detail::unpark(thread, word);
+  }
+}
+
+[[gnu::noinline]] void signalRare(ThreadId id) noexcept {
+  if (!id) return;
+  support::noteRelease(&ThreadIdAccess::thread(id)->seenSignals);
+  raiseSignalCount(id);
 }
 
 }  // namespace
@@ -140,34 +191,15 @@ void yield() noexcept {
 bool block(Deadline deadline) noexcept { return awaitSignal(deadline); }
 
 bool block(Deadline deadline, const std::stop_token& stop) noexcept {
-  return !stop.stop_requested() && awaitSignal(deadline, stop);
+  return !detail::isStopped(stop) && awaitSignal(deadline, stop);
 }
 
 [[gnu::hot]] void signal(ThreadId id) noexcept {
-  if (!id) return;
-  Thread& thread = *ThreadIdAccess::thread(id);
-  const auto isAlive = [&](Word word) {
-    return detail::generationOf(word) == ThreadIdAccess::generation(id);
-  };
-  detail::LastSignal& last = detail::lastSignal;
-  Word word = last.word;
-  if (last.thread != &thread || !isAlive(word)) {
-    last.thread = &thread;
-    word = detail::loadForWaking(thread);
+  const auto address = reinterpret_cast<std::uintptr_t>(ThreadIdAccess::thread(id));
+  if (address <= detail::sanitizerGates.lastRareRecord) [[unlikely]] {
+    return signalRare(id);
   }
-  Word signalled = 0;
-  do {
-    if (!isAlive(word)) return;
-    signalled = word & ~detail::kParked;
-    if ((word & detail::kSignals) != detail::kSignals) [[likely]] {
-      signalled += detail::kOneSignal;
-    }
-  } while (!thread.word.compare_exchange_weak(word, signalled, std::memory_order_acq_rel,
-                                              std::memory_order_relaxed));  // K1
-  last.word = signalled;
-  if ((word & detail::kParked) != 0) [[unlikely]] {
-    detail::unpark(thread, word);
-  }
+  raiseSignalCount(id);
 }
 
 void sleep(Deadline deadline) noexcept {
@@ -182,7 +214,7 @@ bool sleep(Deadline deadline, const std::stop_token& stop) noexcept {
   } else {
     detail::waitUntil(detail::recordOfCaller(), deadline.time(), stop, [](Word) { return false; });
   }
-  return !stop.stop_requested();
+  return !detail::isStopped(stop);
 }
 
 void setThreadName(std::string_view name) noexcept {

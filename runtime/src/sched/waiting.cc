@@ -14,6 +14,7 @@ namespace {
 
 void retirePlainThread(void* record) {
   Thread& self = *static_cast<Thread*>(record);
+  support::noteRelease(&self.joiners);
   retire(self);
   plainRecord = nullptr;
   returnRecord(self);

@@ -4,9 +4,9 @@
 #include <optional>
 #include <stop_token>
 
+#include "os/stop_edges.h"
 #include "sched/dispatcher.h"
 #include "thread/thread_record.h"
-#include "weft/detail/stop_callback.h"
 
 namespace weft::detail {
 
@@ -72,7 +72,7 @@ template <typename Done>
 std::optional<Word> waitUntil(Thread& self, Time deadline, const std::stop_token& stop, Done done) {
   std::optional<Word> word;
   {
-    const StopCallback wakeAtStop(stop, [&self] {
+    const NotedStopCallback wakeAtStop(stop, [&self] {
       wake(self, [](Word current) { return std::optional(current | kStopped); });
     });
     word = waitUntil(self, deadline,

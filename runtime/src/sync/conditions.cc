@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "os/stop_edges.h"
 #include "support/error.h"
+#include "support/sanitizer_edges.h"
 #include "weft/condition_variable.h"
 #include "weft/semaphore.h"
 #include "weft/thread.h"
@@ -20,7 +22,7 @@ bool ConditionVariable::waitUntil(std::unique_lock<Mutex>& lock, Deadline deadli
                                   const std::stop_token& stop) noexcept {
   WEFT_CHECK(lock.owns_lock(), "a weft::ConditionVariable was waited on without its mutex");
   Mutex& mutex = *lock.mutex();
-  if (deadline.hasPassed() || stop.stop_requested()) {
+  if (deadline.hasPassed() || detail::isStopped(stop)) {
     // A loop of such waits must still let others change the condition.
     mutex.unlock();
     yield();
@@ -45,6 +47,7 @@ void ConditionVariable::notify(std::size_t count) noexcept {
 bool Semaphore::tryAcquire() noexcept {
   for (std::size_t permits = permits_.load(std::memory_order_relaxed); permits != 0;) {
     if (permits_.compare_exchange_weak(permits, permits - 1, std::memory_order_acquire)) {
+      support::noteAcquire(this);
       return true;
     }
   }
@@ -54,15 +57,18 @@ bool Semaphore::tryAcquire() noexcept {
 bool Semaphore::acquire(Deadline deadline) noexcept { return acquire(deadline, {}); }
 
 bool Semaphore::acquire(Deadline deadline, const std::stop_token& stop) noexcept {
-  if (stop.stop_requested()) return false;
+  if (detail::isStopped(stop)) return false;
   if (tryAcquire()) return true;
   queue_.lock();
-  if (!tryAcquire()) return queue_.wait(queue_.enqueueAndUnlock(deadline, stop));
+  if (!tryAcquire()) {
+    return support::noteAcquireIf(queue_.wait(queue_.enqueueAndUnlock(deadline, stop)), this);
+  }
   queue_.unlock();
   return true;
 }
 
 void Semaphore::release(std::size_t count) noexcept {
+  support::noteRelease(this);
   queue_.lock();
   const std::size_t handedOver = std::min(count, queue_.size());
   if (count > handedOver) permits_.fetch_add(count - handedOver, std::memory_order_release);
@@ -70,11 +76,14 @@ void Semaphore::release(std::size_t count) noexcept {
 }
 
 void WaitGroup::done() noexcept {
+  support::noteRelease(this);
   for (std::size_t count = count_.load(std::memory_order_relaxed); count > 1;) {
     if (count_.compare_exchange_weak(count, count - 1, std::memory_order_release)) return;
   }
   queue_.lock();
   const std::size_t before = count_.fetch_sub(1, std::memory_order_acq_rel);
+  // The last one passes on to the waiters what the others released.
+  if (before == 1) support::noteAcquire(this);
   WEFT_CHECK(before != 0, "done() was called on a weft::WaitGroup more often than add()");
   queue_.unlockAndWake(before == 1 ? queue_.size() : 0);
 }
@@ -82,11 +91,12 @@ void WaitGroup::done() noexcept {
 bool WaitGroup::wait(Deadline deadline) noexcept { return wait(deadline, {}); }
 
 bool WaitGroup::wait(Deadline deadline, const std::stop_token& stop) noexcept {
-  if (count_.load(std::memory_order_acquire) == 0) return true;
+  if (support::noteAcquireIf(count_.load(std::memory_order_acquire) == 0, this)) return true;
   queue_.lock();
   if (count_.load(std::memory_order_acquire) != 0) {
     return queue_.wait(queue_.enqueueAndUnlock(deadline, stop));
   }
+  support::noteAcquire(this);
   queue_.unlock();
   return true;
 }

@@ -3,13 +3,19 @@
 #include <mutex>
 
 #include "os/machine.h"
+#include "os/stop_edges.h"
 #include "sched/retry_patiently.h"
 #include "support/error.h"
+#include "support/sanitizer_edges.h"
 #include "weft/mutex.h"
 #include "weft/shared_mutex.h"
 #include "weft/spin_lock.h"
 
 namespace weft {
+
+using support::noteAcquire;
+using support::noteAcquireIf;
+using support::noteRelease;
 
 void SpinLock::lockContended() noexcept {
   detail::retryPatiently([&] { return !locked_.load(std::memory_order_relaxed) && try_lock(); });
@@ -30,6 +36,7 @@ bool Mutex::lockContended(Deadline deadline, const std::stop_token& stop) noexce
     queue_.lock();
     if ((state_.fetch_or(kLocked | kWaiters, std::memory_order_acquire) & kLocked) == 0) {
       queue_.unlock();
+      noteAcquire(&state_);
       return true;
     }
     if (wasWoken) {
@@ -42,6 +49,7 @@ bool Mutex::lockContended(Deadline deadline, const std::stop_token& stop) noexce
 }
 
 void Mutex::unlockContended() noexcept {
+  noteRelease(&state_);
   queue_.lock();
   WEFT_CHECK((state_.load(std::memory_order_relaxed) & kLocked) != 0,
              "unlock() of a weft::Mutex that is not locked");
@@ -53,25 +61,36 @@ void Mutex::unlockContended() noexcept {
   queue_.unlockAndWake(1);
 }
 
+// For ThreadSanitizer, a SharedMutex's writers release at `writerLeft_`, and its readers at
+// `lastReaderLeft_`, as those semaphores do by themselves. Readers are then not ordered among
+// each other.
+
 // The last writer may still be in unlock(), after letting in the thread that now destroys this.
 SharedMutex::~SharedMutex() { const std::lock_guard lock(writers_); }
 
 void SharedMutex::lock() noexcept {
   writers_.lock();
   if (state_.fetch_or(kWriter, std::memory_order_acquire) != 0) lastReaderLeft_.acquire();
+  noteAcquire(&lastReaderLeft_);
 }
 
 bool SharedMutex::try_lock() noexcept {
   if (!writers_.try_lock()) return false;
   std::uint64_t nobody = 0;
-  if (state_.compare_exchange_strong(nobody, kWriter, std::memory_order_acquire)) return true;
+  if (state_.compare_exchange_strong(nobody, kWriter, std::memory_order_acquire)) {
+    noteAcquire(&lastReaderLeft_);
+    return true;
+  }
   writers_.unlock();
   return false;
 }
 
 bool SharedMutex::try_lock_until(Deadline deadline, const std::stop_token& stop) noexcept {
   if (!writers_.try_lock_until(deadline, stop)) return false;
-  if (state_.fetch_or(kWriter, std::memory_order_acquire) == 0) return true;
+  if (state_.fetch_or(kWriter, std::memory_order_acquire) == 0) {
+    noteAcquire(&lastReaderLeft_);
+    return true;
+  }
   if (lastReaderLeft_.acquire(deadline, stop)) return true;
 
   for (std::uint64_t state = state_.load(std::memory_order_relaxed); state % kHeldBack != 0;) {
@@ -93,6 +112,7 @@ void SharedMutex::admitReaders(std::uint64_t heldBack) noexcept {
 }
 
 void SharedMutex::unlock() noexcept {
+  noteRelease(&writerLeft_);
   std::uint64_t state = state_.load(std::memory_order_relaxed);
   std::uint64_t heldBack = 0;
   do {
@@ -106,12 +126,13 @@ void SharedMutex::unlock() noexcept {
 void SharedMutex::lock_shared() noexcept { try_lock_shared_until({}); }
 
 bool SharedMutex::try_lock_shared_until(Deadline deadline, const std::stop_token& stop) noexcept {
-  if (stop.stop_requested()) return false;
+  if (detail::isStopped(stop)) return false;
   std::uint64_t state = state_.load(std::memory_order_relaxed);
   while (!state_.compare_exchange_weak(state, state + (state < kWriter ? kReader : kHeldBack),
                                        std::memory_order_acquire)) {
   }
-  if (state < kWriter || writerLeft_.acquire(deadline, stop)) return true;
+  if (noteAcquireIf(state < kWriter, &writerLeft_) || writerLeft_.acquire(deadline, stop))
+    return true;
 
   // For each reader that waits, there is either a kHeldBack in the state or a permit, which a
   // writer may still be about to release. Neither belongs to a particular reader. So the caller has
@@ -130,6 +151,7 @@ bool SharedMutex::try_lock_shared_until(Deadline deadline, const std::stop_token
 bool SharedMutex::try_lock_shared() noexcept {
   for (std::uint64_t state = state_.load(std::memory_order_relaxed); state < kWriter;) {
     if (state_.compare_exchange_weak(state, state + kReader, std::memory_order_acquire)) {
+      noteAcquire(&writerLeft_);
       return true;
     }
   }
@@ -137,6 +159,7 @@ bool SharedMutex::try_lock_shared() noexcept {
 }
 
 void SharedMutex::unlock_shared() noexcept {
+  noteRelease(&lastReaderLeft_);
   // Also acquires, so that the last reader passes on to the writer what the others released.
   const std::uint64_t state = state_.fetch_sub(kReader, std::memory_order_acq_rel);
   const std::uint64_t readers = state % kHeldBack;

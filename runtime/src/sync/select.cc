@@ -12,6 +12,7 @@
 #include <memory>
 #include <mutex>
 
+#include "os/stop_edges.h"
 #include "sync/stand_in.h"
 #include "weft/detail/select_cases.h"
 
@@ -53,7 +54,7 @@ class Selection {
 
   // Step S1.
   std::optional<std::size_t> tryCases() {
-    if (stopCase_ && cases_[*stopCase_]->stop->stop_requested()) return stopCase_;
+    if (stopCase_ && isStopped(*cases_[*stopCase_]->stop)) return stopCase_;
     const Time now = Clock::now();
     // The clock's nanoseconds, well mixed, are random enough to choose where to start.
     const std::size_t start =

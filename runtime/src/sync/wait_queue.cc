@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sched/waiting.h"
+#include "support/sanitizer_edges.h"
 #include "sync/stand_in.h"
 
 namespace weft::detail {
@@ -72,7 +73,8 @@ bool WaitQueue::wait(const Ticket& ticket, std::uint32_t* waiters) noexcept {
   const bool woken = ticket.stop == nullptr
                          ? waitUntil(self, deadline, isWoken).has_value()
                          : waitUntil(self, deadline, *ticket.stop, isWoken).has_value();
-  if (!canGiveUp(ticket)) return true;
+  // The queue may be gone by now, so the waker releases at the waiter's record.
+  if (!canGiveUp(ticket)) return support::noteAcquireIf(true, &self.nextWoken);
 
   lock();
   const bool gaveUp = !woken && holds(self);
@@ -84,7 +86,7 @@ bool WaitQueue::wait(const Ticket& ticket, std::uint32_t* waiters) noexcept {
                std::memory_order_release);
   // A waker has taken this thread off the queue. Its flip must not land in a later wait.
   if (!woken && !gaveUp) waitUntil(self, kNever, isWoken);
-  return !gaveUp;
+  return support::noteAcquireIf(!gaveUp, &self.nextWoken);
 }
 
 void WaitQueue::addStandIn(StandIn& standIn) noexcept {
@@ -116,6 +118,7 @@ void WaitQueue::unlockAndWake(std::size_t count) noexcept {
 
   for (; count != 0; --count) {
     Thread* const next = count > 1 ? thread->nextWoken : nullptr;
+    support::noteRelease(&thread->nextWoken);
     bool isStandIn = false;
     wake(*thread, [&](Word word) {
       isStandIn = (word & kLive) == 0;

@@ -1,4 +1,5 @@
-// Switching stacks, and the state that must follow a user thread across a switch.
+// Switching stacks, and the state that must follow a user thread across a switch. The calls to the
+// sanitizers are for a library that is built with one; see sched/sanitized_threads.h otherwise.
 #pragma once
 
 #include <cxxabi.h>
@@ -9,21 +10,8 @@
 #include <cstdint>
 
 #include "os/machine.h"
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define WEFT_ASAN
-#endif
-#if __has_feature(thread_sanitizer)
-#define WEFT_TSAN
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) && !defined(WEFT_ASAN)
-#define WEFT_ASAN
-#endif
-#if defined(__SANITIZE_THREAD__) && !defined(WEFT_TSAN)
-#define WEFT_TSAN
-#endif
+#include "os/sanitizer_gates.h"
+#include "support/sanitizer_edges.h"
 
 #ifdef WEFT_ASAN
 #include <sanitizer/asan_interface.h>
@@ -110,11 +98,12 @@ class Context {
     exceptions_ = *ambient.exceptions;
     *ambient.errorNumber = next.errorNumber_;
     *ambient.exceptions = next.exceptions_;
-    jumpTo(next);
+    jumpTo(next, sanitizerGates.jump);
   }
 
   // A switch between contexts with thread-local storage of their own.
-  [[gnu::always_inline]] void jumpTo(Context& next) {
+  [[gnu::always_inline]] void jumpTo(
+      Context& next, const SanitizerGates::Jump& jump = boost::context::detail::jump_fcontext) {
 #if defined(__aarch64__)
     // Boost.Context saves the floating-point controls on x86-64 only.
     floatingPointControl_ = floatingPointControl();
@@ -128,7 +117,7 @@ class Context {
 #ifdef WEFT_TSAN
     __tsan_switch_to_fiber(next.fiber_, 0);
 #endif
-    finishSwitch(boost::context::detail::jump_fcontext(registers, this), fakeStack);
+    finishSwitch(jump(registers, this), fakeStack);
   }
 
   [[gnu::always_inline]] static void finishFirstSwitch(Transfer transfer) {

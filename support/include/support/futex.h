@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "support/raw_syscall.h"
+#include "support/sanitizer_edges.h"
 
 namespace weft::support {
 
@@ -43,7 +44,8 @@ class KernelMutex {
  public:
   bool try_lock() {
     std::uint32_t expected = kFree;
-    return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
+    return noteAcquireIf(state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire),
+                         this);
   }
 
   void lock() {
@@ -56,9 +58,11 @@ class KernelMutex {
     while (state_.exchange(kAwaited, std::memory_order_acquire) != kFree) {
       futexWait(&state_, kAwaited);
     }
+    noteAcquire(this);
   }
 
   void unlock() {
+    noteRelease(this);
     if (state_.exchange(kFree, std::memory_order_release) == kAwaited) futexWake(&state_);
   }
 

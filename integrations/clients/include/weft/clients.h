@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stop_token>
+#include <utility>
 
 #include "weft/deadline.h"
 #include "weft/detail/export.h"
@@ -26,15 +27,19 @@ namespace weft {
 // cancelled thread clean up.
 class [[nodiscard]] WaitLimit {
  public:
-  WEFT_API explicit WaitLimit(Deadline deadline, std::stop_token stop = {});
+  explicit WaitLimit(Deadline deadline, std::stop_token stop = {})
+      : deadline_(deadline), stop_(std::move(stop)), outer_(install(this)) {}
   WaitLimit(const WaitLimit&) = delete;
   WaitLimit& operator=(const WaitLimit&) = delete;
-  WEFT_API ~WaitLimit();
+  ~WaitLimit() { install(outer_); }
 
   Deadline deadline() const { return deadline_; }
   const std::stop_token& stopToken() const { return stop_; }
 
  private:
+  // Makes `limit` the calling thread's, and returns the one that it had.
+  WEFT_API static const WaitLimit* install(const WaitLimit* limit);
+
   const Deadline deadline_;
   const std::stop_token stop_;
   const WaitLimit* const outer_;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <stop_token>
 #include <utility>
 
 #include "weft/detail/export.h"
+#include "weft/detail/inline_edges.h"
 
 namespace weft::detail {
 
@@ -30,6 +32,14 @@ class StopCallback {
 
   ~StopCallback() {
     if (isRunning_.load(std::memory_order_acquire)) awaitStopCallback(isRunning_);
+#ifdef WEFT_MAY_HAVE_TSAN
+    // The standard's destructor does not synchronise with a requester on the same kernel thread,
+    // whose last act was a release on a semaphore somewhere inside the callback.
+    for (std::size_t at = 0; &__tsan_acquire != nullptr && at < sizeof callback_;
+         at += sizeof(int)) {
+      __tsan_acquire(reinterpret_cast<char*>(&callback_) + at);
+    }
+#endif
   }
 
  private:
