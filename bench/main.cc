@@ -32,6 +32,7 @@ std::vector<Experiment> experiments() {
       estimatorExperiment(),   //
       echoExperiment(),        //
       rpcExperiment(),         //
+      gatewayExperiment(),     //
       memcachedExperiment(),   //
       batchingExperiment(),    //
       colocationExperiment(),  //

@@ -7,7 +7,8 @@ target_include_directories(weft_testbed_machine PUBLIC include)
 target_link_libraries(weft_testbed_machine PUBLIC weft_child_process weft_interruption weft_tables)
 
 add_library(weft_load STATIC
-  load/arrivals.cc load/batched_clients.cc load/checking_client.cc load/http.cc
+  load/arrivals.cc load/batched_clients.cc load/checking_client.cc load/gateway_parts.cc
+  load/http.cc
   load/load_generator.cc load/load_thread.cc load/loopback.cc load/protocol.cc
   load/saturating_load.cc load/socket_calls.cc load/workload.cc)
 target_include_directories(weft_load PRIVATE .)

@@ -43,6 +43,8 @@ find_program(WEFT_GO go)
 if(WEFT_GO)
   add_custom_target(peer_go
     COMMAND ${WEFT_GO} build -o ${bin}/weft-peer-go ${CMAKE_CURRENT_SOURCE_DIR}/go/main.go
+    COMMAND ${WEFT_GO} build -o ${bin}/weft-peer-gateway-go
+            ${CMAKE_CURRENT_SOURCE_DIR}/go-gateway/main.go
     VERBATIM)
   add_dependencies(peers peer_go)
 endif()
@@ -53,6 +55,10 @@ if(WEFT_CARGO)
     COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/tokio tokio
     COMMAND ${WEFT_CARGO} build --release --manifest-path tokio/Cargo.toml --target-dir tokio/target
     COMMAND ${CMAKE_COMMAND} -E copy tokio/target/release/weft-peer-tokio ${bin}
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/tokio-gateway tokio-gateway
+    COMMAND ${WEFT_CARGO} build --release --manifest-path tokio-gateway/Cargo.toml
+            --target-dir tokio/target
+    COMMAND ${CMAKE_COMMAND} -E copy tokio/target/release/weft-peer-gateway-tokio ${bin}
     VERBATIM)
   add_dependencies(peers peer_tokio)
 endif()

@@ -59,7 +59,7 @@ void CheckingClient::send(bool isSet, std::uint32_t key, Clock::time_point plann
     return;
   }
   Item& item = items_[key];
-  if (isSet) ++item.version;
+  if (isSet || protocol_ == Protocol::kGateway) ++item.version;
   const KeyOperation operation{isSet, shard_.numberOf(key), item.version, item.size};
   appendRequest(protocol_, operation, connection.unsent);
   connection.pending.push_back({operation, planned});

@@ -40,6 +40,16 @@ void appendMetaGet(const KeyOperation& operation, std::string& text) {
   text.append(" v").append(kLineEnd);
 }
 
+void appendGatewayReply(const KeyOperation& operation, std::string& text) {
+  appendKey(operation, text += "VALUE ");
+  text.append(" ").append(std::to_string(operation.version)).append(" ");
+  text.append(std::to_string(kGatewayParts * operation.size.valueBytes)).append(kLineEnd);
+  for (std::uint32_t part = 0; part < kGatewayParts; ++part) {
+    appendGatewayPart(operation, part, text);
+  }
+  text.append(kLineEnd).append(kEnd);
+}
+
 std::string pathOf(const KeyOperation& operation) {
   std::string path = "/";
   appendValue(operation, path);
@@ -52,6 +62,11 @@ std::string keyOf(const KeyOperation& operation) {
   std::string key;
   appendKey(operation, key);
   return key;
+}
+
+void appendGatewayPart(KeyOperation operation, std::uint32_t part, std::string& text) {
+  operation.version = part;
+  appendValue(operation, text);
 }
 
 void appendRequest(Protocol protocol, const KeyOperation& operation, std::string& text) {
@@ -76,6 +91,7 @@ void appendRequest(Protocol protocol, const KeyOperation& operation, std::string
 
 void appendRightReply(Protocol protocol, const KeyOperation& operation, std::string& text) {
   if (protocol == Protocol::kHttp) return http::appendReply(pathOf(operation), text);
+  if (protocol == Protocol::kGateway) return appendGatewayReply(operation, text);
   const bool redis = protocol == Protocol::kRedis;
   const bool meta = protocol == Protocol::kMemcachedMeta;
   if (operation.isSet) {

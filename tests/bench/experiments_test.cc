@@ -63,6 +63,10 @@ TEST_F(AllExperiments, MeasureAndDraw) {
       EXPECT_GT(row.at("cpu_us_per_request").at("median"), 0) << row;
     }
   }
+  for (const auto& row : results.at("gateway").at("tables").at("gateways")) {
+    EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
+    EXPECT_GT(row.at("cpu_us_per_request").at("median"), 0) << row;
+  }
   for (const auto* experiment :
        {"colocation", "ramp", "light", "burst", "capacity", "modes", "web", "off"}) {
     const auto& result = results.at(experiment);

@@ -43,6 +43,7 @@ Experiment grantExperiment();
 Experiment estimatorExperiment();
 Experiment echoExperiment();
 Experiment rpcExperiment();
+Experiment gatewayExperiment();
 Experiment memcachedExperiment();
 Experiment batchingExperiment();
 Experiment colocationExperiment();

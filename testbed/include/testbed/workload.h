@@ -10,8 +10,9 @@ namespace weft::testbed {
 
 // Over HTTP every request is a GET, whose path holds the key's value, and the server must answer
 // with that path. A set only changes the value. kMemcachedMeta differs from kMemcached only in that
-// it reads with the meta command `mg`.
-enum class Protocol { kMemcached, kMemcachedMeta, kRedis, kHttp };
+// it reads with the meta command `mg`. kGateway is that of examples/gateway: it has only gets,
+// and each reply says how often its key has been asked for.
+enum class Protocol { kMemcached, kMemcachedMeta, kRedis, kHttp, kGateway };
 
 struct ItemSize {
   // A key is never shorter than it takes to hold its number.

@@ -1,0 +1,1 @@
+target_sources(weft-bench PRIVATE gateway.cc trial.cc)
