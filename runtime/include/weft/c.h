@@ -47,7 +47,8 @@ typedef struct weft_thread {
  * neither read nor free it. EAGAIN if there is no room; EINVAL without a runtime or for a bad
  * class. */
 WEFT_API int weft_create(weft_thread* thread, void (*function)(void*), void* argument);
-/* The same for a class, waiting up to `timeout` for room before it gives EAGAIN. */
+/* The same for a class, waiting up to `timeout` for room before it gives EAGAIN. It does not wait
+ * for ever where that is hopeless, and weft_last_error() then says why. */
 WEFT_API int weft_create_with_class(weft_thread* thread, int threadClass, void (*function)(void*),
                                     void* argument, int64_t timeout);
 /* EINVAL if the thread is the caller, or was left behind by fork(). */

@@ -3,6 +3,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 
 #include "assembly/c_errors.h"
 #include "io/blocking_calls.h"
@@ -92,9 +93,13 @@ int weft_create_with_class(weft_thread* thread, int threadClass, void (*function
                            void* argument, int64_t timeout) {
   return guarded([&] {
     const auto call = [=] { function(argument); };
-    const auto id = timeout <= 0
-                        ? weft::createThreadWithClass(threadClass, call)
+    weft::ThreadId id;
+    try {
+      id = timeout <= 0 ? weft::createThreadWithClass(threadClass, call)
                         : weft::createThreadOrWait(call, threadClass, nanoseconds(timeout));
+    } catch (const std::system_error& hopeless) {
+      fail(EAGAIN, hopeless.what());
+    }
     if (thread != nullptr) *thread = std::bit_cast<weft_thread>(id);
     return id ? 0 : EAGAIN;
   });
