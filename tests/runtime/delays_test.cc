@@ -205,7 +205,8 @@ TEST(StalledSharedCore, LosesItsThreadsToACoreThatIsNeverIdle) {
   joinAll({busy, culprit});
 }
 
-#if !defined(WEFT_ASAN) && !defined(WEFT_TSAN) && !defined(WEFT_EMULATED)
+// qemu-user cannot start threads in a forked child.
+#ifndef WEFT_EMULATED
 // Runs `program` in a child process until that has written to standard error, which it must do
 // with text that matches `pattern`.
 void expectReport(const Body& program, const char* pattern) {

@@ -4,9 +4,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <deque>
 #include <fstream>
 
+#include "sched/run_ref.h"
 #include "test_runtime.h"
 #include "test_sockets.h"
 #include "thread/stack_arena.h"
@@ -103,10 +105,14 @@ TEST_P(IdleSockets, WakeNoThreadWhenTheirCoreLeavesAndStillWorkAfterwards) {
   }
   // Returns the number of turns so far, once the threads have stopped taking any.
   const auto settle = [] {
+    const auto cores = detail::RunPart<detail::CoreTable>::get().all();
     std::int64_t turns = -1;
     await([&] {
       sleep(kUntilParked);
-      return std::exchange(turns, statistics().threadsRun) == turns;
+      const std::int64_t earlier = std::exchange(turns, statistics().threadsRun);
+      return turns == earlier && std::ranges::all_of(cores, [](detail::Dispatcher* core) {
+               return core->slots().state().isAsleep() || core->slots().state().isClosed();
+             });
     });
     return turns;
   };
@@ -166,7 +172,7 @@ TEST(Proportion, Sockets) {
   }
 }
 
-// Counts how many of its kind exist on the calling thread's behalf.
+// Counts how many of its kind exist.
 struct Counted {
   Counted() { ++living; }
   ~Counted() { --living; }
@@ -183,7 +189,8 @@ TEST(Proportion, TheValuesOfThreadLocalsThatAreGoneDoNotPileUp) {
       int most = 0;
       for (int made = 0; made < 5000; ++made) {
         const ThreadLocal<Counted> passing;
-        if (passing->number++ != 0 || passing->number != 1) ADD_FAILURE();
+        ++passing->number;
+        if (passing->number != 1) ADD_FAILURE();
         most = std::max(most, Counted::living.load());
       }
       EXPECT_LE(most, 2 * lasting + 32);
