@@ -16,9 +16,9 @@ std::uintptr_t complementOf(const int* address) {
 }
 
 // Covers the frames of all its callers.
-[[gnu::noinline, gnu::no_sanitize("address", "thread")]] void replaceOnStack(std::uintptr_t from,
-                                                                             std::uintptr_t to,
-                                                                             const void* top) {
+__attribute__((noinline, no_sanitize("address", "thread"))) void replaceOnStack(std::uintptr_t from,
+                                                                                std::uintptr_t to,
+                                                                                const void* top) {
   for (auto* word = static_cast<volatile StackWord*>(__builtin_frame_address(0)); word < top;
        ++word) {
     if (~*word == from) *word = ~to;

@@ -77,18 +77,20 @@ long tryRest(Direction direction, int fd, const Remainder& rest, int flags) {
   return tryOnce(direction, fd, message, flags | MSG_NOSIGNAL);
 }
 
-// Makes a blocking call fail if its limit has been reached, and lets other threads run now and
-// then, even if the peer is so fast that the call never has to wait.
-long beginTransfer(int fd) {
+// Makes a blocking call fail if its limit has been reached. A reader also lets other threads run
+// now and then, in case its peer is so fast that it never has to wait. A writer does not, because
+// it may be a signal handler.
+long beginTransfer(Direction direction, int fd) {
   const long failure = checkLimit();
-  if ((failure == 0 && !isTurnOver()) || !isBlocking(fd) || typeOf(fd) < 0) return 0;
-  if (mayPark()) yield();
+  const bool yields = direction == Direction::kIn && (failure != 0 || isTurnOver());
+  if ((failure == 0 && !yields) || !isBlocking(fd) || typeOf(fd) < 0) return 0;
+  if (yields && mayPark()) yield();
   return failure;
 }
 
 // Does what recvmsg() or sendmsg() does.
 long transferOnSocket(Direction direction, int fd, msghdr& message, int flags) {
-  if (const long failure = beginTransfer(fd)) return failure;
+  if (const long failure = beginTransfer(direction, fd)) return failure;
   const bool isIn = direction == Direction::kIn;
   Remainder rest(message);
   std::optional<Deadline> timeout;

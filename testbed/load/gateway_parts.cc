@@ -1,5 +1,6 @@
 #include "testbed/gateway_parts.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "load/protocol.h"
@@ -10,10 +11,10 @@ namespace weft::testbed {
 void storeGatewayParts(int port, const Workload& workload) {
   // So few at a time that the replies fit in the socket's buffer while the requests are sent.
   constexpr std::uint32_t kKeysAtATime = 500;
-  for (std::uint32_t key = 0; key < workload.keys;) {
+  for (std::uint32_t first = 0; first < workload.keys; first += kKeysAtATime) {
     std::string requests;
     std::string replies;
-    do {
+    for (std::uint32_t key = first; key < std::min(first + kKeysAtATime, workload.keys); ++key) {
       const KeyOperation operation{.key = key, .size = workload.sizeOf(key)};
       for (std::uint32_t part = 0; part < kGatewayParts; ++part) {
         requests += "set " + keyOf(operation) + ":" + std::to_string(part) + " 0 0 " +
@@ -22,7 +23,7 @@ void storeGatewayParts(int port, const Workload& workload) {
         requests += "\r\n";
         replies += "STORED\r\n";
       }
-    } while (++key < workload.keys && key % kKeysAtATime != 0);
+    }
     if (askUntilClosed(port, requests + "quit\r\n") != replies) {
       throw std::runtime_error("memcached did not store the gateway's values");
     }

@@ -179,13 +179,7 @@ TEST_F(BlockingCalls, DatagramsKeepTheirBounds) {
         EXPECT_EQ(::recvmmsg(pair.reader.get(), in.data(), 3, MSG_WAITFORONE, nullptr), 2);
         EXPECT_EQ(in[1].msg_len, 3U);
       },
-      [&] {
-        // A call may yield, so the reader could otherwise find only some of them.
-        std::mutex keepsTheCore;
-        const std::lock_guard lock(keepsTheCore);
-        const WaitLimit limit(1h);
-        EXPECT_EQ(::sendmmsg(pair.writer.get(), out.data(), 3, 0), 3);
-      });
+      [&] { EXPECT_EQ(::sendmmsg(pair.writer.get(), out.data(), 3, 0), 3); });
 }
 
 TEST_F(BlockingCalls, TimeoutsAndFlagsMeanWhatTheyDoInTheKernel) {
@@ -327,6 +321,21 @@ TEST_F(BlockingCalls, AThreadThatNeverHasToWaitLetsOthersRun) {
         }
       },
       [&] { hasRun = true; });
+}
+
+// It may come from a signal handler, which must not switch threads.
+TEST_F(BlockingCalls, AWriteThatNeedNotWaitKeepsTheCore) {
+  const Pair pair;
+  onUserThread(
+      [&] {
+        const pid_t core = ::gettid();
+        std::atomic<pid_t> ranOn = 0;
+        const ThreadId other = start([&] { ranOn = ::gettid(); }, kOnCore1);
+        for (int count = 0; count < 100; ++count) pair.put();
+        EXPECT_NE(ranOn, core);
+        join(other);
+      },
+      kOnCore1);
 }
 
 TEST(BlockingCallsUnderALock, DoNotParkBecauseTheNextThreadWouldBlockTheCore) {

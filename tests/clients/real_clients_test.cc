@@ -23,8 +23,7 @@ namespace weft::test {
 namespace {
 
 using support::FileDescriptor;
-using testbed::CommandLine;
-using testbed::operator+;
+using namespace testbed;
 
 using RedisClient = std::unique_ptr<redisContext, decltype(&redisFree)>;
 

@@ -123,7 +123,7 @@ void useConditions() {
     for (int round = 0; round < 30; ++round) channel.send(text), channel.receive();
   });
   handOver([&](int) { channel.send(text); },
-           [&](int) { weft::select(weft::onReceive(channel, [](auto) {})); });
+           [&](int) { weft::select(weft::onReceive(channel, [](const auto&) {})); });
   weft::Promise<int> promises[3];
   handOver([&](int round) { promises[round].setValue(7); },
            [&](int round) { require(promises[round].getFuture().get() == 7); });
