@@ -113,7 +113,6 @@ void listenUntilSignalled(Gateway& gateway, const char* address) {
   weft::SignalSet signals{SIGTERM, SIGINT};
   weft::TaskGroup tasks;  // Its destructor waits for the connections to drain.
   auto listener = weft::listen(address).orThrow(address);
-  std::ignore = listener.readAhead();  // It saves a system call for each request.
   std::cout << listener.localAddress().value.port() << '\n' << std::flush;
   tasks.spawn([&](Stop stop) {
     if (signals.wait({}, stop)) tasks.requestStop();

@@ -5,20 +5,27 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 
+#include <bit>
 #include <map>
 #include <memory>
 #include <new>
 
 #include "io/io_waits.h"
 #include "os/stop_edges.h"
+#include "sched/dispatcher.h"
 #include "support/file_descriptor.h"
 #include "weft/io.h"
+#include "weft/thread.h"
 
 namespace weft {
 namespace {
 
 using detail::IoState;
 using support::FileDescriptor;
+
+// For how many passes of its core, and for how long, a thread lets others go first.
+constexpr int kMostYields = 4;
+constexpr std::chrono::microseconds kLongestYielding(50);
 
 std::error_code lastError() { return {errno, std::system_category()}; }
 
@@ -32,6 +39,21 @@ IoResult<std::size_t> pollNow(std::span<pollfd> descriptors) {
     if (count >= 0) return {static_cast<std::size_t>(count)};
     if (count != -EINTR) return {0, {static_cast<int>(-count), std::system_category()}};
   }
+}
+
+// Lets the core's other runnable threads have their turns, and returns false if there are none. A
+// nearby server has often answered by then, and another look costs far less than a stand-in.
+bool letOthersGoFirst() {
+  const Deadline end = kLongestYielding;
+  int yields = 0;
+  for (; yields < kMostYields && !end.hasPassed(); ++yields) {
+    detail::Dispatcher* const core = detail::Dispatcher::current();
+    if (core == nullptr ||
+        core->slots().state().count() - std::popcount(core->slots().waiting()) <= 1)
+      break;
+    yield();
+  }
+  return yields != 0;
 }
 
 // Whether the back ends report all that is asked for, so that a duplicate can be the stand-in.
@@ -95,6 +117,9 @@ IoResult<std::size_t> waitReady(std::span<pollfd> descriptors, Deadline deadline
   }
   if (const auto ready = pollNow(descriptors); ready.value != 0 || ready.error) return ready;
   if (deadline.hasPassed()) return {0, std::make_error_code(std::errc::timed_out)};
+  if (letOthersGoFirst()) {
+    if (const auto ready = pollNow(descriptors); ready.value != 0 || ready.error) return ready;
+  }
   const auto result = waitThroughStandIn(descriptors, deadline, stop);
   // One has been closed since the first look, which poll() reports as POLLNVAL.
   return result.error == std::errc::bad_file_descriptor ? waitReady(descriptors, deadline, stop)
