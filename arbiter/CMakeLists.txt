@@ -43,7 +43,7 @@ target_link_libraries(weft_arbiter_decide PUBLIC weft_arbiter_control)
 
 add_daemon_layer(os
   cpus_file.cc hierarchy.cc hotplug_events.cc load_topology.cc log.cc process.cc run_delay.cc
-  signals.cc thread_priority.cc transient_scope.cc unit.cc usage_meter.cc)
+  signals.cc spare_descriptors.cc thread_priority.cc transient_scope.cc unit.cc usage_meter.cc)
 target_link_libraries(weft_arbiter_os PUBLIC weft_arbiter_decide
                       PRIVATE PkgConfig::hwloc PkgConfig::libcgroup PkgConfig::libsystemd)
 
@@ -55,7 +55,7 @@ target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohma
 
 add_daemon_layer(serve
   app_protection.cc application.cc config.cc core_thread.cc grant_page.cc group.cc link.cc listener.cc
-  load_page.cc member.cc roster.cc server.cc socket_io.cc user_shares.cc)
+  load_page.cc member.cc roster.cc server.cc socket_io.cc toml_depth.cc user_shares.cc)
 target_link_libraries(weft_arbiter_serve PUBLIC weft_arbiter_isolate
                       PRIVATE PkgConfig::libacl tomlplusplus::tomlplusplus)
 

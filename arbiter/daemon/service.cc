@@ -157,6 +157,7 @@ class Service {
   }
 
   void reload() {
+    server_.freeDescriptors();
     try {
       Config config = readConfig(options_);
       checkReserved(config, options_, usableCpus());
@@ -194,6 +195,7 @@ class Service {
 
   void audit(bool thorough) {
     auditAt_ = kNever;
+    server_.freeDescriptors();
     Findings findings;
     try {
       if (usableCpus() != usable_) {

@@ -98,6 +98,34 @@ TEST(Config, LoadsFilesAsEditorsSaveThem) {
   }
 }
 
+std::string repeated(const std::string& part, int count) {
+  std::string text;
+  while (count-- > 0) text += part;
+  return text;
+}
+
+TEST(Config, RefusesNestingThatWouldOverflowTheStack) {
+  const std::string key = repeated("a.", 100'000) + "a";
+  for (const std::string& text :
+       {key + " = 1", "[" + key + "]", "[[" + key + "]]", "x = {" + key + " = 1}",
+        repeated("\",\" . '#' . \"\\\"=\".", 40'000) + "a = 1",
+        "x = {y = \"\"\"#'\"\"\"\", " + key + " = 1}", "x = {y = '\\', " + key + " = 1}",
+        "x = " + repeated("[", 100'000), "x = " + repeated("{a=", 100'000),
+        "x = " + repeated("{" + repeated("a.", 15) + "a = [", 120) + repeated("]}", 120)}) {
+    const std::string complaint = complaintOf([&] { parseConfig("\n" + text, "f"); });
+    EXPECT_TRUE(complaint.starts_with("f:2: ")) << text.substr(0, 40) << " gave " << complaint;
+  }
+}
+
+TEST(Config, DoesNotTakeDotsInCommentsOrStringsForParts) {
+  const std::string dots(100, '.');
+  EXPECT_EQ(understood("# it's " + dots + "\n" + kEveryKey + "#" + dots), understood(kEveryKey));
+  for (const char* quote : {"'", "\"", "'''", "\"\"\""}) {
+    const std::string text = "monitor_users = [" + (quote + dots) + quote + "]";
+    EXPECT_TRUE(complaintOf([&] { understood(text); }).starts_with("f:1: there is no user")) << text;
+  }
+}
+
 TEST(Config, NamesTheFileTheLineAndTheCause) {
   const std::pair<const char*, const char*> cases[] = {
       {"\nreserve_cpus = 1", "f:2: unknown key 'reserve_cpus'"},

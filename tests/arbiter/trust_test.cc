@@ -84,6 +84,28 @@ TEST_F(Trust, AUserGetsNoBetterPriorityThanItsRuleAllows) {
   EXPECT_TRUE(modest.getsOnly(core));
 }
 
+TEST_F(Trust, AnArbiterThatIsOutOfOpenFilesSaysSoAndServesThoseThatItHas) {
+  Child early(*this);
+  early.ask(1);
+  ASSERT_TRUE(early.getsOnly(core));
+  rlimit usual{};
+  ASSERT_EQ(::prlimit(arbiter->pid(), RLIMIT_NOFILE, nullptr, &usual), 0);
+  const auto inUse = static_cast<rlim_t>(openFiles());
+  for (const rlim_t limit : {inUse, inUse + 3, inUse + 10}) {
+    const rlimit low{limit, usual.rlim_max};
+    ASSERT_EQ(::prlimit(arbiter->pid(), RLIMIT_NOFILE, &low, nullptr), 0);
+    EXPECT_TRUE(mentions(Child(*this).process.errors(), "run out of open files")) << limit;
+    EXPECT_EQ(status().apps.at(0).cpus, core);
+    early.ask(0);
+    EXPECT_TRUE(early.getsOnly({}));
+    early.ask(1);
+    EXPECT_TRUE(early.getsOnly(core));
+    ASSERT_EQ(::prlimit(arbiter->pid(), RLIMIT_NOFILE, &usual, nullptr), 0);
+    EXPECT_EQ(status().warnings, std::vector<std::string>{});
+  }
+  expectService();
+}
+
 TEST_F(Trust, AThreadIsFoundInAnotherPidNamespace) {
   Child app(*this, {}, {"unshare", "--pid", "--fork", "--kill-child"});
   app.ask(1);

@@ -13,9 +13,10 @@ Topology loadTopology(const std::string& synthetic) {
   if (hwloc_topology_init(&machine) != 0) support::throwErrno("cannot start hwloc");
   const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner(machine,
                                                                           hwloc_topology_destroy);
-  // The daemon's own cpuset shrinks with the unmanaged set, and it must not visit granted cores.
-  hwloc_topology_set_flags(
-      machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  // The daemon's own cpuset shrinks with the unmanaged set.
+  hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  // This component would run the daemon on each CPU in turn, granted ones included.
+  hwloc_topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
   if ((!synthetic.empty() && hwloc_topology_set_synthetic(machine, synthetic.c_str()) != 0) ||
       hwloc_topology_load(machine) != 0) {
     support::throwErrno("cannot read the machine's topology");

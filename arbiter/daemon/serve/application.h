@@ -38,6 +38,9 @@ class Application {
 
   // Throws std::runtime_error if the client has broken the rules or cannot be served.
   void handle(const Message& message, TimePoint now);
+  bool wouldAddThread(const Message& message) const {
+    return message.header.type == MessageType::kBlock && !threads_.contains(message.entry);
+  }
 
   // A task that a holder starts is born in the holder's cpuset. This moves such tasks out, for the
   // threads that have given up a core since the last call.

@@ -9,6 +9,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "daemon/serve/toml_depth.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -43,6 +44,10 @@ class Parser {
   Config parse(std::string_view text) const {
     if (text.find('\0') != std::string_view::npos) {
       fail(1, "the file is not UTF-8 text (UTF-16, perhaps); save it as UTF-8");
+    }
+    if (const auto line = findTooDeepKey(text)) {
+      fail(*line, "a key has more than " + std::to_string(kMostKeyParts) +
+                      " parts; the longest that exists is like users.NAME.max_cores");
     }
     toml::table root;
     try {

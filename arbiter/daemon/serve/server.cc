@@ -117,7 +117,8 @@ void Server::accept(TimePoint now) {
   support::FileDescriptor socket(
       ::accept4(listener_.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
-    if (errno == EAGAIN || errno == ECONNABORTED) return;
+    // The listener stays readable, so once the reserve has made room this is called again.
+    if (errno == EAGAIN || errno == ECONNABORTED || spares_.review() > 0) return;
     logWarning("cannot accept a connection; raise the limit on open files");
     return pause(kListenerToken, listener_.fd(), now + 100ms);
   }
@@ -131,6 +132,7 @@ void Server::accept(TimePoint now) {
   try {
     require(Access::kStatus, added);
     if (!makeRoomFor(added)) throw std::runtime_error("too many connections; try later");
+    spares_.requireFew();
     poller_.add(added.socket.get(), token);
   } catch (const std::exception& error) {
     reject(added, error.what());
@@ -196,6 +198,7 @@ void Server::read(Connection& connection, TimePoint now) {
   if (received.sender.pid == connection.app->process().pid()) {
     const Message& message = *received.decoded.message;
     const Charge charge(shares_, connection.payer);
+    if (connection.app->wouldAddThread(message)) spares_.requireMany();
     connection.app->handle(message, now);
     broker_.settle(Clock::now());
     if (message.header.type == MessageType::kBlock) toSweep_.push_back(connection.token);
@@ -220,6 +223,7 @@ void Server::open(Connection& connection, const Received& received, TimePoint no
   }
 
   require(Access::kCores, connection);
+  spares_.requireMany();
   Process process(received.sender.pid, received.sender.uid);
   if (type == MessageType::kHello) return greet(connection, std::move(process));
   for (const auto& [token, other] : connections_) {
@@ -246,6 +250,7 @@ void Server::serveHosting(Connection& connection, const HostingMessage& message,
                           const ucred& sender, TimePoint now) {
   require(Access::kServers, connection);
   const Credentials& peer = connection.peer.credentials;
+  if (!std::holds_alternative<SettingsChange>(message)) spares_.requireMany();
   if (const auto* report = std::get_if<ServerReport>(&message)) {
     roster_.openLink(connection.socket, peer, sender, *report, now);
   } else if (const auto* note = std::get_if<ServerNote>(&message)) {

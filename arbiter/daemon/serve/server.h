@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "daemon/os/poller.h"
+#include "daemon/os/spare_descriptors.h"
 #include "daemon/serve/application.h"
 #include "daemon/serve/config.h"
 #include "daemon/serve/listener.h"
@@ -41,6 +42,8 @@ class Server {
   // Does what is due, or was put off until the broker had settled. Returns when to call again.
   TimePoint catchUp(TimePoint now);
 
+  // Makes sure that a few file descriptors are free, whatever the limit has become.
+  void freeDescriptors() { spares_.review(); }
   void audit(Findings& findings);
 
  private:
@@ -75,6 +78,7 @@ class Server {
   Journal& journal_;
   std::function<Status()> describe_;
   Config config_;
+  SpareDescriptors spares_;
   UserShares shares_;
   Roster roster_;
   // See CoreThread::Context.
