@@ -43,13 +43,13 @@ target_link_libraries(weft_arbiter_decide PUBLIC weft_arbiter_control)
 
 add_daemon_layer(os
   cpus_file.cc hierarchy.cc hotplug_events.cc load_topology.cc log.cc process.cc run_delay.cc
-  signals.cc spare_descriptors.cc thread_priority.cc transient_scope.cc unit.cc usage_meter.cc)
+  signals.cc spare_descriptors.cc thread_priority.cc unit.cc usage_meter.cc)
 target_link_libraries(weft_arbiter_os PUBLIC weft_arbiter_decide
-                      PRIVATE PkgConfig::hwloc PkgConfig::libcgroup PkgConfig::libsystemd)
+                      PRIVATE PkgConfig::hwloc PkgConfig::libcgroup)
 
 add_daemon_layer(isolate
-  affinities.cc choose_isolation.cc cpusets.cc enable_cpusets.cc fences.cc guard.cc interrupts.cc
-  journal.cc own_groups.cc protection_table.cc protector.cc restore.cc root_group.cc
+  affinities.cc choose_isolation.cc cpusets.cc enable_cpusets.cc fences.cc guard.cc homes.cc
+  interrupts.cc journal.cc own_groups.cc protection_table.cc protector.cc restore.cc root_group.cc
   scope_isolation.cc systemd_isolation.cc top_group.cc v1_isolation.cc v2_isolation.cc)
 target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohmann_json::nlohmann_json)
 

@@ -282,6 +282,7 @@ Config readConfig(const ServiceOptions& options) {
 
 bool runService(const ServiceOptions& options) {
   Signals signals;
+  requireViewOfAllProcesses();
   Config config = readConfig(options);
   const Hierarchy hierarchy;
   checkReserved(config, options, hierarchy.effectiveCpus(""));

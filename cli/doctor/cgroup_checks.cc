@@ -108,10 +108,14 @@ void checkDelegation(const Machine& machine, const Mount& mount, const Units& un
                "add Delegate=cpuset to its [Service] section");
   }
   const std::string& own = mount.ownGroup;
-  if (!own.starts_with("/user.slice/") && !own.starts_with("/weft.slice/")) {
+  const auto unit = units.find(own.substr(own.rfind('/') + 1));
+  const bool isDelegated =
+      own.starts_with("/weft.slice/") || (unit != units.end() && unit->second.delegatesCpuset);
+  if (own.empty() || (own.ends_with(".service") && !isDelegated)) {
     topic.warn(
         "the arbiter refuses applications started here, in " + printable(own.empty() ? "/" : own),
-        "start them from a login session, or in a unit with Slice=weft.slice and Delegate=cpuset");
+        "start them in a login session, a scope or a service with Slice=weft.slice and "
+        "Delegate=cpuset");
   }
   topic.otherwise("applications started here, or in weft.slice, can have cpusets");
 }

@@ -122,7 +122,8 @@ TEST(Config, DoesNotTakeDotsInCommentsOrStringsForParts) {
   EXPECT_EQ(understood("# it's " + dots + "\n" + kEveryKey + "#" + dots), understood(kEveryKey));
   for (const char* quote : {"'", "\"", "'''", "\"\"\""}) {
     const std::string text = "monitor_users = [" + (quote + dots) + quote + "]";
-    EXPECT_TRUE(complaintOf([&] { understood(text); }).starts_with("f:1: there is no user")) << text;
+    EXPECT_TRUE(complaintOf([&] { understood(text); }).starts_with("f:1: there is no user"))
+        << text;
   }
 }
 

@@ -18,6 +18,7 @@ class FakeHierarchy final : public Hierarchy {
   void addGroup(const std::string& group, const std::string& cpus = "") const;
   void setCpus(const std::string& group, const std::string& cpus) const;
   void place(pid_t pid, const std::string& group) const;
+  void delegate(const std::string& group) { delegated_ = group; }
   // This one group cannot be removed, as if a task in it were exiting.
   void keepBusy(const std::string& group) { busy_ = group; }
 
@@ -27,6 +28,7 @@ class FakeHierarchy final : public Hierarchy {
 
   std::optional<std::string> groupOf(pid_t pid) const override { return groups_.at(pid); }
   CpuList effectiveCpus(const std::string& group) const override;
+  bool isDelegated(const std::string& group) const override { return group == delegated_; }
   bool erasesAffinities() const override { return false; }
   void create(const std::string& group, bool threaded) const override;
   bool remove(const std::string& group) const override;
@@ -39,6 +41,7 @@ class FakeHierarchy final : public Hierarchy {
 
   mutable std::map<pid_t, std::string> groups_;
   std::string busy_;
+  std::string delegated_;
 };
 
 }  // namespace weft::arbiter

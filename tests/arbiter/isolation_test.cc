@@ -53,7 +53,7 @@ struct Machine {
     return findings;
   }
 
-  std::string addApp() const { return isolation->addApp(app, *tree.groupOf(app)); }
+  std::string addApp() const { return isolation->addApp(app); }
 
   // Undoes everything from the saved file alone, as the next start after a crash does.
   bool crashAndRestore() {
@@ -144,7 +144,7 @@ TEST_P(EveryIsolation, ServesWorkersOfOneUnitThatComeAndGoBesideTheirMaster) {
   machine.tree.place(master, machine.appOrigin);
   machine.tree.place(worker, machine.appOrigin);
   const auto add = [&](pid_t pid) {
-    std::string group = machine.isolation->addApp(pid, *machine.tree.groupOf(pid));
+    std::string group = machine.isolation->addApp(pid);
     EXPECT_EQ(machine.tree.groupOf(pid), group + "/rest");
     EXPECT_EQ(machine.tree.cpusOf(pid), kUnmanaged);
     return group;
@@ -175,7 +175,7 @@ TEST_P(EveryIsolation, ServesWorkersOfOneUnitThatComeAndGoBesideTheirMaster) {
 TEST_P(EveryIsolation, SendsARegisteredChildWhereItsParentCameFromEvenIfThatLeavesFirst) {
   const std::string parent = machine.addApp();
   machine.tree.place(machine.other, parent + "/rest");
-  const std::string child = machine.isolation->addApp(machine.other, parent + "/rest");
+  const std::string child = machine.isolation->addApp(machine.other);
   EXPECT_EQ(parentOf(child), parentOf(parent));
   machine.isolation->removeApp(parent);
   EXPECT_EQ(machine.tree.groupOf(machine.other), child + "/rest");
@@ -260,36 +260,75 @@ TEST(V2Isolation, EmptiesTheRootAndFencesANewGroupWithinItsOwnCpus) {
   EXPECT_EQ(machine.tree.effectiveCpus("/jobs"), (CpuList{1, 2}));
 }
 
-TEST(SystemdIsolation, KeepsEveryProcessInItsUnit) {
+TEST(SystemdIsolation, RefusesAServiceThatIsNotDelegated) {
   Machine machine(kSystemd);
-  machine.tree.place(machine.other, machine.appOrigin);
   machine.start();
+  const auto add = [&] { machine.isolation->addApp(machine.other); };
+  EXPECT_TRUE(failsWith("Delegate=cpuset", add));
+  machine.tree.delegate(machine.otherOrigin);
+  EXPECT_NO_THROW(add());
+
+  const std::string own = "/user.slice/user-1000.slice/user@1000.service/app.slice/cache.service";
+  machine.tree.addGroup(own);
+  machine.tree.place(machine.app, own);
+  EXPECT_TRUE(failsWith("systemd-run --user --scope", [&] { machine.addApp(); }));
+  EXPECT_EQ(machine.tree.groupOf(machine.app), own);
+}
+
+class InItsHome : public testing::TestWithParam<std::tuple<Arrangement, const char*>> {
+ protected:
+  void SetUp() override {
+    machine.tree.addGroup(home);
+    machine.tree.addGroup(neighbour);
+    machine.tree.place(machine.app, home);
+    machine.tree.place(machine.other, home);
+    machine.start();
+  }
+
+  Machine machine{std::get<0>(GetParam())};
+  const std::string home = std::get<1>(GetParam());
+  const std::string neighbour = parentOf(home) + "/neighbour";
+};
+
+INSTANTIATE_TEST_SUITE_P(
+    , InItsHome,
+    testing::Combine(testing::Values(kV2, kSystemd),
+                     testing::Values("/weft.slice/cache.service",
+                                     "/user.slice/user-1000.slice/session-4.scope",
+                                     "/machine.slice/libpod-1.scope/container")),
+    [](const auto& test) { return std::get<0>(test.param).name + std::to_string(test.index); });
+
+TEST_P(InItsHome, EveryProcessStaysAndAllIsAsBeforeAfterwards) {
   const std::string group = machine.addApp();
-  EXPECT_EQ(parentOf(group), machine.appOrigin);
-  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin + "/others");
+  EXPECT_EQ(parentOf(group), home);
+  EXPECT_EQ(machine.tree.effectiveCpus(group), kAll);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), home + "/others");
   EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
+  EXPECT_EQ(machine.tree.effectiveCpus(neighbour), kUnmanaged);
+
   machine.isolation->removeApp(group);
-  EXPECT_EQ(machine.tree.groupOf(machine.other), machine.appOrigin);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), home);
   EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
+
+  machine.addApp();
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_EQ(machine.tree.groupOf(machine.app), home);
+  for (std::string above = home; !above.empty(); above = parentOf(above)) {
+    EXPECT_FALSE(machine.tree.childrenHaveCpusets(above)) << above;
+  }
 }
 
-TEST(SystemdIsolation, ServesOnlyWeftSliceAndLoginSessions) {
-  Machine machine(kSystemd);
-  machine.start();
-  EXPECT_EQ(machine.isolation->sessionToLeave(machine.app), std::nullopt);
-  EXPECT_TRUE(
-      failsWith("Slice=weft.slice", [&] { machine.isolation->sessionToLeave(machine.other); }));
-  const std::string session = "/user.slice/user-1000.slice/session-4.scope";
-  machine.tree.addGroup(session);
-  machine.tree.place(machine.other, session);
-  EXPECT_EQ(machine.isolation->sessionToLeave(machine.other), "session-4.scope");
+TEST_P(InItsHome, ACgroupOfTheOwnersIsNotTakenOver) {
+  machine.tree.addGroup(home + "/others");
+  EXPECT_TRUE(failsWith("rename it", [&] { machine.addApp(); }));
+  EXPECT_TRUE(machine.tree.exists(home + "/others"));
+  EXPECT_EQ(machine.tree.groupOf(machine.app), home);
 }
 
-TEST(SystemdIsolation, RefusesAUnitThatMayNotUseEveryCpu) {
-  Machine machine(kSystemd);
+TEST_P(EveryIsolation, RefusesAProcessThatMayNotUseEveryCpu) {
   machine.tree.setCpus(machine.appOrigin, "0-2");
-  machine.start();
-  EXPECT_TRUE(failsWith("remove AllowedCPUs=", [&] { machine.addApp(); }));
+  machine.tree.giveChildrenCpusets(parentOf(machine.appOrigin));
+  EXPECT_TRUE(failsWith("may not use every CPU", [&] { machine.addApp(); }));
   EXPECT_EQ(machine.tree.groupOf(machine.app), machine.appOrigin);
 }
 

@@ -12,6 +12,7 @@
 #include "echo_traffic.h"
 #include "puppet.h"
 #include "support/files.h"
+#include "support/text.h"
 #include "testbed/load_generator.h"
 #include "testbed/loopback.h"
 #include "testbed/memcached.h"
@@ -433,7 +434,53 @@ TEST_F(Machine, StrangersAndMisplacedServicesAreToldWhatToDo) {
                        "join the group weft"));
   if (!onCgroupV2()) return;
   EXPECT_TRUE(mentions(attempt("dedicated_cores").text, "Slice=weft.slice and Delegate=cpuset"));
-  EXPECT_TRUE(mentions(cpusetOf((*the->login)->pid), "/weft.slice/weft-app-"));
+  EXPECT_TRUE(cpusetOf((*the->login)->pid).starts_with("/user.slice/"));
+}
+
+// The cgroups are made as crun makes them: the limits are on a child of a delegated scope.
+TEST_F(Machine, AContainerKeepsItsLimitsAndCanBeFrozenAndKilled) {
+  if (!onCgroupV2()) return;
+  const std::string home = "/sys/fs/cgroup/machine.slice/box.scope/container";
+  Probe probe({});
+  probe->rests = true;
+  ChildProcess container(CommandLine{"systemd-run", "--quiet", "--scope", "--slice=machine.slice",
+                                     "--unit=box", "-p", "Delegate=yes", "sh", "-ec",
+                                     "mkdir " + home + "; cd " + home + R"(
+                   echo $$ >cgroup.procs; echo +memory +pids >../cgroup.subtree_control
+                   echo 50M >memory.max; echo 20 >pids.max; exec "$@")",
+                                     "sh"} +
+                         probe.command());
+  ASSERT_TRUE(comesTrue([&] { return probe->pid != 0; })) << container.errors();
+  probe.ask(1);
+  ASSERT_TRUE(comesTrue([&] { return probe.cores().size() == 1; })) << container.errors();
+  EXPECT_EQ(getAffinity(1), without(kAll, probe.cores()));
+
+  const auto read = [&](const std::string& file) {
+    return std::string(support::trim(support::readFile(home + "/" + file).value_or("")));
+  };
+  const auto isItsThread = [&](const auto& task) { return task.second.pid == container.pid(); };
+  EXPECT_EQ(read("pids.current"),
+            std::to_string(std::ranges::count_if(sampleTasks(), isItsThread)));
+  EXPECT_TRUE(("/sys/fs/cgroup" + cpusetOf(probe->threads[0].tid)).starts_with(home + "/app-"));
+
+  probe->rests = false;
+  writeText(home + "/cgroup.freeze", "1");
+  EXPECT_TRUE(comesTrue([&] { return mentions(read("cgroup.events"), "frozen 1"); }));
+  EXPECT_FALSE(sampleTasks().at(probe->threads[0].tid).runnable);
+  writeText(home + "/cgroup.freeze", "0");
+  writeText(home + "/cgroup.kill", "1");
+  EXPECT_EQ(container.wait(60s), 128 + SIGKILL);
+  EXPECT_TRUE(comesTrue([&] { return !std::filesystem::exists(home); }));
+  EXPECT_TRUE(settleAt({0, 0, 0}));
+}
+
+TEST_F(Machine, ItServesWhereProcHidesOtherUsersProcesses) {
+  shell("mount -o remount,hidepid=2,gid=4321 /proc; systemctl restart weft-arbiter");
+  EXPECT_TRUE(eachGets({1, 1, 1}));
+  EXPECT_TRUE(mentions(
+      attempt("setpriv --bounding-set=-sys_ptrace weft-arbiter --scope=blind").text, "hidepid"));
+  shell("mount -o remount,hidepid=0,gid=0 /proc");
+  EXPECT_TRUE(eachGets({0, 0, 0}));
 }
 
 TEST_F(Machine, AMonitorReadsTheStatusAndGetsNoCore) {
@@ -645,7 +692,8 @@ TEST_F(Machine, ItGovernsWithoutSystemdToo) {
   the->service->ask(2);
   EXPECT_TRUE(comesTrue([] { return the->service->cores().size() == 2; })) << daemon.errors();
   EXPECT_TRUE(soon(coresAreExclusive));
-  EXPECT_TRUE(cpusetOf((*the->service)->pid).starts_with("/weft/app-"));
+  EXPECT_TRUE(cpusetOf((*the->service)->pid)
+                  .starts_with(onCgroupV2() ? "/weft.slice/service.service/app-" : "/weft/app-"));
   EXPECT_EQ(daemon.stop(), 0);
   EXPECT_EQ(cpusetOf((*the->service)->pid), home);
   EXPECT_EQ(getAffinity(1), kAll);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "daemon/isolate/cpusets.h"
@@ -31,13 +30,8 @@ class Isolation {
   // Moves all governed work but the holders of cores to these CPUs.
   virtual void setUnmanaged(const CpuList& unmanaged) { cpusets_.setUnmanaged(unmanaged); }
 
-  // The login session that startTransientScope() must take `pid` out of before addApp(), if any.
-  // Throws if the process is in a place where it cannot be given cores.
-  virtual std::optional<std::string> sessionToLeave(pid_t /*pid*/) const { return std::nullopt; }
-
-  // Makes app-PID, moves the process to its `rest`, and returns the name of app-PID. `origin` is
-  // the group that the process was in when it said hello.
-  virtual std::string addApp(pid_t pid, const std::string& origin) = 0;
+  // Makes app-PID, moves the process to its `rest`, and returns the name of app-PID.
+  virtual std::string addApp(pid_t pid) = 0;
   // Sends an application's tasks back. The cpusets of its threads must have been removed.
   virtual void removeApp(const std::string& group) { groups_.removeApp(group); }
 

@@ -40,6 +40,7 @@ std::string narrow(const std::string& text) {
 
 std::string encode(const SavedState& state) {
   json root = {{"version", kFormatVersion}, {"enabled_cpusets", state.enabledCpusets}};
+  for (const std::string& group : state.opened) root["opened"] += widen(group);
   for (const auto& own : state.groups) {
     root["groups"] +=
         {{"group", widen(own.group)}, {"origin", widen(own.origin)}, {"splits", own.splitsOrigin}};
@@ -69,6 +70,7 @@ SavedState decode(const std::string& text) {
   }
   const auto taskOf = [](const json& entry) { return TaskId{entry.at("id"), entry.at("started")}; };
   SavedState state{.enabledCpusets = root.at("enabled_cpusets")};
+  for (const json& entry : root["opened"]) state.opened.insert(narrow(entry));
   for (const json& entry : root["groups"]) {
     state.groups.push_back(
         {narrow(entry.at("group")), narrow(entry.at("origin")), entry.at("splits")});

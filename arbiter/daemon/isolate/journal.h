@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,8 @@ struct SavedClient {
 struct SavedState {
   // The daemon turned the cpuset controller on, in the root group (v2).
   bool enabledCpusets = false;
+  // It did the same in these groups of other owners, on the way down to an application.
+  std::set<std::string> opened;
   std::vector<OwnGroup> groups;  // In order of creation.
   std::map<std::string, SavedFence> fences;
   std::map<int, std::string> interrupts;

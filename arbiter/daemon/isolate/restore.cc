@@ -47,19 +47,29 @@ bool needsRemembering(const SavedClient& client) {
          users[1] != client.credentials.uid;
 }
 
+// Whether some child of `parent` has come to use the cpuset controller.
+bool areCpusetsUsedIn(const Hierarchy& hierarchy, const std::string& parent) {
+  const CpuList all = hierarchy.effectiveCpus(parent);
+  return std::ranges::any_of(hierarchy.children(parent), [&](const std::string& group) {
+    return hierarchy.effectiveCpus(group) != all || hierarchy.childrenHaveCpusets(group);
+  });
+}
+
 // Turns the cpuset controller off again, unless somebody else has come to use it. Otherwise systemd
 // would turn it off later, and no daemon would be there to restore the affinities that this erases.
 void disableCpusets(const Hierarchy& hierarchy, Journal& journal) {
-  const CpuList all = hierarchy.effectiveCpus("");
-  const auto isUsed = [&](const std::string& group) {
-    return hierarchy.effectiveCpus(group) != all || hierarchy.childrenHaveCpusets(group);
-  };
-  if (std::ranges::none_of(hierarchy.children(""), isUsed)) {
-    rememberAllAffinities(hierarchy, all, journal.state());
+  SavedState& state = journal.state();
+  // Children come after their parents in the set.
+  for (auto group = state.opened.rbegin(); group != state.opened.rend(); ++group) {
+    if (!areCpusetsUsedIn(hierarchy, *group)) hierarchy.giveChildrenCpusets(*group, false);
+  }
+  state.opened.clear();
+  if (state.enabledCpusets && !areCpusetsUsedIn(hierarchy, "")) {
+    rememberAllAffinities(hierarchy, hierarchy.effectiveCpus(""), state);
     journal.trySave();
     hierarchy.giveChildrenCpusets("", false);
   }
-  journal.state().enabledCpusets = false;
+  state.enabledCpusets = false;
 }
 
 }  // namespace
@@ -68,9 +78,10 @@ bool dissolve(const Hierarchy& hierarchy, const OwnGroup& own) {
   if (own.splitsOrigin) hierarchy.giveChildrenCpusets(own.origin, false);
   const auto groups = subtree(hierarchy, own.group);
   for (const std::string& group : groups) {
-    // If the origin has gone, stay within the same systemd unit where there is one.
+    // If the origin has gone, stay within the same home where there is one.
     for (const std::string& refuge : {own.origin, parentOf(own.group) + "/others", std::string()}) {
-      if (refuge != own.group && hierarchy.moveAll(group, refuge)) break;
+      // A home that cannot take its tasks back yet must not lose them.
+      if ((refuge != own.group && hierarchy.moveAll(group, refuge)) || own.splitsOrigin) break;
     }
   }
   for (auto group = groups.rbegin(); group != groups.rend(); ++group) hierarchy.remove(*group);
@@ -112,7 +123,7 @@ bool restore(const Hierarchy& hierarchy, Journal& journal) {
     }
   }
 
-  if (state.enabledCpusets) disableCpusets(hierarchy, journal);
+  disableCpusets(hierarchy, journal);
   restoreAffinities(state);
   state.affinities.clear();
   std::erase_if(state.clients, [](const SavedClient& client) { return !needsRemembering(client); });

@@ -8,9 +8,9 @@ ScopeIsolation::ScopeIsolation(const Hierarchy& hierarchy, Journal& journal,
                                const std::string& name)
     : Isolation(hierarchy, journal), top_(name, Reach::kScope, cpusets_, groups_, journal) {}
 
-std::string ScopeIsolation::addApp(pid_t pid, const std::string& origin) {
+std::string ScopeIsolation::addApp(pid_t pid) {
   rememberAffinities(hierarchy_, pid, cpusets_.unmanaged(), journal_.state());
-  return top_.addApp(pid, origin);
+  return top_.addApp(pid);
 }
 
 void ScopeIsolation::addUnmanaged(pid_t pid) {

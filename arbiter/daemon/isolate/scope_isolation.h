@@ -11,7 +11,7 @@ class ScopeIsolation final : public Isolation {
  public:
   ScopeIsolation(const Hierarchy& hierarchy, Journal& journal, const std::string& name);
 
-  std::string addApp(pid_t pid, const std::string& origin) override;
+  std::string addApp(pid_t pid) override;
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
 

@@ -35,7 +35,23 @@ std::string TopGroup::placeToReturnTo(const std::string& origin) const {
   return place.empty() && reach_ == Reach::kMachine ? unmanagedGroup_ : place;
 }
 
-std::string TopGroup::addApp(pid_t pid, const std::string& origin) {
+// Refuses to take a process out of a cgroup of somebody else's that limits it.
+void TopGroup::requireNothingLost(const std::string& origin) const {
+  if (origin.empty() || isWithin(origin, group_)) return;
+  const std::string place = "the process is in the cgroup " + support::printable(origin);
+  if (const CpuList cpus = hierarchy_.effectiveCpus(origin);
+      !cpus.empty() && !without(cpusets_.usable(), cpus).empty()) {
+    throw std::runtime_error(place + ", which may not use every CPU; lift that limit");
+  }
+  if (hierarchy_.isMountedWithOthers()) {
+    throw std::runtime_error(place + ", whose other limits it would lose; mount the cpuset " +
+                             "controller by itself, or use cgroup v2");
+  }
+}
+
+std::string TopGroup::addApp(pid_t pid) {
+  const std::string origin = hierarchy_.groupOf(pid).value_or("");
+  requireNothingLost(origin);
   std::string app = group_ + "/app-" + std::to_string(pid);
   try {
     groups_.addApp(app, pid, placeToReturnTo(origin));
@@ -52,6 +68,7 @@ bool TopGroup::hasUnmanaged(pid_t pid) const {
 
 void TopGroup::addUnmanaged(pid_t pid) {
   if (hasUnmanaged(pid)) return;
+  requireNothingLost(hierarchy_.groupOf(pid).value_or(""));
   // There is one group for each origin, so that children that the daemon never hears of return to
   // the right place too.
   const std::string origin = placeToReturnTo(hierarchy_.groupOf(pid).value_or(""));

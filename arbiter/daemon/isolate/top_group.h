@@ -25,13 +25,14 @@ class TopGroup {
   const std::string& unmanagedGroup() const { return unmanagedGroup_; }
 
   // As in Isolation.
-  std::string addApp(pid_t pid, const std::string& origin);
+  std::string addApp(pid_t pid);
   void addUnmanaged(pid_t pid);
   // True if the process is in one of the unmanaged groups already.
   bool hasUnmanaged(pid_t pid) const;
 
  private:
   std::string placeToReturnTo(const std::string& origin) const;
+  void requireNothingLost(const std::string& origin) const;
   void removeUnusedUnmanagedGroups(const std::string& except);
 
   const std::string group_;

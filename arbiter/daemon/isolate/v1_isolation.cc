@@ -9,9 +9,7 @@ V1Isolation::V1Isolation(const Hierarchy& hierarchy, Journal& journal)
       top_("weft", Reach::kMachine, cpusets_, groups_, journal),
       root_(cpusets_) {}
 
-std::string V1Isolation::addApp(pid_t pid, const std::string& origin) {
-  return top_.addApp(pid, origin);
-}
+std::string V1Isolation::addApp(pid_t pid) { return top_.addApp(pid); }
 
 void V1Isolation::addUnmanaged(pid_t pid) { top_.addUnmanaged(pid); }
 

@@ -15,7 +15,7 @@ class V1Isolation final : public Isolation {
  public:
   V1Isolation(const Hierarchy& hierarchy, Journal& journal);
 
-  std::string addApp(pid_t pid, const std::string& origin) override;
+  std::string addApp(pid_t pid) override;
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
 

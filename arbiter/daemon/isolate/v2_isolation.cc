@@ -6,6 +6,7 @@ V2Isolation::V2Isolation(const Hierarchy& hierarchy, Journal& journal)
     : Isolation(hierarchy, journal),
       top_("weft", Reach::kMachine, cpusets_, groups_, journal),
       fences_(hierarchy, journal),
+      homes_(cpusets_, groups_, fences_, journal, top_.group()),
       root_(cpusets_) {}
 
 void V2Isolation::setUnmanaged(const CpuList& unmanaged) {
@@ -13,8 +14,14 @@ void V2Isolation::setUnmanaged(const CpuList& unmanaged) {
   fences_.setUnmanaged(unmanaged, without(cpusets_.usable(), unmanaged));
 }
 
-std::string V2Isolation::addApp(pid_t pid, const std::string& origin) {
-  return top_.addApp(pid, origin);
+std::string V2Isolation::addApp(pid_t pid) {
+  const std::string home = homes_.homeOf(hierarchy_.groupOf(pid).value_or(""));
+  return home.empty() || isWithin(home, top_.group()) ? top_.addApp(pid) : homes_.addApp(pid, home);
+}
+
+void V2Isolation::removeApp(const std::string& group) {
+  if (isWithin(group, top_.group())) return groups_.removeApp(group);
+  homes_.removeApp(group);
 }
 
 void V2Isolation::addUnmanaged(pid_t pid) {
@@ -24,7 +31,7 @@ void V2Isolation::addUnmanaged(pid_t pid) {
 
 void V2Isolation::audit(bool thorough, Findings& findings) {
   groups_.removeLeftovers();
-  fences_.refresh({top_.group()}, findings);
+  homes_.refreshFences(findings);
   cpusets_.audit(thorough, findings);
   root_.audit(top_.unmanagedGroup(), findings);
 }

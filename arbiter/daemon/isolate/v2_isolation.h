@@ -1,19 +1,21 @@
 #pragma once
 
 #include "daemon/isolate/fences.h"
+#include "daemon/isolate/homes.h"
 #include "daemon/isolate/isolation.h"
 #include "daemon/isolate/root_group.h"
 #include "daemon/isolate/top_group.h"
 
 namespace weft::arbiter {
 
-// The Isolation for --machine on cgroup v2 without systemd. It moves applications, and the root
-// group's processes, below the cgroup /weft, and fences every other top-level cgroup.
+// The Isolation for --machine on cgroup v2 without systemd. It moves the root group's processes,
+// which have no limits to lose, below the cgroup /weft. All others stay in their homes.
 class V2Isolation final : public Isolation {
  public:
   V2Isolation(const Hierarchy& hierarchy, Journal& journal);
 
-  std::string addApp(pid_t pid, const std::string& origin) override;
+  std::string addApp(pid_t pid) override;
+  void removeApp(const std::string& group) override;
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
   void setUnmanaged(const CpuList& unmanaged) override;
@@ -22,6 +24,7 @@ class V2Isolation final : public Isolation {
  private:
   TopGroup top_;
   Fences fences_;
+  Homes homes_;
   RootGroup root_;
 };
 

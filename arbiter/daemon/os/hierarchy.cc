@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/utsname.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -65,6 +66,8 @@ Hierarchy::Hierarchy() {
                              "; run as root, with cgroups mounted read-write");
   }
   version_ = fileSystem.f_type == CGROUP2_SUPER_MAGIC ? 2 : 1;
+  const std::string own = readFile("/proc/self/cgroup").value_or("");
+  isMountedWithOthers_ = version_ == 1 && own.find(":cpuset:") == std::string::npos;
 }
 
 std::string Hierarchy::path(const std::string& group, const std::string& file) const {
@@ -92,6 +95,10 @@ std::optional<std::string> Hierarchy::groupOf(pid_t pid) const {
     return group == "/" || isWithin(group, "/..") || inode(group) == 0 ? "" : group;
   }
   return std::nullopt;
+}
+
+bool Hierarchy::isDelegated(const std::string& group) const {
+  return ::getxattr(path(group).c_str(), "user.delegate", nullptr, 0) > 0;
 }
 
 CpuList Hierarchy::effectiveCpus(const std::string& group) const {

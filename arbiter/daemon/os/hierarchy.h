@@ -30,12 +30,17 @@ class Hierarchy {
   virtual ~Hierarchy() = default;
 
   int version() const { return version_; }
+  // On v1: whether the mount has other controllers too, which a process leaves with its cpuset.
+  bool isMountedWithOthers() const { return isMountedWithOthers_; }
   std::string path(const std::string& group, const std::string& file = "") const;
 
   // Tells a group from a later one of the same name. 0 if it does not exist.
   std::uint64_t inode(const std::string& group) const;
   std::vector<std::string> children(const std::string& group) const;
   virtual std::optional<std::string> groupOf(pid_t pid) const;
+
+  // Whether systemd has marked the group as one that it leaves to its unit (Delegate=).
+  virtual bool isDelegated(const std::string& group) const;
 
   // The CPUs that the group's tasks can run on now.
   virtual CpuList effectiveCpus(const std::string& group) const;
@@ -72,6 +77,7 @@ class Hierarchy {
 
   std::string mount_;
   int version_ = 0;
+  bool isMountedWithOthers_ = false;
 };
 
 }  // namespace weft::arbiter

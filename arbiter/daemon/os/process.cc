@@ -46,6 +46,13 @@ std::vector<std::string> statFields(const std::string& task) {
 
 }  // namespace
 
+void requireViewOfAllProcesses() {
+  if (support::readFile("/proc/1/stat")) return;
+  throw std::runtime_error(
+      "/proc hides other processes (hidepid); give the arbiter the group that the mount's gid= "
+      "names, or CAP_SYS_PTRACE");
+}
+
 std::optional<TaskId> identifyTask(pid_t id) {
   constexpr int kFlagsField = 9;
   constexpr int kStartTimeField = 22;

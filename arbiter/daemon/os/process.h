@@ -21,6 +21,9 @@ struct TaskId {
   bool operator==(const TaskId&) const = default;
 };
 
+// Throws std::runtime_error if /proc hides other processes, which would all seem to be gone.
+void requireViewOfAllProcesses();
+
 // Nothing for a task that is gone or is a kernel thread.
 std::optional<TaskId> identifyTask(pid_t id);
 

@@ -17,9 +17,8 @@ constexpr std::uint32_t kSpareEntries = 16;
 
 }  // namespace
 
-Application::Application(Process process, const std::string& origin, uid_t user,
-                         const Rights& rights, Broker& broker, Isolation& isolation,
-                         Protector& protector, Duration& leftOnLoan)
+Application::Application(Process process, uid_t user, const Rights& rights, Broker& broker,
+                         Isolation& isolation, Protector& protector, Duration& leftOnLoan)
     : process_(std::move(process)),
       broker_(broker),
       isolation_(isolation),
@@ -27,7 +26,7 @@ Application::Application(Process process, const std::string& origin, uid_t user,
       protection_(protector, process_),
       grantPage_(
           std::min<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF) + kSpareEntries, kMaxEntries)) {
-  group_ = isolation_.addApp(process_.pid(), origin);
+  group_ = isolation_.addApp(process_.pid());
   account_.user = user;
   account_.rights = rights;
   broker_.addApp(account_);

@@ -19,8 +19,8 @@ class Application {
  public:
   // Moves the process to its own cpusets. Throws std::runtime_error. See CoreThread::Context for
   // `leftOnLoan`, which status() brings up to date.
-  Application(Process process, const std::string& origin, uid_t user, const Rights& rights,
-              Broker& broker, Isolation& isolation, Protector& protector, Duration& leftOnLoan);
+  Application(Process process, uid_t user, const Rights& rights, Broker& broker,
+              Isolation& isolation, Protector& protector, Duration& leftOnLoan);
   Application(const Application&) = delete;
   Application& operator=(const Application&) = delete;
   // Hands its cores on, then sends what is left of the process back where it came from.

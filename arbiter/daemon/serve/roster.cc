@@ -56,7 +56,7 @@ Member& Roster::enter(pid_t pid, std::optional<uid_t> user, uid_t payer) {
 
   poller_.add(process.pidfd(), linkTokenOf(pid) + 1);
   std::string cgroup = systemdGroupOf(pid);
-  // On v2 the arbiter may have moved the process, or its parent, out of its unit.
+  // On v2 the arbiter may have moved the process, or its parent, to a cgroup of its own.
   if (isolation_.cpusets().hierarchy().version() == 2) cgroup = isolation_.originOf(cgroup);
   return members_
       .emplace(pid, Member{.process = std::move(process),

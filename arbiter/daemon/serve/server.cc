@@ -6,7 +6,6 @@
 #include "control/status_text.h"
 #include "daemon/decide/budget.h"
 #include "daemon/os/log.h"
-#include "daemon/os/transient_scope.h"
 #include "protocol/channel.h"
 
 namespace weft::arbiter {
@@ -26,9 +25,6 @@ constexpr int kMostApps = 256;
 static_assert(kMostApps < ProtectionTable::kMostSharedThreads);
 constexpr int kMostAppsPerUser = 128;
 constexpr std::size_t kMostConnections = 2048;
-constexpr std::size_t kMostScopeJobs = 32;
-
-constexpr Duration kScopeJobPoll = 2ms;
 
 // A connection's token is even. The next odd number is that of its process's pidfd.
 constexpr std::uint64_t kListenerToken = Server::kFirstToken;
@@ -37,9 +33,9 @@ constexpr std::uint64_t kListenerToken = Server::kFirstToken;
 
 // One client's socket. It is "silent" until its first message has come.
 struct Server::Connection {
-  bool silent() const { return !process && !app; }
+  bool silent() const { return !app; }
   uid_t user() const { return peer.credentials.uid; }
-  const Process* owner() const { return app ? &app->process() : process ? &*process : nullptr; }
+  const Process* owner() const { return app ? &app->process() : nullptr; }
 
   std::uint64_t token;
   support::FileDescriptor socket;
@@ -47,9 +43,6 @@ struct Server::Connection {
   // Whose limits it counts against. The peer gives its rights.
   uid_t payer = peer.credentials.uid;
   Budget messages{kMessageBurst};
-  // These two are set from the hello until the Application has been made.
-  std::optional<Process> process;
-  std::string origin;
   // This is destroyed before the socket, so that the threads are back on ordinary CPUs by the time
   // the client sees the hang-up.
   std::unique_ptr<Application> app;
@@ -191,7 +184,6 @@ void Server::read(Connection& connection, TimePoint now) {
   if (received.decoded.error != nullptr) throw std::runtime_error(received.decoded.error);
   if (connection.silent()) return open(connection, received, now);
   if (!received.decoded.message) throw std::runtime_error("that message cannot follow a hello");
-  if (!connection.app) throw std::runtime_error("it did not wait for the answer to its hello");
 
   connection.messages.spend(kCostOfAMessage, now);
   // A forked child shares the socket, but does not speak for its parent.
@@ -285,56 +277,30 @@ void Server::greet(Connection& connection, Process process) {
                              ", and " + std::to_string(kMostAppsPerUser) + " a user); stop one");
   }
 
-  const pid_t pid = process.pid();
   roster_.expect(process, connection.payer);
   poller_.add(process.pidfd(), connection.token + 1);
-  connection.process = std::move(process);
-  connection.origin = isolation_.cpusets().hierarchy().groupOf(pid).value_or("");
-  const auto session = isolation_.sessionToLeave(pid);
-  if (!session) return enrol(connection);
-  if (scopeJobs_.size() >= kMostScopeJobs) throw std::runtime_error("systemd is busy; try later");
-  scopeJobs_.push_back(
-      {connection.token, std::async(std::launch::async, startTransientScope, pid, *session)});
+  enrol(connection, std::move(process));
 }
 
-void Server::enrol(Connection& connection) {
+void Server::enrol(Connection& connection, Process process) {
   const auto rights = config_.rightsOf(connection.peer.credentials);
   if (!rights) throw std::runtime_error("the arbiter's configuration allows this user no cores");
-  if (!connection.process->alive()) throw std::runtime_error("the process has ended");
+  if (!process.alive()) throw std::runtime_error("the process has ended");
 
   // The journal is saved when the application's cgroup is made, just below.
   auto& clients = journal_.state().clients;
-  const TaskId id = connection.process->id();
+  const TaskId id = process.id();
   std::erase_if(clients, [&](const SavedClient& client) {
     return client.process.id == id.id || identifyTask(client.process.id) != client.process;
   });
   clients.push_back({id, connection.peer.credentials});
 
-  connection.app = std::make_unique<Application>(std::move(*connection.process), connection.origin,
-                                                 connection.user(), *rights, broker_, isolation_,
-                                                 protector_, leftOnLoan_);
-  connection.process.reset();
+  connection.app = std::make_unique<Application>(std::move(process), connection.user(), *rights,
+                                                 broker_, isolation_, protector_, leftOnLoan_);
   roster_.registered(*connection.app, connection.peer.credentials, connection.payer);
   connection.app->welcome(connection.socket.get());
   logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", user " +
           std::to_string(connection.user()) + ") registered");
-}
-
-void Server::finishScopeJobs() {
-  scopeJobs_.remove_if([&](ScopeJob& job) {
-    if (job.done.wait_for(0s) != std::future_status::ready) return false;
-    const auto entry = connections_.find(job.token);
-    if (entry == connections_.end()) return true;
-    Connection& connection = *entry->second;
-    try {
-      job.done.get();
-      const Charge charge(shares_, connection.payer);
-      enrol(connection);
-    } catch (const std::exception& error) {
-      reject(connection, error.what());
-    }
-    return true;
-  });
 }
 
 void Server::pause(std::uint64_t token, int fd, TimePoint until) {
@@ -350,10 +316,8 @@ TimePoint Server::catchUp(TimePoint now) {
     entry->second->app->sweepReleased();
   }
   toSweep_.clear();
-  finishScopeJobs();
 
-  TimePoint next =
-      std::min(roster_.catchUp(now), scopeJobs_.empty() ? kNever : now + kScopeJobPoll);
+  TimePoint next = roster_.catchUp(now);
   std::erase_if(pausedUntil_, [&](const auto& entry) {
     const auto& [token, until] = entry;
     if (until > now) {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <future>
-#include <list>
 #include <map>
 #include <memory>
 
@@ -19,8 +17,7 @@ namespace weft::arbiter {
 
 // Accepts connections, decides who may have one, and limits how much of the daemon each may use. A
 // connection that says hello becomes an Application, and one that opens a link goes to the Roster.
-// The service owns the server, and only the main thread calls it; each request to systemd for a
-// scope runs on a thread of its own.
+// The service owns the server, and only the main thread calls it.
 class Server {
  public:
   // Poller tokens from here up are the server's.
@@ -48,11 +45,6 @@ class Server {
 
  private:
   struct Connection;
-  // A request to systemd to make a scope for a connection's process.
-  struct ScopeJob {
-    std::uint64_t token;
-    std::future<void> done;
-  };
 
   void accept(TimePoint now);
   bool makeRoomFor(const Connection& added);
@@ -64,8 +56,7 @@ class Server {
                     TimePoint now);
   void require(Access access, const Connection& connection) const;
   void greet(Connection& connection, Process process);
-  void enrol(Connection& connection);
-  void finishScopeJobs();
+  void enrol(Connection& connection, Process process);
   void pause(std::uint64_t token, int fd, TimePoint until);
   void reject(Connection& connection, const std::string& reason);
   void close(Connection& connection);
@@ -88,7 +79,6 @@ class Server {
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;
   std::uint64_t nextToken_;
   std::map<std::uint64_t, TimePoint> pausedUntil_;
-  std::list<ScopeJob> scopeJobs_;
   // Connections whose threads have blocked since the last catchUp().
   std::vector<std::uint64_t> toSweep_;
 };
