@@ -49,7 +49,10 @@ template <typename Call>
 ssize_t readWith(Call call, int fd) {
   beforeRead(fd);
   const ssize_t result = call();
-  const int error = result == 0 ? takeLateError(fd) : 0;
+  if (result != 0) return result;
+  // Another thread may be in the middle of that write's batch, and records the error after it.
+  beforeUse(fd);
+  const int error = takeLateError(fd);
   if (error == 0) return result;
   errno = error;
   return -1;
