@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "daemon/isolate/choose_isolation.h"
 #include "daemon/isolate/restore.h"
 #include "fake_hierarchy.h"
@@ -316,6 +318,21 @@ TEST_P(InItsHome, EveryProcessStaysAndAllIsAsBeforeAfterwards) {
   for (std::string above = home; !above.empty(); above = parentOf(above)) {
     EXPECT_FALSE(machine.tree.childrenHaveCpusets(above)) << above;
   }
+}
+
+TEST_P(InItsHome, AProcessStaysThereEvenIfItsOwnerRemovesTheWayBack) {
+  machine.tree.place(machine.other, neighbour);
+  const std::string group = machine.addApp();
+  ASSERT_TRUE(machine.tree.remove(home + "/others"));
+  machine.isolation->removeApp(group);
+  EXPECT_EQ(machine.tree.groupOf(machine.app), home);
+}
+
+TEST_P(InItsHome, AMemoryBindingThatCameMeanwhileOutlastsTheArbiter) {
+  machine.addApp();
+  std::ofstream(machine.tree.path(neighbour, "cpuset.mems")) << "0\n";
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_TRUE(machine.tree.childrenHaveCpusets(parentOf(neighbour)));
 }
 
 TEST_P(InItsHome, ACgroupOfTheOwnersIsNotTakenOver) {

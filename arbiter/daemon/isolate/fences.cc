@@ -51,7 +51,13 @@ void Fences::refresh(const std::set<std::string>& exempt, Findings& findings) {
     watches_.insert(::inotify_add_watch(inotify_.get(), hierarchy_.path(group).c_str(),
                                         IN_CREATE | IN_MASK_ADD));
     hierarchy_.giveChildrenCpusets(group);
+    errno = 0;
     auto children = hierarchy_.children(group);
+    // Going on would lift the fences of all its children.
+    if (children.empty() && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) {
+      support::throwErrno("cannot list the cgroups in " +
+                          support::printable(hierarchy_.path(group)));
+    }
     std::erase_if(children, [&](auto& child) { return open.count(child) + exempt.count(child); });
     if (children.size() > kMostFencesPerGroup) {
       children.resize(kMostFencesPerGroup);
@@ -76,10 +82,12 @@ void Fences::refresh(const std::set<std::string>& exempt, Findings& findings) {
   auto& saved = journal_.state().fences;
   const auto dropped = std::erase_if(saved, [&](const auto& entry) {
     if (wanted.contains(entry.first)) return false;
-    const auto fence = fences_.extract(entry.first);
-    if (!fence || fence.mapped().file.expected() != entry.second.cpus) {
-      unfence(hierarchy_, entry.first, entry.second);
-    }
+    const auto fence = fences_.find(entry.first);
+    const bool isChanged =
+        fence == fences_.end() || fence->second.file.expected() != entry.second.cpus;
+    // This frees a descriptor, which unfence() needs.
+    fences_.erase(entry.first);
+    if (isChanged) unfence(hierarchy_, entry.first, entry.second);
     return true;
   });
   if (dropped > 0) journal_.trySave();

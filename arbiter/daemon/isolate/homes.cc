@@ -11,8 +11,10 @@ namespace weft::arbiter {
 
 using support::printable;
 
-std::string Homes::homeOf(const std::string& group) const {
-  const std::string origin = groups_.originOf(group);
+std::string Homes::homeOf(pid_t pid) const {
+  const auto group = hierarchy_.groupOf(pid);
+  if (!group) throw std::runtime_error("the process has ended, or its cgroup's path is too long");
+  const std::string origin = groups_.originOf(*group);
   const OwnGroup* const own = groups_.find(origin);
   return own != nullptr && own->splitsOrigin ? own->origin : origin;
 }

@@ -26,8 +26,8 @@ class Homes {
         journal_(journal),
         ownTop_(std::move(ownTop)) {}
 
-  // The home of a process that is now in `group`.
-  std::string homeOf(const std::string& group) const;
+  // Throws std::runtime_error if the process's cgroup cannot be found.
+  std::string homeOf(pid_t pid) const;
 
   // As in Isolation. The first throws std::runtime_error, and then has changed nothing that matters
   // to the process.

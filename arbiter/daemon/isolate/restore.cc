@@ -1,5 +1,7 @@
 #include "daemon/isolate/restore.h"
 
+#include <sys/stat.h>
+
 #include <thread>
 
 #include "daemon/decide/clock.h"
@@ -47,11 +49,23 @@ bool needsRemembering(const SavedClient& client) {
          users[1] != client.credentials.uid;
 }
 
+// Where the tasks of a group may go when it is removed, best first. Those in a home never leave it.
+std::vector<std::string> refugesOf(const Hierarchy& hierarchy, const OwnGroup& own) {
+  if (own.splitsOrigin) return {own.origin};
+  const std::string others = parentOf(own.group) + "/others";
+  if (own.origin != others) return {own.origin, others, ""};
+  // The home's owner can remove this while it is empty.
+  if (hierarchy.inode(others) == 0) ::mkdir(hierarchy.path(others).c_str(), 0755);
+  return {others};
+}
+
 // Whether some child of `parent` has come to use the cpuset controller.
 bool areCpusetsUsedIn(const Hierarchy& hierarchy, const std::string& parent) {
   const CpuList all = hierarchy.effectiveCpus(parent);
   return std::ranges::any_of(hierarchy.children(parent), [&](const std::string& group) {
-    return hierarchy.effectiveCpus(group) != all || hierarchy.childrenHaveCpusets(group);
+    const auto nodes = support::readFile(hierarchy.path(group, "cpuset.mems")).value_or("");
+    return hierarchy.effectiveCpus(group) != all || !support::trim(nodes).empty() ||
+           hierarchy.childrenHaveCpusets(group);
   });
 }
 
@@ -77,11 +91,10 @@ void disableCpusets(const Hierarchy& hierarchy, Journal& journal) {
 bool dissolve(const Hierarchy& hierarchy, const OwnGroup& own) {
   if (own.splitsOrigin) hierarchy.giveChildrenCpusets(own.origin, false);
   const auto groups = subtree(hierarchy, own.group);
+  const auto refuges = refugesOf(hierarchy, own);
   for (const std::string& group : groups) {
-    // If the origin has gone, stay within the same home where there is one.
-    for (const std::string& refuge : {own.origin, parentOf(own.group) + "/others", std::string()}) {
-      // A home that cannot take its tasks back yet must not lose them.
-      if ((refuge != own.group && hierarchy.moveAll(group, refuge)) || own.splitsOrigin) break;
+    for (const std::string& refuge : refuges) {
+      if (hierarchy.moveAll(group, refuge)) break;
     }
   }
   for (auto group = groups.rbegin(); group != groups.rend(); ++group) hierarchy.remove(*group);

@@ -28,7 +28,7 @@ void SystemdIsolation::setUnmanaged(const CpuList& unmanaged) {
 }
 
 std::string SystemdIsolation::addApp(pid_t pid) {
-  const std::string home = homes_.homeOf(hierarchy_.groupOf(pid).value_or(""));
+  const std::string home = homes_.homeOf(pid);
   if (home.empty()) refuseRootGroup();
   // Unless a service is delegated, systemd starts its ExecReload= and ExecStop= in the service's
   // own cgroup, which fails once that is split. Before version 251 systemd marks no cgroup as

@@ -39,8 +39,7 @@ std::string TopGroup::placeToReturnTo(const std::string& origin) const {
 void TopGroup::requireNothingLost(const std::string& origin) const {
   if (origin.empty() || isWithin(origin, group_)) return;
   const std::string place = "the process is in the cgroup " + support::printable(origin);
-  if (const CpuList cpus = hierarchy_.effectiveCpus(origin);
-      !cpus.empty() && !without(cpusets_.usable(), cpus).empty()) {
+  if (!without(cpusets_.usable(), hierarchy_.effectiveCpus(origin)).empty()) {
     throw std::runtime_error(place + ", which may not use every CPU; lift that limit");
   }
   if (hierarchy_.isMountedWithOthers()) {

@@ -15,7 +15,7 @@ void V2Isolation::setUnmanaged(const CpuList& unmanaged) {
 }
 
 std::string V2Isolation::addApp(pid_t pid) {
-  const std::string home = homes_.homeOf(hierarchy_.groupOf(pid).value_or(""));
+  const std::string home = homes_.homeOf(pid);
   return home.empty() || isWithin(home, top_.group()) ? top_.addApp(pid) : homes_.addApp(pid, home);
 }
 
@@ -26,7 +26,7 @@ void V2Isolation::removeApp(const std::string& group) {
 
 void V2Isolation::addUnmanaged(pid_t pid) {
   // A process in any group but the root is behind a fence already.
-  if (hierarchy_.groupOf(pid).value_or("").empty()) top_.addUnmanaged(pid);
+  if (homes_.homeOf(pid).empty()) top_.addUnmanaged(pid);
 }
 
 void V2Isolation::audit(bool thorough, Findings& findings) {

@@ -91,8 +91,10 @@ std::optional<std::string> Hierarchy::groupOf(pid_t pid) const {
                                                std::getline(lines, controllers, ':') &&
                                                std::getline(lines, group);) {
     if (version_ == 2 ? number != "0" : !hasWord(controllers, "cpuset", ",")) continue;
-    // A group outside our cgroup namespace or mount cannot be reached; the root stands for it.
-    return group == "/" || isWithin(group, "/..") || inode(group) == 0 ? "" : group;
+    // A group outside our cgroup namespace or v1 mount cannot be reached; the root stands for it.
+    if (group == "/" || isWithin(group, "/..")) return "";
+    if (inode(group) != 0) return group;
+    return version_ == 1 ? std::optional<std::string>("") : std::nullopt;
   }
   return std::nullopt;
 }
@@ -104,6 +106,10 @@ bool Hierarchy::isDelegated(const std::string& group) const {
 CpuList Hierarchy::effectiveCpus(const std::string& group) const {
   const auto text =
       readFile(path(group, version_ == 1 ? "cpuset.effective_cpus" : "cpuset.cpus.effective"));
+  // On v2, a group has no such file unless its parent has enabled the controller.
+  if (!text && errno == ENOENT && !group.empty() && inode(group) != 0) {
+    return effectiveCpus(parentOf(group));
+  }
   return support::parseCpuList(text.value_or("")).value_or(CpuList{});
 }
 

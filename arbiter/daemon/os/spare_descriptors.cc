@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kFew = 4;
 constexpr int kReserve = 8;
-// Registering an application takes about half of what this leaves beside the reserve.
+// Beside the reserve, this leaves enough for an application and a few fences.
 constexpr int kMany = 24;
 
 [[noreturn]] void refuse() {

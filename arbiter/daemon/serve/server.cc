@@ -110,8 +110,9 @@ void Server::accept(TimePoint now) {
   support::FileDescriptor socket(
       ::accept4(listener_.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
+    if (errno == EAGAIN || errno == ECONNABORTED) return;
     // The listener stays readable, so once the reserve has made room this is called again.
-    if (errno == EAGAIN || errno == ECONNABORTED || spares_.review() > 0) return;
+    if ((errno == EMFILE || errno == ENFILE) && spares_.review() > 0) return;
     logWarning("cannot accept a connection; raise the limit on open files");
     return pause(kListenerToken, listener_.fd(), now + 100ms);
   }
