@@ -2,9 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <mutex>
 
 #include "clients/wrapping.h"
 #include "weft/blocking_call.h"
+#include "weft/mutex.h"
 
 namespace weft::clients {
 
@@ -47,13 +52,30 @@ bool isBlockingListener(int fd) {
          listens != 0;
 }
 
-// Others may share the listener, so its flags must stay, and one of them may take the connection
-// first. That is why the call itself is made off the core.
+// The threads that accept on one listener take turns, so that only one goes for each connection.
+Mutex& turnsAt(int listener) {
+  static auto* const turns = new std::array<Mutex, 61>;
+  struct stat status {};
+  ::fstat(listener, &status);
+  return (*turns)[status.st_ino % turns->size()];
+}
+
+// Other processes may share the listener, so its flags must stay, and one of them may take the
+// connection first. That is why the call itself is made off the core.
 long waitAndAccept(int fd, sockaddr* peer, socklen_t* length, int flags) {
-  const long ready = awaitEvent(fd, POLLIN, socketTimeout(fd, SO_RCVTIMEO));
-  if (ready <= 0) return ready == 0 ? -EAGAIN : ready;
+  const Deadline timeout = socketTimeout(fd, SO_RCVTIMEO);
   const auto call = [&] { return outcome(WEFT_NEXT(accept4)(fd, peer, length, flags)); };
-  return mayPark() ? runBlocking(call) : call();
+  for (;;) {
+    const long ready = awaitEvent(fd, POLLIN, timeout);
+    if (ready <= 0) return ready == 0 ? -EAGAIN : ready;
+    if (!mayPark()) return call();
+    const std::unique_lock turn(turnsAt(fd), std::try_to_lock);
+    if (!turn) {
+      if (const long failure = pauseBeforeRetry(timeout)) return failure;
+    } else if (pollfd listener{fd, POLLIN, 0}; WEFT_NEXT(poll)(&listener, 1, 0) != 0) {
+      return runBlocking(call);
+    }
+  }
 }
 
 }  // namespace

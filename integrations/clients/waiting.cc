@@ -45,7 +45,7 @@ long park(std::span<pollfd> descriptors, Deadline deadline, const std::stop_toke
   } catch (const std::bad_alloc&) {
     // The kernel can wait without our memory.
   }
-  // Parking takes a descriptor and memory. The original call would not fail for lack of those.
+  // Parking takes memory. The original call would not fail for lack of that.
   return waitInKernel(descriptors, deadline, stop);
 }
 

@@ -221,6 +221,26 @@ TEST_F(BlockingCalls, TimeoutsAndFlagsMeanWhatTheyDoInTheKernel) {
   });
 }
 
+TEST_F(BlockingCalls, AStopEndsTheAcceptsThatLostAConnectionToAnother) {
+  Listening listener(AF_INET);
+  const FileDescriptor client = listener.newClient();
+  std::atomic<int> accepted = 0;
+  onUserThread([&] {
+    TaskGroup acceptors;
+    for (int count = 0; count < 8; ++count) {
+      acceptors.spawn([&](const std::stop_token& stop) {
+        const WaitLimit limit({}, stop);
+        if (!FileDescriptor(::accept(listener.socket.get(), nullptr, nullptr))) return;
+        ++accepted;
+        acceptors.requestStop();
+      });
+    }
+    sleep(5ms);
+    EXPECT_EQ(listener.connect(client), 0);
+  });
+  EXPECT_EQ(accepted, 1);
+}
+
 TEST_F(BlockingCalls, ConnectAndAcceptPark) {
   for (const sa_family_t family : {AF_INET, AF_UNIX}) {
     Listening listener(family);

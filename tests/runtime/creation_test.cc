@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
@@ -296,6 +297,11 @@ TEST(RefusalsDeathTest, EveryStackIsTakenByAThreadThatWaitsForTheCreator) {
     ::alarm(60);
     leaveAddressSpace(3 * kHugeStack + kHugeStack / 2);
     run(kHugeStacks, [] {
+      // A wait for a descriptor that is over gives no hope.
+      std::array<int, 2> ends{};
+      if (::pipe(ends.data()) != 0) return;
+      Descriptor quiet = Descriptor::adopt(ends[0]).value;
+      if (quiet.waitReadable(1ms) != std::errc::timed_out) return;
       int created = 0;
       try {
         for (;; ++created) createThreadOrWait([] { block(); });

@@ -127,6 +127,26 @@ TEST_P(Network, AWaitForSeveralDescriptorsNamesTheReadyOnes) {
   });
 }
 
+// Linux lets only 500 nested epoll sets lead to one file.
+TEST_P(Network, AnyNumberOfWaitsForSeveralDescriptorsMayShareOne) {
+  onUserThread([] {
+    const Pair quiet = makePipe();
+    Pair common = makePipe();
+    WaitGroup begun(600);
+    TaskGroup waiters;
+    for (int count = 0; count < 600; ++count) {
+      waiters.spawn([&] {
+        std::array<pollfd, 2> wanted{{{quiet.first.fd(), POLLIN}, {common.first.fd(), POLLIN}}};
+        begun.done();
+        EXPECT_EQ(waitReady(wanted).value, 1U);
+      });
+    }
+    begun.wait();
+    sleep(kUntilParked);
+    EXPECT_TRUE(common.second.write(bytesOf("!")));
+  });
+}
+
 TEST_P(Network, AWaitForRoomDoesNotDisturbTheDescriptorsOwner) {
   onUserThread([] {
     Pair pair = Listener().connectedPair();

@@ -161,7 +161,9 @@ class Descriptor {
 // do.
 //
 // It changes nothing about the descriptors, and forgets them when it returns. So each wait takes a
-// few system calls more than a Descriptor's, and one file descriptor while it lasts.
+// few system calls more than a Descriptor's, and one file descriptor while it lasts. If the kernel
+// refuses that, or over 500 waits for several descriptors share one of them, the wait instead looks
+// again at intervals of up to 20 ms.
 WEFT_API IoResult<std::size_t> waitReady(std::span<pollfd> descriptors, Deadline deadline = {},
                                          const std::stop_token& stop = {});
 

@@ -77,10 +77,14 @@ Run::~Run() {
   noteAllThreadsEnded();
 }
 
-// Nobody counts the descriptors of the cores' own sets, so a ring stands for them.
+// Only a creator that is out of stacks asks, so this search saves each wait a shared counter.
 bool Run::awaitsKernel() {
-  return io_.sharedSet.hasDescriptors() || io_.hasRing.load() || blockingCalls_.areUnderWay() ||
-         computations_.areUnderWay();
+  if (blockingCalls_.areUnderWay() || computations_.areUnderWay()) return true;
+  for (const Thread* thread = newestRecord.load(); thread != nullptr;
+       thread = thread->olderRecord) {
+    if (thread->awaitedFd.load(std::memory_order_relaxed) >= 0) return true;
+  }
+  return false;
 }
 
 bool Run::canStop() const { return epoch_ == processEpoch.load() && !keepsRuntimeAlive(); }

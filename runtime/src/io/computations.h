@@ -15,7 +15,8 @@ namespace weft::detail {
 // first call starts the helpers, so a program that makes none does not have them.
 //
 // The kernel may leave a helper without a CPU for long, at any instruction. That is why the locks
-// here are Weft's own: a caller that waits for one holds up no core.
+// here are Weft's own. A caller that waits for one keeps its core only if the helper was stopped
+// within the few instructions for which it holds a wait queue's spin lock.
 class Computations {
  public:
   // `grantableCores` is the most cores that the process could be granted.

@@ -60,9 +60,9 @@ bool waitWhileSame(IoState& state, std::uint64_t seen, Deadline deadline,
   state.waiters.lock();
   if (state.edges.load(std::memory_order_relaxed) == seen) {
     const auto ticket = state.waiters.enqueueAndUnlock(deadline, stop);
-    ticket.thread->awaitedFd = state.fd;
+    ticket.thread->awaitedFd.store(state.fd, std::memory_order_relaxed);
     const bool woken = state.waiters.wait(ticket);
-    ticket.thread->awaitedFd = -1;
+    ticket.thread->awaitedFd.store(-1, std::memory_order_relaxed);
     return woken;
   }
   state.waiters.unlock();

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <memory>
@@ -26,6 +27,9 @@ using support::FileDescriptor;
 // For how many passes of its core, and for how long, a thread lets others go first.
 constexpr int kMostYields = 4;
 constexpr std::chrono::microseconds kLongestYielding(50);
+
+constexpr std::chrono::microseconds kShortestPause(50);
+constexpr std::chrono::microseconds kLongestPause(20'000);
 
 std::error_code lastError() { return {errno, std::system_category()}; }
 
@@ -107,6 +111,18 @@ IoResult<std::size_t> waitThroughStandIn(std::span<pollfd> descriptors, Deadline
   }
 }
 
+// For when there is no stand-in. The process may be out of descriptors, and Linux lets only 500
+// nested epoll sets lead to one file.
+IoResult<std::size_t> pollBetweenSleeps(std::span<pollfd> descriptors, Deadline deadline,
+                                        const std::stop_token& stop) {
+  for (auto pause = kShortestPause;; pause = std::min(2 * pause, kLongestPause)) {
+    const Deadline until = std::min(Deadline(pause).time(), deadline.time());
+    if (!sleep(until, stop)) return {0, std::make_error_code(std::errc::operation_canceled)};
+    if (const auto ready = pollNow(descriptors); ready.value != 0 || ready.error) return ready;
+    if (deadline.hasPassed()) return {0, std::make_error_code(std::errc::timed_out)};
+  }
+}
+
 }  // namespace
 
 IoResult<std::size_t> waitReady(std::span<pollfd> descriptors, Deadline deadline,
@@ -117,13 +133,18 @@ IoResult<std::size_t> waitReady(std::span<pollfd> descriptors, Deadline deadline
   }
   if (const auto ready = pollNow(descriptors); ready.value != 0 || ready.error) return ready;
   if (deadline.hasPassed()) return {0, std::make_error_code(std::errc::timed_out)};
+  if (std::ranges::all_of(descriptors, [](const pollfd& one) { return one.fd < 0; })) {
+    const bool isDue = sleep(deadline, stop);
+    return {0, std::make_error_code(isDue ? std::errc::timed_out : std::errc::operation_canceled)};
+  }
   if (letOthersGoFirst()) {
     if (const auto ready = pollNow(descriptors); ready.value != 0 || ready.error) return ready;
   }
   const auto result = waitThroughStandIn(descriptors, deadline, stop);
-  // One has been closed since the first look, which poll() reports as POLLNVAL.
-  return result.error == std::errc::bad_file_descriptor ? waitReady(descriptors, deadline, stop)
-                                                        : result;
+  const bool isOver = !result.error || result.error == std::errc::timed_out ||
+                      result.error == std::errc::operation_canceled;
+  // This also finds a descriptor that has been closed since the first look, as POLLNVAL.
+  return isOver ? result : pollBetweenSleeps(descriptors, deadline, stop);
 } catch (const std::bad_alloc&) {
   return {0, {ENOMEM, std::system_category()}};
 }

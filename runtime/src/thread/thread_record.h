@@ -140,8 +140,8 @@ struct alignas(kCacheLinePair) Thread : Mailbox {
   void* threadPointer = nullptr;
   // It was put in the TimerQueue when it was parked, and may still be there.
   bool timerArmed = false;
-  // For debuggers: the descriptor that it waits for, or -1.
-  int awaitedFd = -1;
+  // The descriptor that it waits for, or -1. Any thread may read it, as debuggers do.
+  std::atomic<int> awaitedFd{-1};
   // When it became runnable, if its scheduling delay is being sampled.
   Time placedAt = kNever;
   // For an adopted thread: when a core first found its descriptor ready. That core writes it.
