@@ -23,7 +23,7 @@ SOURCES = {"c": "main.c", "cpp": "main.cc"}
 COMPILERS = {"c": "cc -std=c11", "cpp": "c++ -std=c++20"}
 
 # What only the daemon, the tools and the tests use. Hiding pkg-config hides those that it finds.
-HIDDEN_PACKAGES = "PkgConfig GTest rapidcheck gflags nlohmann_json tomlplusplus Curses prometheus-cpp"
+HIDDEN_PACKAGES = "GTest rapidcheck gflags nlohmann_json tomlplusplus Curses prometheus-cpp"
 HIDDEN_HEADERS = re.compile(r"/usr/include/\S*(hwloc|libcgroup|gflags|nlohmann|toml|systemd|acl\.h"
                             r"|gtest|rapidcheck|curses|prometheus|protozero|boost/fiber)")
 
@@ -66,7 +66,7 @@ def check_project(_language, text, folder):
         commit_checkout(folder / "weft")
     (folder / "CMakeLists.txt").write_text(text.replace("/path/to/weft", str(folder / "weft")))
     hide = " ".join(f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in HIDDEN_PACKAGES.split())
-    shell(f"cmake -B build -G Ninja -DWEFT_PRECOMPILE=ON {hide}", folder)
+    shell(f"cmake -B build -G Ninja -DWEFT_PRECOMPILE=ON -DPKG_CONFIG_EXECUTABLE=/bin/false {hide}", folder)
     shell("cmake --build build -j $(nproc); timeout 60 build/app", folder)
     used = HIDDEN_HEADERS.search(shell("ninja -C build -t deps", folder))
     assert not used, f"the library includes {used[0]}"
