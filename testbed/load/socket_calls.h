@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-struct io_uring;
+struct io_uring;  // NOLINT(readability-identifier-naming): the name is liburing's.
 
 namespace weft::testbed {
 

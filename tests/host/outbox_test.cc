@@ -101,7 +101,7 @@ TEST(Outbox, KeepsEachStreamInOrderWhileAnotherThreadSends) {
   Outbox& outbox = *Outbox::borrow();
   const std::array<Connection, 5> connections;
   std::array<std::string, 5> written;
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   {
     const std::jthread sender([&](const std::stop_token& stop) {
       while (!stop.stop_requested()) outbox.send(kNoCore);

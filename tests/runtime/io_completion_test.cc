@@ -163,7 +163,7 @@ TEST_P(Completion, EachCallOfABatchGetsItsOwnResult) {
   std::vector<Pair> pairs(24);
   for (Pair& pair : pairs) pair = listener.connectedPair();
   std::atomic<std::size_t> ready = 0;
-  onThreads(std::ssize(pairs), 0, [&](int index) {
+  onThreads(static_cast<int>(pairs.size()), 0, [&](int index) {
     auto& [near, far] = pairs[index];
     const std::string text(index + 1, static_cast<char>('a' + index));
     if (index % 4 == 0) ::shutdown(near.fd(), SHUT_WR);

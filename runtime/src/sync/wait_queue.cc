@@ -13,6 +13,9 @@ bool canGiveUp(const WaitQueue::Ticket& ticket) {
   return !ticket.deadline.isNever() || ticket.stop != nullptr;
 }
 
+// The address by which a sanitizer links a waker to the thread that it wakes.
+const void* edgeOf(const Thread& thread) { return static_cast<const void*>(&thread.nextWoken); }
+
 }  // namespace
 
 void WaitQueue::lock() noexcept {
@@ -74,7 +77,7 @@ bool WaitQueue::wait(const Ticket& ticket, std::uint32_t* waiters) noexcept {
                          ? waitUntil(self, deadline, isWoken).has_value()
                          : waitUntil(self, deadline, *ticket.stop, isWoken).has_value();
   // The queue may be gone by now, so the waker releases at the waiter's record.
-  if (!canGiveUp(ticket)) return support::noteAcquireIf(true, &self.nextWoken);
+  if (!canGiveUp(ticket)) return support::noteAcquireIf(true, edgeOf(self));
 
   lock();
   const bool gaveUp = !woken && holds(self);
@@ -86,7 +89,7 @@ bool WaitQueue::wait(const Ticket& ticket, std::uint32_t* waiters) noexcept {
                std::memory_order_release);
   // A waker has taken this thread off the queue. Its flip must not land in a later wait.
   if (!woken && !gaveUp) waitUntil(self, kNever, isWoken);
-  return support::noteAcquireIf(!gaveUp, &self.nextWoken);
+  return support::noteAcquireIf(!gaveUp, edgeOf(self));
 }
 
 void WaitQueue::addStandIn(StandIn& standIn) noexcept {
@@ -118,7 +121,7 @@ void WaitQueue::unlockAndWake(std::size_t count) noexcept {
 
   for (; count != 0; --count) {
     Thread* const next = count > 1 ? thread->nextWoken : nullptr;
-    support::noteRelease(&thread->nextWoken);
+    support::noteRelease(edgeOf(*thread));
     bool isStandIn = false;
     wake(*thread, [&](Word word) {
       isStandIn = (word & kLive) == 0;
