@@ -6,10 +6,11 @@ target_include_directories(weft_test_helpers INTERFACE helpers/include)
 target_link_libraries(weft_test_helpers INTERFACE weft_support GTest::gtest_main)
 
 # weft_add_test(NAME SOURCES files... [LIBRARIES targets...] [LABEL label] [TIMEOUT seconds]
-#               [FIXTURE name])
-# Builds one GoogleTest program and registers each of its cases with ctest.
+#               [FIXTURE name] [LIVENESS filter])
+# Builds one GoogleTest program and registers each of its cases with ctest. Those that match the
+# GoogleTest filter get the label liveness instead.
 function(weft_add_test name)
-  cmake_parse_arguments(arg "" "FIXTURE;LABEL;TIMEOUT" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(arg "" "FIXTURE;LABEL;LIVENESS;TIMEOUT" "SOURCES;LIBRARIES" ${ARGN})
   if(NOT arg_LABEL)
     set(arg_LABEL unit)
   endif()
@@ -28,7 +29,13 @@ function(weft_add_test name)
   if(arg_FIXTURE)
     set(fixture FIXTURES_REQUIRED ${arg_FIXTURE})
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+  if(arg_LIVENESS)
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                         TEST_FILTER ${arg_LIVENESS}
+                         PROPERTIES LABELS liveness TIMEOUT ${arg_TIMEOUT} ${fixture})
+    set(others TEST_FILTER -${arg_LIVENESS})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 ${others}
                        PROPERTIES LABELS ${arg_LABEL} TIMEOUT ${arg_TIMEOUT} ${fixture})
 endfunction()
 

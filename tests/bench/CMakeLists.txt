@@ -14,7 +14,7 @@ weft_add_test(estimator_simulation_test SOURCES estimator_simulation_test.cc
               LIBRARIES weft_estimator_bench)
 
 weft_add_test(echo_example_test SOURCES echo_example_test.cc
-              LIBRARIES weft_echo_clients weft_fixtures)
+              LIBRARIES weft_echo_clients weft_fixtures LABEL liveness)
 add_dependencies(echo_example_test echo_server)
 
 find_package(nlohmann_json REQUIRED)

@@ -10,7 +10,7 @@ weft_add_test(runtime_test
           classes_test.cc conditions_test.cc io_completion_test.cc io_stress_test.cc io_test.cc
           isolation_test.cc lifecycle_test.cc locks_test.cc spin_advisor_test.cc stalls_test.cc
           statistics_test.cc stress_test.cc tasks_test.cc threads_test.cc trace_test.cc
-  LIBRARIES weft_test_runtime weft_hosting)
+  LIBRARIES weft_test_runtime weft_hosting LIVENESS *Stress.*:Crowds.*)
 
 # With link-time optimisation, each further program would compile the whole runtime again.
 if(CMAKE_INTERPROCEDURAL_OPTIMIZATION)
