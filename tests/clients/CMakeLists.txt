@@ -1,8 +1,6 @@
-add_library(weft_clients_test_runtime OBJECT ../runtime/test_runtime.cc)
-target_include_directories(weft_clients_test_runtime PUBLIC ..)
-target_compile_options(weft_clients_test_runtime PRIVATE -O0)
-target_link_libraries(weft_clients_test_runtime PUBLIC weft weft_clients weft_test_helpers
-                                                PRIVATE weft_runtime_internals)
+add_library(weft_clients_test_runtime INTERFACE)
+target_include_directories(weft_clients_test_runtime INTERFACE ..)
+target_link_libraries(weft_clients_test_runtime INTERFACE weft_test_runtime weft_clients)
 
 weft_add_test(blocking_calls_test SOURCES blocking_calls_test.cc LIBRARIES weft_clients_test_runtime)
 

@@ -18,12 +18,6 @@
 namespace weft::test {
 namespace {
 
-Pair makePipe() {
-  int ends[2] = {-1, -1};
-  EXPECT_EQ(::pipe(ends), 0);
-  return {Descriptor::adopt(ends[0]).value, Descriptor::adopt(ends[1]).value};
-}
-
 // Whether to use io_uring, and whether idle cores sleep.
 class Io : public testing::TestWithParam<std::tuple<bool, bool>> {
  protected:

@@ -48,12 +48,6 @@ extern "C" int getaddrinfo(const char* name, const char* service, const addrinfo
 namespace weft::test {
 namespace {
 
-Pair makePipe() {
-  int ends[2] = {-1, -1};
-  EXPECT_EQ(::pipe(ends), 0);
-  return {Descriptor::adopt(ends[0]).value, Descriptor::adopt(ends[1]).value};
-}
-
 // Requests a stop once the caller has had time to begin its wait.
 class LateStop {
  public:

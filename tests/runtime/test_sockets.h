@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 #include <netinet/in.h>
+#include <unistd.h>
 
 #include <array>
 #include <string>
@@ -13,6 +14,12 @@
 namespace weft::test {
 
 using Pair = std::pair<Descriptor, Descriptor>;
+
+inline Pair makePipe() {
+  int ends[2] = {-1, -1};
+  EXPECT_EQ(::pipe(ends), 0);
+  return {Descriptor::adopt(ends[0]).value, Descriptor::adopt(ends[1]).value};
+}
 
 inline std::span<const std::byte> bytesOf(std::string_view text) {
   return std::as_bytes(std::span(text));

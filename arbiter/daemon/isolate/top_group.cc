@@ -67,10 +67,11 @@ bool TopGroup::hasUnmanaged(pid_t pid) const {
 
 void TopGroup::addUnmanaged(pid_t pid) {
   if (hasUnmanaged(pid)) return;
-  requireNothingLost(hierarchy_.groupOf(pid).value_or(""));
+  const std::string present = hierarchy_.groupOf(pid).value_or("");
+  requireNothingLost(present);
   // There is one group for each origin, so that children that the daemon never hears of return to
   // the right place too.
-  const std::string origin = placeToReturnTo(hierarchy_.groupOf(pid).value_or(""));
+  const std::string origin = placeToReturnTo(present);
   std::string group = origin.starts_with(unmanagedGroup_) ? origin : unmanagedGroup_;
   if (!origin.empty() && group != origin) {
     group.append("-").append(std::to_string(hierarchy_.inode(origin)));

@@ -35,7 +35,6 @@ constexpr std::uint64_t kListenerToken = Server::kFirstToken;
 struct Server::Connection {
   bool silent() const { return !app; }
   uid_t user() const { return peer.credentials.uid; }
-  const Process* owner() const { return app ? &app->process() : nullptr; }
 
   std::uint64_t token;
   support::FileDescriptor socket;
@@ -266,10 +265,10 @@ void Server::greet(Connection& connection, Process process) {
     if (other->silent()) continue;
     ++apps;
     if (other->payer == connection.payer) ++usersApps;
-    if (other->owner()->pid() == process.pid()) earlier = other.get();
+    if (other->app->process().pid() == process.pid()) earlier = other.get();
   }
   if (earlier != nullptr) {
-    if (earlier->owner()->alive() && !waitForHangUp(earlier->socket.get(), 0)) {
+    if (earlier->app->process().alive() && !waitForHangUp(earlier->socket.get(), 0)) {
       throw std::runtime_error("the process is already registered; share its one client");
     }
     close(*earlier);
@@ -340,9 +339,8 @@ void Server::audit(Findings& findings) {
 
 void Server::reject(Connection& connection, const std::string& reason) {
   sendReply(connection.socket.get(), MessageType::kRefused, reason);
-  const Process* owner = connection.owner();
-  logWarning("refused pid " + std::to_string(owner ? owner->pid() : connection.peer.pid) + ": " +
-             reason);
+  const pid_t pid = connection.app ? connection.app->process().pid() : connection.peer.pid;
+  logWarning("refused pid " + std::to_string(pid) + ": " + reason);
   close(connection);
 }
 
