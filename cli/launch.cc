@@ -6,9 +6,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <sstream>
 
 #include "arbiter/control.h"
 #include "host/launch/filter_probe.h"
+#include "host/launch/own_cpus.h"
 #include "host/launch/settings.h"
 #include "host/profiles/hostable.h"
 #include "socket_choice.h"
@@ -22,13 +24,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// The server's start is put off by this much at most.
-constexpr std::chrono::milliseconds kPatience(300);
-
-constexpr const char* kHasNotWaited =
-    "none of its threads has waited in epoll_wait; if it waits in some other way, it cannot be "
-    "hosted";
-
 // A daemon changes its folder. A socket's path has at most 107 bytes.
 void passOnSocket() {
   if (!isSocketNamed()) return;
@@ -39,9 +34,7 @@ void passOnSocket() {
 }
 
 void passOnCpus(const arbiter::Status& status) {
-  support::CpuList all;
-  for (const auto& core : status.cores) all.insert(all.end(), core.cpus.begin(), core.cpus.end());
-  std::ranges::sort(all);
+  const support::CpuList all = host::cpusOf(status);
   if (all.empty() || !std::ranges::includes(support::getAffinity(), status.unmanagedCpus)) return;
   setVariable(host::kCpusVariable,
               support::formatCpuList(status.unmanagedCpus) + ":" + support::formatCpuList(all));
@@ -52,10 +45,10 @@ void tryArbiter(const std::string& socket) {
   if (!isSocketNamed() && chosenSocketOrNone("the cores are not exclusive") == kNoSocket) return;
   const auto start = Clock::now();
   try {
-    passOnCpus(arbiter::queryStatus(socket, kPatience));
+    passOnCpus(arbiter::queryStatus(socket, host::kPatienceAtStart));
   } catch (const std::runtime_error& error) {
     // An arbiter that is only slow needs no warning, and the host library notices one that hangs.
-    if (Clock::now() - start >= kPatience) return;
+    if (Clock::now() - start >= host::kPatienceAtStart) return;
     host::sayUnhosted(error.what());
     setVariable(host::kWarningVariable, error.what());
   }
@@ -74,9 +67,15 @@ std::string obstacleToPreloading(const std::string& library) {
   return {};
 }
 
+// The library for containers is left out, because a server must not have two runtimes.
 void preload(std::string libraries) {
-  const char* others = std::getenv("LD_PRELOAD");
-  if (others != nullptr && *others != '\0') libraries.append(":").append(others);
+  const char* const given = std::getenv("LD_PRELOAD");
+  std::string others = given != nullptr ? given : "";
+  std::ranges::replace(others, ':', ' ');
+  std::istringstream words(others);
+  for (std::string other; words >> other;) {
+    if (!other.ends_with(host::kContainerPreload)) libraries.append(":").append(other);
+  }
   setVariable("LD_PRELOAD", libraries);
 }
 
@@ -112,7 +111,7 @@ void prepareLaunch(const std::string& path, bool requiresArbiter) {
     passOnCpus(arbiter::queryStatus(settings.socket()));
   }
 
-  const host::FilterFindings filter = host::probeFilter(settings.config.ioUring);
+  const host::FilterFindings filter = host::probeFilter({.wantsIoUring = settings.config.ioUring});
   // The filter may forbid the calls that reach the arbiter, so only standard error hears of it.
   if (!filter.obstacle.empty()) return host::sayUnhosted(filter.obstacle);
   if (!filter.mayTryIoUring) setVariable("WEFT_IO_URING", "0");
@@ -128,7 +127,7 @@ void prepareLaunch(const std::string& path, bool requiresArbiter) {
   if (settings.wantsNoArbiter()) return;
   if (!requiresArbiter) tryArbiter(settings.socket());
   const std::string obstacle = host::obstacleToHosting(path);
-  settings.noteUnhosted(obstacle.empty() ? kHasNotWaited : obstacle);
+  settings.noteUnhosted(obstacle.empty() ? host::kHasNotWaited : obstacle);
   // Only root has rights that the server could lose.
   if (::geteuid() == 0) setVariable(host::kKeeperVariable, host::Keeper::start(settings.socket()));
 }

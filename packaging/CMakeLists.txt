@@ -26,6 +26,10 @@ install(FILES systemd/weft.slice DESTINATION ${units} COMPONENT arbiter)
 install(FILES systemd/weft.sysusers DESTINATION lib/sysusers.d RENAME weft.conf COMPONENT arbiter)
 install(FILES systemd/weft.tmpfiles DESTINATION lib/tmpfiles.d RENAME weft.conf COMPONENT arbiter)
 install(FILES arbiter.toml DESTINATION ${data} COMPONENT arbiter)
+# The arbiter looks for these in ../lib/weft/container.
+if(TARGET weft_container)
+  install(TARGETS weft_preload weft_container DESTINATION lib/weft/container COMPONENT arbiter)
+endif()
 install(FILES man/weft-arbiter.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5 COMPONENT arbiter)
 
 # weft looks for these two in ../libexec/weft and ../lib/weft.
@@ -46,7 +50,7 @@ endforeach()
 # Builds all that is installed, and no test or benchmark.
 add_custom_target(weft_product ALL)
 add_dependencies(weft_product weft weft_shared weft_clients weft_policy_conformance weft-arbiter
-                              weft_cli)
+                              weft_cli weft_container_files)
 
 # Adds the man page PROGRAM.SECTION, whose commands and flags come from the target's --help.
 function(weft_install_man_page target program section component)

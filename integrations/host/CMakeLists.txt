@@ -12,7 +12,7 @@ target_link_libraries(weft_host_profiles PUBLIC weft_hostable PRIVATE weft_suppo
 
 # What `weft run` sets up, and the host library picks up.
 add_library(weft_host_launch STATIC launch/filter_probe.cc launch/keeper.cc launch/own_cpus.cc
-                                    launch/settings.cc)
+                                    launch/self_launch.cc launch/settings.cc)
 target_include_directories(weft_host_launch PUBLIC ..)
 target_link_libraries(weft_host_launch PUBLIC weft_hosting weft_arbiter_control)
 
@@ -22,8 +22,9 @@ add_library(weft_host_writes STATIC writes/client_socket.cc writes/outbox.cc wri
 target_link_libraries(weft_host_writes PUBLIC weft_host_launch weft_host_profiles weft_support)
 set_target_properties(weft_host_writes PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
-# Preloaded into an unmodified server. It exports only the C library functions that it wraps.
-add_library(weft_host SHARED
+# The wrappers, and what runs behind them. Both the host library and the one for containers are
+# linked from these objects.
+add_library(weft_host_objects OBJECT
   interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/crash_reports.cc
   interpose/descriptors.cc
   interpose/epoll.cc interpose/exec.cc interpose/holding.cc interpose/limits.cc interpose/locks.cc
@@ -35,17 +36,16 @@ add_library(weft_host SHARED
   worker/descriptors.cc worker/held_writes.cc worker/lock_waits.cc worker/own_descriptors.cc
   worker/priority_loan.cc worker/signal_actions.cc
   worker/status_file.cc worker/worker.cc worker/workers.cc)
-set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host CXX_VISIBILITY_PRESET hidden
-                                           VISIBILITY_INLINES_HIDDEN ON
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
-target_link_libraries(weft_host PRIVATE weft_host_writes ${CMAKE_DL_LIBS})
-target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,now)
+set_target_properties(weft_host_objects PROPERTIES CXX_VISIBILITY_PRESET hidden
+                                                   VISIBILITY_INLINES_HIDDEN ON)
+target_link_libraries(weft_host_objects PUBLIC weft_host_writes)
 # Fortified headers turn some of the wrapped functions into inline ones. Link-time optimisation
 # does not see the functions that are defined in assembly.
-target_compile_options(weft_host PRIVATE -U_FORTIFY_SOURCE -fno-lto)
+set(WEFT_HOST_OPTIONS -U_FORTIFY_SOURCE -fno-lto)
+target_compile_options(weft_host_objects PRIVATE ${WEFT_HOST_OPTIONS})
 # Without this, GCC prefetches for a read where the code asks for a write.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_compile_options(weft_host PRIVATE -mprfchw)
+  target_compile_options(weft_host_objects PRIVATE -mprfchw)
 endif()
 # The C library declares these files' functions noexcept. Yet cancellation, or a signal handler that
 # calls pthread_exit(), unwinds the stack through them, and that must not end the process.
@@ -54,3 +54,12 @@ set_source_files_properties(
   interpose/privileges.cc interpose/signals.cc interpose/sockets.cc interpose/system_calls.cc
   interpose/transfers.cc
   PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fasynchronous-unwind-tables" SKIP_PRECOMPILE_HEADERS ON)
+
+# Preloaded into an unmodified server. It exports only the C library functions that it wraps.
+add_library(weft_host SHARED)
+set_target_properties(weft_host PROPERTIES OUTPUT_NAME weft-host LINKER_LANGUAGE CXX
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/weft)
+target_link_libraries(weft_host PRIVATE weft_host_objects ${CMAKE_DL_LIBS})
+target_link_options(weft_host PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,now)
+
+add_subdirectory(container)

@@ -10,7 +10,7 @@
 #include <cerrno>
 
 #include "host/interpose/wrapping.h"
-#include "host/launch/settings.h"
+#include "host/launch/self_launch.h"
 #include "host/supervise/hosting_state.h"
 #include "host/supervise/own_threads.h"
 #include "host/worker/workers.h"
@@ -30,15 +30,23 @@ struct Target {
 };
 
 // Weft's own threads, and the host library before main(), get the kernel's answers.
+bool mayPretend() {
+  return Worker::current() != nullptr && !hasHostingEnded() && Workers::all().isOwnProcess();
+}
+
+// The first call of ownCpus() may take time, so it is made here and not under the workers' lock.
 bool isPretending() {
-  return Worker::current() != nullptr && !hasHostingEnded() && Workers::all().isOwnProcess() &&
-         !settings().cpus.empty() && settings().cpus.back() < CPU_SETSIZE;
+  if (!mayPretend()) return false;
+  const int error = errno;
+  const support::CpuList& cpus = ownCpus();
+  errno = error;
+  return !cpus.empty() && cpus.back() < CPU_SETSIZE;
 }
 
 // Those of the process's CPUs that are in `set`, or all of them without one.
 cpu_set_t ownCpusIn(std::size_t size, const cpu_set_t* set) {
   cpu_set_t result{};
-  for (const int cpu : settings().cpus) {
+  for (const int cpu : ownCpus()) {
     if (set == nullptr || CPU_ISSET_S(cpu, size, set)) CPU_SET(cpu, &result);
   }
   return result;
@@ -51,7 +59,7 @@ void widen(const Target& target, std::size_t size, cpu_set_t* set) {
   Workers::all().forEach([&](Worker& worker) {
     if (target.is(worker)) cpus = worker.view().affinity.value_or(ownCpusIn(0, nullptr));
   });
-  for (const int cpu : settings().cpus) {
+  for (const int cpu : ownCpus()) {
     if (cpus && CPU_ISSET(cpu, &*cpus)) CPU_SET_S(cpu, size, set);
   }
 }
@@ -75,11 +83,11 @@ int noteChoice(const Target& target, std::size_t size, const cpu_set_t* set, int
 
 std::optional<cpu_set_t> affinityOfNewThread(const pthread_attr_t* attributes) {
   std::optional<cpu_set_t> result;
-  if (!isPretending()) return result;
+  if (!mayPretend()) return result;
   // Attributes without an affinity give a full set.
   if (cpu_set_t set; attributes != nullptr &&
                      ::pthread_attr_getaffinity_np(attributes, sizeof set, &set) == 0 &&
-                     CPU_COUNT(&set) != CPU_SETSIZE) {
+                     CPU_COUNT(&set) != CPU_SETSIZE && isPretending()) {
     notePinnedThread();
     return ownCpusIn(sizeof set, &set);
   }

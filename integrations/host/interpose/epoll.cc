@@ -29,7 +29,8 @@ int waitAsWorker(int epoll, epoll_event* events, int capacity, nanoseconds timeo
   Workers& workers = Workers::all();
   if (!worker->isOnCore()) {
     // A thread that only ever polls is not worth adopting.
-    if (timeout.count() == 0 || !worker->mayBeAdopted()) return waitInKernel(timeout);
+    if (timeout.count() == 0 || !worker->mayBeAdopted() || !mayBeginHosting())
+      return waitInKernel(timeout);
     if (worker->noteWait()) {
       const int error = errno;
       beginHosting();

@@ -41,6 +41,12 @@ const Restoration* restoration = nullptr;
 // With its equals sign.
 std::string_view nameOf(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
 
+std::span<char* const> entriesOf(char* const* environment) {
+  std::size_t count = 0;
+  while (environment != nullptr && environment[count] != nullptr) ++count;
+  return {environment, count};
+}
+
 bool has(std::span<char* const> environment, std::string_view name) {
   return std::ranges::any_of(environment,
                              [&](std::string_view entry) { return entry.starts_with(name); });
@@ -84,13 +90,11 @@ bool needsRestoring(const char* file, std::span<char* const> environment) {
 using Exec = int (*)(const char*, char* const*, char* const*);
 
 int execRestoring(Exec exec, const char* file, char* const* arguments, char* const* environment) {
-  std::size_t count = 0;
-  while (environment != nullptr && environment[count] != nullptr) ++count;
-  const std::span given(environment, count);
+  const auto given = entriesOf(environment);
   if (!needsRestoring(file, given)) return exec(file, arguments, environment);
 
-  auto** const restored =
-      static_cast<char**>(alloca((count + restoration->variables.size() + 1) * sizeof(char*)));
+  auto** const restored = static_cast<char**>(
+      alloca((given.size() + restoration->variables.size() + 1) * sizeof(char*)));
   char** end = std::ranges::copy(given, restored).out;
   for (const std::string& variable : restoration->variables) {
     if (!has(given, nameOf(variable))) *end++ = const_cast<char*>(variable.c_str());
@@ -110,16 +114,34 @@ int execKeeping(Exec exec, const char* file, char* const* arguments, char* const
   return -1;
 }
 
+// Empty if the library came neither from `weft run` nor with a container.
+std::string libraryToPreload() {
+  if (settings().isInContainer()) return settings().containerFolder + kContainerPreload;
+  Dl_info library{};
+  const bool isKnown =
+      settings().commandPid != 0 && ::dladdr(static_cast<void*>(&restoration), &library) != 0;
+  return isKnown ? library.dli_fname : "";
+}
+
+// A program such as bash has a setenv() of its own, which does not work before its main().
+void addToEnvironment(char* entry) {
+  const auto given = entriesOf(environ);
+  auto** const extended = new char* [given.size() + 2] {};
+  *std::ranges::copy(given, extended).out = entry;
+  environ = extended;
+}
+
 }  // namespace
 
 void prepareForExec(const char* programName) {
-  Dl_info library{};
-  if (settings().commandPid == 0 || programName == nullptr ||
-      ::dladdr(static_cast<void*>(&restoration), &library) == 0) {
-    return;
-  }
+  const std::string library = libraryToPreload();
+  if (library.empty() || programName == nullptr) return;
   auto* const kept = new Restoration{programName, settings().variables};
-  kept->variables.push_back(std::string("LD_PRELOAD=") + library.dli_fname);
+  kept->variables.push_back("LD_PRELOAD=" + library);
+  if (std::string group = std::string(kGroupVariable) + "="; !has(entriesOf(environ), group)) {
+    kept->variables.push_back(group.append(std::to_string(settings().group.id)));
+    addToEnvironment(kept->variables.back().data());
+  }
   ::stat("/proc/self/exe", &kept->program);
   restoration = kept;
 }

@@ -9,6 +9,7 @@
 #include <bit>
 
 #include "host/interpose/wrapping.h"
+#include "host/launch/self_launch.h"
 #include "host/launch/settings.h"
 #include "host/supervise/hosting_state.h"
 #include "host/supervise/own_threads.h"
@@ -26,7 +27,7 @@ void beforeLimit(int resource, const rlimit* limit) {
   if (hasHostingEnded() || !Workers::all().isOwnProcess()) return;
   const int useful = std::max(static_cast<int>(std::bit_ceil<unsigned>(Workers::all().threads())),
                               settings().config.minCores);
-  addSpareThreads(kBesidesCores + std::min(useful, static_cast<int>(settings().cpus.size())));
+  addSpareThreads(kBesidesCores + std::min(useful, static_cast<int>(ownCpus().size())));
 }
 
 namespace {

@@ -1,5 +1,6 @@
 #include "host/interpose/main_thread.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +12,9 @@
 #include "host/interpose/closing.h"
 #include "host/interpose/exec.h"
 #include "host/interpose/wrapping.h"
+#include "host/launch/self_launch.h"
 #include "host/launch/settings.h"
+#include "host/profiles/program_format.h"
 #include "host/profiles/server_profile.h"
 #include "host/supervise/hosting_state.h"
 
@@ -35,16 +38,26 @@ bool hasHadChildren() {
          faultsOfChildren() != faultsOfEarlierChildren;
 }
 
+// A Go program may load the library, and then calls none of the wrappers that would tell it so.
+void warnOfOwnFormat() {
+  const support::FileDescriptor program(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+  const std::string_view obstacle = obstacleInFormat(program.get());
+  if (!obstacle.empty()) sayUnhosted(std::string(obstacle));
+}
+
 }  // namespace
 
 int runMain(Main main, int argc, char** argv, char** environment) {
   lookUpOriginals();
   prepareHosting();
+  const bool isOwnEnvironment = environment == environ;
   prepareForExec(argv[0]);
+  if (isOwnEnvironment) environment = environ;
+  if (settings().isInContainer() && ::getpid() == 1) warnOfOwnFormat();
   prepareForClosing();
   commandPid = settings().commandPid;
   faultsOfEarlierChildren = faultsOfChildren();
-  const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)});
+  const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)}, allowedCores);
   WriteHolder::choose(settings().holdWrites);
   int status = 0;
   {

@@ -10,12 +10,14 @@
 
 #include "host/interpose/sockets.h"
 #include "host/interpose/wrapping.h"
+#include "host/supervise/hosting_state.h"
 #include "host/worker/held_writes.h"
 
 namespace weft::host {
 namespace {
 
 int noteClient(int fd) {
+  if (fd >= 0) noteServing();
   if (fd >= 0 && WriteHolder::isOn()) ClientSocket::noteAccepted(fd);
   return fd;
 }

@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
 #include <new>
 
 #include "support/raw_syscall.h"
@@ -64,6 +65,7 @@ struct Progress {
   // The one of kCalls that the child is trying. It stays set if the child gets no further.
   const Call* trying = nullptr;
   bool mayHoldWrites = true;
+  bool mayTuneScheduler = false;
   bool mayTryIoUring = true;
 };
 
@@ -72,7 +74,7 @@ bool isRefused(long number, long first = -1) {
   return error == EPERM || error == EACCES || error == ENOSYS;
 }
 
-void tryCalls(volatile Progress& progress, bool wantsIoUring) {
+void tryCalls(volatile Progress& progress, FilterQuestion question) {
   for (const Call& call : kCalls) {
     progress.trying = &call;
     if (!isRefused(call.number, call.first)) continue;
@@ -80,36 +82,60 @@ void tryCalls(volatile Progress& progress, bool wantsIoUring) {
     if (call.loss == Loss::kHeldWrites) progress.mayHoldWrites = false;
   }
   progress.trying = nullptr;
-  if (!wantsIoUring) return;
-  progress.mayTryIoUring = false;
+  progress.mayTryIoUring = !question.wantsIoUring;
+  if (question.isContainers) {
+    // Hosting goes on if these only fail.
+    for (const long number : {SYS_getpriority, SYS_sched_setattr, SYS_sched_setscheduler}) {
+      isRefused(number);
+    }
+    progress.mayTuneScheduler = true;
+  }
+  if (!question.wantsIoUring) return;
   progress.mayTryIoUring = isRefused(SYS_io_uring_setup) ||
                            (!isRefused(SYS_io_uring_enter) && !isRefused(SYS_io_uring_register));
+}
+
+// Returns false if there could be no child. The C library's fork() would run the caller's handlers.
+bool tryCallsInChild(volatile Progress& progress, FilterQuestion question) {
+  using support::rawSyscall;
+  const auto exchangeMask = [](std::uint64_t mask) {
+    rawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&mask),
+               reinterpret_cast<long>(&mask), sizeof mask);
+    return mask;
+  };
+  // With every signal blocked, a filter that sends SIGSYS ends the child too.
+  const std::uint64_t mask = exchangeMask(~std::uint64_t{0});
+  const long child = rawSyscall(SYS_clone, 0, 0, 0);
+  if (child == 0) {
+    rawSyscall(SYS_prctl, PR_SET_DUMPABLE, 0, 0);
+    tryCalls(progress, question);
+    rawSyscall(SYS_exit_group, 0, 0, 0);
+  }
+  if (child > 0) rawSyscall(SYS_wait4, child, 0, __WALL);
+  exchangeMask(mask);
+  return child > 0;
 }
 
 }  // namespace
 
 bool isFiltered() { return ::prctl(PR_GET_SECCOMP) > 0; }
 
-FilterFindings probeFilter(bool wantsIoUring) {
+FilterFindings probeFilter(FilterQuestion question) {
   if (!isFiltered()) return {};
   void* const page =
       ::mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) return {.mayTryIoUring = false};
+  if (page == MAP_FAILED) return {.mayTuneScheduler = false, .mayTryIoUring = false};
   volatile Progress& progress = *new (page) Progress;
-  const pid_t child = ::fork();
-  if (child == 0) {
-    ::prctl(PR_SET_DUMPABLE, 0);
-    tryCalls(progress, wantsIoUring);
-    ::_exit(0);
-  }
-  if (child > 0) TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
+  const bool wasTried = tryCallsInChild(progress, question);
   // Many filters kill for io_uring, so it is not risked if it could not be tried.
   FilterFindings findings{.mayHoldWrites = progress.mayHoldWrites,
-                          .mayTryIoUring = child > 0 && progress.mayTryIoUring};
+                          .mayTuneScheduler = progress.mayTuneScheduler,
+                          .mayTryIoUring = wasTried && progress.mayTryIoUring};
   if (const Call* const forbidden = progress.trying) {
-    findings.obstacle = "its seccomp filter forbids the system call " +
-                        std::string(forbidden->name) +
-                        "; allow that, as with SystemCallFilter=" + forbidden->name;
+    const std::string name = forbidden->name;
+    findings.obstacle = "its seccomp filter forbids the system call " + name +
+                        (question.isContainers ? "; allow that in the container's seccomp profile"
+                                               : "; allow that, as with SystemCallFilter=" + name);
   }
   ::munmap(page, sizeof(Progress));
   return findings;

@@ -38,6 +38,13 @@ bool fillsCpuset() {
 
 }  // namespace
 
+CpuList cpusOf(const arbiter::Status& status) {
+  CpuList all;
+  for (const auto& core : status.cores) all.insert(all.end(), core.cpus.begin(), core.cpus.end());
+  std::ranges::sort(all);
+  return all;
+}
+
 CpuList cpusWithoutArbiter(const std::string& lists) {
   CpuList cpus = support::getAffinity();
   const auto colon = lists.find(':');

@@ -59,6 +59,7 @@ Settings Settings::fromEnvironment() {
       .commandPid = support::parseNumber<pid_t>(valueOf(kCommandPidVariable)).value_or(0),
       .warningGiven = valueOf(kWarningVariable),
       .statusFile = valueOf("WEFT_HOST_STATUS_FILE"),
+      .containerFolder = host::containerFolder(),
       .cpus = cpusWithoutArbiter(valueOf(kCpusVariable))};
   try {
     result.holdWrites = holdWritesFromEnvironment();
@@ -66,6 +67,10 @@ Settings Settings::fromEnvironment() {
   } catch (const std::invalid_argument& error) {
     result.error = error.what();
     result.config.socket = valueOf("WEFT_SOCKET");
+  }
+  // With a socket that is named, the server waits for the arbiter instead of taking cores itself.
+  if (result.isInContainer() && result.config.socket.empty()) {
+    result.config.socket = result.containerFolder + "arbiter.sock";
   }
   const auto id = support::parseNumber<std::uint64_t>(valueOf(kGroupVariable));
   result.group = {.id = id ? *id : newGroupId(),
@@ -99,6 +104,8 @@ const Settings& settings() {
   static const auto* const instance = new Settings(Settings::fromEnvironment());
   return *instance;
 }
+
+[[gnu::weak]] std::string containerFolder() { return {}; }
 
 std::uint64_t newGroupId() {
   std::random_device source;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,17 @@ inline constexpr const char* kWarningVariable = "WEFT_RUN_WARNING";
 // if the command was started with fewer CPUs than the unmanaged ones.
 inline constexpr const char* kCpusVariable = "WEFT_RUN_CPUS";
 
+// The file that a container names in LD_PRELOAD.
+inline constexpr const char* kContainerPreload = "libweft-preload.so";
+
+// A question to the arbiter puts off the server's start by this much at most.
+inline constexpr std::chrono::milliseconds kPatienceAtStart(300);
+
+// Why a server is not hosted, until it is.
+inline constexpr const char* kHasNotWaited =
+    "none of its threads has waited in epoll_wait; if it waits in some other way, it cannot be "
+    "hosted";
+
 // The values of WEFT_HOLD_WRITES, which docs/hosting.md explains.
 enum class HoldWrites { kAuto, kAlways, kNever };
 
@@ -33,7 +45,9 @@ struct Settings {
 
   // Whether cores come from the embedded allocator whatever else there is.
   bool wantsNoArbiter() const { return config.socket == "none"; }
-  // The socket that was named, or else the system's.
+  // Whether this is the library for containers, which no `weft run` has prepared for.
+  bool isInContainer() const { return !containerFolder.empty(); }
+  // The socket that was named, or else the one in the container's folder, or else the system's.
   std::string socket() const;
 
   // A new connection to the arbiter, with the rights of whoever started `weft run`. Throws
@@ -53,7 +67,9 @@ struct Settings {
   pid_t commandPid = 0;
   std::string warningGiven;
   std::string statusFile;
-  // The CPUs that the process could run on if the arbiter had emptied none.
+  // With a slash at its end. It is empty outside a container.
+  std::string containerFolder;
+  // What is known at the start of the process's CPUs. ownCpus() has the last word.
   support::CpuList cpus;
   // Each of Weft's variables as NAME=VALUE.
   std::vector<std::string> variables;
@@ -61,6 +77,10 @@ struct Settings {
 
 // This process's settings. The first call reads them.
 const Settings& settings();
+
+// The folder from which libweft-container.so was loaded. That library replaces this function, which
+// is weak and returns an empty string.
+std::string containerFolder();
 
 // A number for a new group.
 std::uint64_t newGroupId();

@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "host/profiles/dynamic_section.h"
+
 namespace weft::host {
 namespace {
 
@@ -16,25 +18,12 @@ struct Imports {
   std::span<const ElfW(Rela)> forCalls;
 };
 
-Imports importsOf(const dl_phdr_info& object, const ElfW(Dyn) * entries) {
-  const auto valueOf = [&](long tag) -> ElfW(Addr) {
-    for (const auto* entry = entries; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag == tag) return entry->d_un.d_ptr;
-    }
-    return 0;
-  };
-  // The loader has relocated these entries, unless they are read-only.
-  const auto addressOf = [&](long tag) {
-    const ElfW(Addr) value = valueOf(tag);
-    return value < object.dlpi_addr ? value + object.dlpi_addr : value;
-  };
+Imports importsOf(const DynamicSection& section) {
   const auto relocations = [&](long tag, long sizeTag) {
-    return std::span(reinterpret_cast<const ElfW(Rela)*>(addressOf(tag)),
-                     valueOf(sizeTag) / sizeof(ElfW(Rela)));
+    return std::span(section.table<ElfW(Rela)>(tag), section.valueOf(sizeTag) / sizeof(ElfW(Rela)));
   };
-  return {reinterpret_cast<const char*>(addressOf(DT_STRTAB)),
-          reinterpret_cast<const ElfW(Sym)*>(addressOf(DT_SYMTAB)), relocations(DT_RELA, DT_RELASZ),
-          relocations(DT_JMPREL, DT_PLTRELSZ)};
+  return {section.table<char>(DT_STRTAB), section.table<ElfW(Sym)>(DT_SYMTAB),
+          relocations(DT_RELA, DT_RELASZ), relocations(DT_JMPREL, DT_PLTRELSZ)};
 }
 
 const char* obstacleIn(const Imports& imports) {
@@ -63,12 +52,7 @@ const char* obstacleInLinkedCode() {
   ::dl_iterate_phdr(
       [](dl_phdr_info* object, std::size_t, void* result) {
         auto& found = *static_cast<const char**>(result);
-        for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-          if (segment.p_type != PT_DYNAMIC || isExempt(object->dlpi_name)) continue;
-          const auto* entries =
-              reinterpret_cast<const ElfW(Dyn)*>(object->dlpi_addr + segment.p_vaddr);
-          found = obstacleIn(importsOf(*object, entries));
-        }
+        if (!isExempt(object->dlpi_name)) found = obstacleIn(importsOf(DynamicSection(*object)));
         return found != nullptr ? 1 : 0;
       },
       static_cast<void*>(&obstacle));

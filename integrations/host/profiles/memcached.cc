@@ -52,9 +52,10 @@ int descriptorsPerWorker() {
 }
 
 // The CPU affinity would give too few: under an arbiter it lacks the cores that others hold now.
-int mostCores() {
+int mostCores(std::optional<int> allowed) {
   const int grantable = static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN)) - 1;
-  return std::max(1, std::min(grantable, numberIn("WEFT_MAX_CORES", grantable)));
+  return std::max(
+      1, std::min({grantable, allowed.value_or(grantable), numberIn("WEFT_MAX_CORES", grantable)}));
 }
 
 // The limit that added workers could make memcached run into; null if none.
@@ -69,8 +70,8 @@ const char* limitOnWorkers(int added, int cores) {
 }
 
 // Adapts the arguments as far as the process's limits allow, and says so where they are in the way.
-memcached::Adaptation adaptWithinLimits(const std::vector<std::string>& arguments) {
-  memcached::Circumstances circumstances{.cores = mostCores(),
+memcached::Adaptation adaptWithinLimits(const std::vector<std::string>& arguments, int cores) {
+  memcached::Circumstances circumstances{.cores = cores,
                                          .descriptorsPerWorker = descriptorsPerWorker()};
   memcached::Adaptation wanted = memcached::adapt(arguments, circumstances);
   if (const char* limit = wanted.addedWorkers > 0
@@ -99,11 +100,11 @@ memcached::Adaptation adaptWithinLimits(const std::vector<std::string>& argument
 
 }  // namespace
 
-ServerProfile memcachedProfile(std::span<char*> arguments) {
+ServerProfile memcachedProfile(std::span<char*> arguments, std::optional<int> allowedCores) {
   // These two are never freed: the server keeps pointers to its arguments, and its threads outlive
   // main().
-  static auto* const adapted =
-      new memcached::Adaptation(adaptWithinLimits({arguments.begin() + 1, arguments.end()}));
+  static auto* const adapted = new memcached::Adaptation(
+      adaptWithinLimits({arguments.begin() + 1, arguments.end()}, mostCores(allowedCores)));
   static auto* const words = new std::vector<char*>{arguments[0]};
   for (auto& word : adapted->arguments) words->push_back(word.data());
   words->push_back(nullptr);

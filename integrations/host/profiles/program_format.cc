@@ -86,7 +86,7 @@ std::string_view obstacleInFormat(int fd) {
   // This comes before the linking, since no other build of such a program would help.
   if (isWrittenInGo(fd, header)) {
     return "it is a Go program, which makes its system calls without the C library; start it "
-           "without `weft run`";
+           "without Weft";
   }
   const auto loading = loadingOf(fd, header);
   if (!loading || loading->hasSoname) return {};

@@ -24,10 +24,10 @@ bool isHaproxysMaster(std::span<char*> arguments) {
 
 // The choice is made here and not in `weft run`, so that it also reaches a server that a script
 // starts.
-const ServerProfile& chooseProfile(std::span<char*> arguments) {
+const ServerProfile& chooseProfile(std::span<char*> arguments, AllowedCores allowedCores) {
   const std::string_view path = arguments.empty() ? "" : arguments[0];
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  if (memcached::isMemcached(name)) return chosen = memcachedProfile(arguments);
+  if (memcached::isMemcached(name)) return chosen = memcachedProfile(arguments, allowedCores());
   const bool isRedis = name.starts_with("redis-") || name.starts_with("valkey-");
   return chosen = {.hostsOnlyChildren = name == "haproxy" && isHaproxysMaster(arguments),
                    .holdsWrites = isRedis,

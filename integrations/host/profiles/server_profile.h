@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace weft::host {
@@ -59,8 +60,11 @@ struct ServerProfile {
   std::span<char*> arguments;
 };
 
+// Returns the most cores that the arbiter allows the process, if that is known. It may take time.
+using AllowedCores = std::optional<int> (*)();
+
 // Chooses the profile for the program with these arguments, and prepares the process for it.
-const ServerProfile& chooseProfile(std::span<char*> arguments);
+const ServerProfile& chooseProfile(std::span<char*> arguments, AllowedCores allowedCores);
 
 // The chosen profile. Before the choice, it is the generic one.
 const ServerProfile& profile();

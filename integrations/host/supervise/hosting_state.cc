@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <climits>
 #include <cstring>
 #include <thread>
 
+#include "host/launch/self_launch.h"
 #include "host/launch/settings.h"
 #include "host/profiles/linked_code.h"
 #include "host/profiles/server_profile.h"
@@ -41,6 +43,11 @@ std::atomic<pid_t> supervisorsThread = 0;
 std::atomic<bool> hasBegun = false;
 std::atomic<int> liveThreads = 1;
 bool isForked = false;
+// Outside a container, every process is taken for a server from main() on.
+std::atomic<bool> isServer = false;
+bool isContainersInit = false;
+// It is cleared if a seccomp filter might kill for the attempt.
+std::atomic<bool> mayTellArbiter = true;
 
 void advanceTo(Phase next) {
   if (phase.load() >= next) return;
@@ -54,15 +61,40 @@ void awaitPhase(Phase wanted, Deadline deadline) {
   }
 }
 
+// The parent of a forked child may have said it already.
+void sayReasonToEnd() {
+  static constinit std::atomic<const char*> said = nullptr;
+  const char* const reason = reasonToEnd.load();
+  if (*reason != '\0' && reason != settings().warningGiven && said.exchange(reason) != reason) {
+    sayUnhosted(reason);
+  }
+}
+
+// Makes the checks that `weft run` would have made. Returns false if this is a server already.
+bool admitServer() {
+  if (isServer || !settings().isInContainer() || !Workers::all().isOwnProcess()) return false;
+  if (hasHostingEnded()) {
+    // The process may have installed a filter of its own.
+    mayTellArbiter = false;
+  } else if (const FilterFindings& filter = ownFilter(); !filter.obstacle.empty()) {
+    mayTellArbiter = false;
+    endHosting(filter.obstacle.c_str());
+  } else if (!settings().error.empty()) {
+    endHosting(settings().error.c_str());
+  } else {
+    if (!filter.mayHoldWrites) WriteHolder::choose(HoldWrites::kNever);
+    // The server has yet to pin its threads, and to change its root.
+    ownCpus();
+  }
+  if (hasHostingEnded()) sayReasonToEnd();
+  return !isServer.exchange(true);
+}
+
 // An empty reason needs no report.
 void reportEnd() {
-  const std::string reason = reasonToEnd.load();
-  if (!reason.empty()) {
-    // The parent of a forked child has said it, and a bad setting was said before main().
-    const bool isNews = reason != settings().error && reason != settings().warningGiven;
-    static constinit const char* said = nullptr;
-    if (isNews && std::exchange(said, reasonToEnd.load()) != reasonToEnd) sayUnhosted(reason);
-    settings().noteUnhosted(reason);
+  if (const char* const reason = reasonToEnd.load(); *reason != '\0' && isServer) {
+    sayReasonToEnd();
+    if (mayTellArbiter) settings().noteUnhosted(reason);
   }
   endSpareThreads();
   advanceTo(kEnded);
@@ -110,14 +142,29 @@ void restartInChild() {
 
 void prepareHosting() {
   hosting::atForkInChild(restartInChild);
-  const std::string& error = settings().error;
-  if (error.empty()) return;
+  if (settings().isInContainer()) {
+    isContainersInit = ::getpid() == 1;
+    return;
+  }
+  isServer = true;
+  if (settings().error.empty()) return;
+  endHosting(settings().error.c_str());
   // A daemon will have closed its standard error by the time that it waits.
-  if (error != settings().warningGiven) sayUnhosted(error);
-  endHosting(error.c_str());
+  sayReasonToEnd();
 }
 
+void noteServing() {
+  const int error = errno;
+  if (admitServer() && mayTellArbiter) {
+    settings().noteUnhosted(hasHostingEnded() ? reasonToEnd.load() : kHasNotWaited);
+  }
+  errno = error;
+}
+
+bool mayBeginHosting() { return isServer || isContainersInit || !settings().isInContainer(); }
+
 void beginHosting() {
+  admitServer();
   // The programs that a server runs have no business with its keeper.
   if (!hasBegun.exchange(true) && !hasHostingEnded()) settings().keeper.setInheritable(false);
   if (!Workers::all().isOwnProcess() || (profile().hostsOnlyChildren && !isForked)) return;

@@ -6,6 +6,15 @@ namespace weft::host {
 // Call once before main(). It reads the settings, and says if they are wrong.
 void prepareHosting();
 
+// In a container every process has the library, and only servers are hosted or told why not. A
+// server is a process that listens or accepts, or one that such a process has forked. The
+// container's first process counts as one too, once it waits in epoll_wait().
+//
+// Call the first after a listen() or accept() that succeeded. The second is always true outside a
+// container.
+void noteServing();
+bool mayBeginHosting();
+
 // Starts the Supervisor if there is none, and otherwise tells it of a new worker. This must follow
 // a daemon's fork(), and the caller must be on its own kernel thread. It waits for the runtime only
 // if that needs no arbiter, or briefly if the ServerProfile asks for that.

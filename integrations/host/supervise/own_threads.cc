@@ -7,7 +7,7 @@
 #include <csignal>
 #include <span>
 
-#include "host/launch/settings.h"
+#include "host/launch/self_launch.h"
 #include "host/profiles/process_limits.h"
 #include "host/supervise/spare_threads.h"
 
@@ -48,7 +48,7 @@ int startOwnThread(void (*function)(), bool mayBeSpare) {
     ::pthread_detach(::pthread_self());
     isCreatingOwn = true;
     // The cores would inherit the CPUs that were meant for one of the server's threads.
-    if (hasPinnedThreads) support::setAffinity(settings().cpus);
+    if (hasPinnedThreads) support::setAffinity(ownCpus());
     reinterpret_cast<void (*)()>(start)();
     return nullptr;
   };

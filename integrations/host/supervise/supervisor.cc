@@ -7,7 +7,7 @@
 #include <bit>
 #include <thread>
 
-#include "host/launch/filter_probe.h"
+#include "host/launch/self_launch.h"
 #include "host/launch/settings.h"
 #include "host/profiles/server_profile.h"
 #include "host/worker/descriptors.h"
@@ -15,6 +15,7 @@
 #include "host/worker/status_file.h"
 #include "host/worker/workers.h"
 #include "host/writes/second_core.h"
+#include "support/cpu_quota.h"
 #include "support/error.h"
 #include "weft/policies.h"
 
@@ -33,11 +34,20 @@ constexpr auto kLongestStartPause = 16s;
 
 constexpr const char* kStarting = "its runtime is starting";
 constexpr const char* kSwitchedOff = "it was switched off; use `weft on`";
-constexpr const char* kNoCoresAllowed =
-    "the arbiter allows its user no cores; raise max_cores in the arbiter's configuration";
 constexpr const char* kKeepsStalling =
     "its threads block or spin on a core instead of waiting in epoll_wait; have them wait through "
     "a call that Weft wraps";
+
+const char* whyNoCoresAreAllowed() {
+  if (support::cpuQuotaOf("self")) {
+    return "it has a CPU limit, which would throttle a granted core; remove the limit (--cpus, "
+           "limits.cpu or CPUQuota=)";
+  }
+  return settings().isInContainer()
+             ? "the arbiter allows its container no cores; `weft status` on the host says why"
+             : "the arbiter allows its user no cores; raise max_cores in the arbiter's "
+               "configuration";
+}
 
 // It never falls, so threads that come and go cause neither reports nor restarts. A profile that
 // starts the runtime before its workers exist cannot go by their number.
@@ -120,7 +130,7 @@ void Supervisor::decide(Clock::time_point now) {
     whyNot_ = reason;
   };
   const State state = contact_.state();
-  const int cpus = static_cast<int>(settings().cpus.size());
+  const int cpus = static_cast<int>(ownCpus().size());
   if (settings().wantsNoArbiter() ||
       (state == State::kNeverSeen && settings().config.socket.empty())) {
     wanted_ = planFor(group_.settings.minCores, cpus);
@@ -129,7 +139,7 @@ void Supervisor::decide(Clock::time_point now) {
     const arbiter::ServerOrders& orders = contact_.orders();
     group_ = orders.group;
     if (!group_.settings.isOn) return refuse(kSwitchedOff);
-    if (orders.allowedCores == 0) return refuse(kNoCoresAllowed);
+    if (orders.allowedCores == 0) return refuse(whyNoCoresAreAllowed());
     wanted_ = planFor(orders.minCores, orders.allowedCores);
     // The arbiter may have dropped the runtime's connection, and kept the link.
     if (orders.isRegistered) registeredAt_ = now;
@@ -191,8 +201,8 @@ void Supervisor::start() try {
   config.priority = wanted_->priority;
   config.mode = wanted_->mode;
   config.policy = keepStatusFile(settings().statusFile, choosePolicy());
-  // Only held writes use io_uring, and only `weft run` finds out whether a filter kills for it.
-  if (!WriteHolder::isOn() || (isFiltered() && settings().commandPid == 0)) config.ioUring = false;
+  // Only held writes use io_uring.
+  if (!WriteHolder::isOn() || !ownFilter().mayTryIoUring) config.ioUring = false;
   // A new run would write over the trace of the first.
   if (hasStarted_) config.trace.clear();
 
@@ -201,8 +211,7 @@ void Supervisor::start() try {
   run_ = std::make_unique<hosting::HostedRun>(
       config, hosting::HostedRun::Options{
                   .connection = wanted_->isEmbedded ? -1 : connectToArbiter().release(),
-                  // systemd's filters often kill for these calls.
-                  .tunesScheduler = !isFiltered(),
+                  .tunesScheduler = ownFilter().mayTuneScheduler,
                   .onLongTurn =
                       [this](bool leavesNoCore) {
                         hasLongTurn_ = true;
