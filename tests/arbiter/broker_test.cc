@@ -256,6 +256,33 @@ TEST(BrokerGroups, ShareALimitThatOutlastsTheirFirstMember) {
   EXPECT_EQ(world.violation, "");
 }
 
+TEST(BrokerGroups, LoseTheirLimitOnAMemberThatLeavesThem) {
+  World world(loadTopology("core:6 pu:1"));
+  auto& first = world.addApp(2, cores(2));
+  auto& second = world.addApp(2, cores(2));
+  for (auto* member : {&first, &second}) world.broker.setGroup(*member, 77, 2);
+  world.broker.setGroup(first, 0, 2);
+  world.ask(first, cores(2));
+  ASSERT_TRUE(world.cooperate());
+  for (const auto* app : {&first, &second}) EXPECT_EQ(app->cpus().size(), 2u);
+}
+
+TEST(BrokerAccounts, KeepUsersApartAsEarlierApplicationsLeave) {
+  World world(loadTopology("core:9 pu:1"));
+  std::vector<World::App*> apps;
+  for (const uid_t user : {1, 2, 1, 2, 1}) {
+    apps.push_back(&world.addApp(2, cores(2), {.maxCores = 2}, user));
+  }
+  world.remove(*apps[0]);
+  ASSERT_TRUE(world.cooperate());
+  for (const int app : {1, 2, 3, 4}) EXPECT_EQ(apps[app]->cpus().size(), 1u) << app;
+  world.remove(*apps[1]);
+  ASSERT_TRUE(world.cooperate());
+  EXPECT_EQ(apps[3]->cpus().size(), 2u);
+  for (const int app : {2, 4}) EXPECT_EQ(apps[app]->cpus().size(), 1u) << app;
+  EXPECT_EQ(world.violation, "");
+}
+
 TEST_F(BrokerTest, UndoesAPreparedGrantThatIsNoLongerWanted) {
   world.addApp(1, cores(1, 5));
   auto& high = world.addApp(1, cores(1, 2));

@@ -1,6 +1,5 @@
 #include "daemon/decide/allocator.h"
 
-#include "daemon/decide/allocation/node_preferences.h"
 #include "daemon/decide/allocation/worksheet.h"
 
 namespace weft::arbiter {
@@ -16,10 +15,9 @@ void Allocator::allocate(std::span<const Demand> demands, Allocation& allocation
   sheet_->reset(demands, allocation);
   count(*sheet_);
   place(*sheet_);
-  previous_.swap(allocation);
+  honourNodePreferences(*sheet_, demands);
   allocation.assign(sheet_->idLimit, Assignment{});
   for (const auto& unit : sheet_->units) allocation[unit.id] = {unit.owner, unit.idle};
-  honourNodePreferences(sheet_->grantable, demands, previous_, allocation);
 }
 
 }  // namespace weft::arbiter

@@ -66,8 +66,6 @@ class Allocator {
 
  private:
   std::unique_ptr<allocation::Worksheet> sheet_;
-  // Kept so that an allocation does not touch the heap.
-  Allocation previous_;
 };
 
 }  // namespace weft::arbiter

@@ -12,15 +12,14 @@ namespace {
 
 constexpr std::chrono::milliseconds kRetryPause(250);
 
-// `request` with no priority better than `bestPriority`, and no more than `most` cores.
-CoreRequest limited(CoreRequest request, int bestPriority, std::uint32_t most) {
+// Leaves `request` with no priority better than `bestPriority`, and no more than `most` cores.
+void limit(CoreRequest& request, int bestPriority, std::uint32_t most) {
   const auto asked = std::exchange(request.coresByPriority, {});
   for (int priority = 0; priority < kPriorities; ++priority) {
     const std::uint32_t cores = std::min(asked[priority], most);
     request.coresByPriority[std::max(priority, bestPriority)] += cores;
     most -= cores;
   }
-  return request;
 }
 
 std::optional<int> bestPriorityOf(const CoreRequest& request) {
@@ -81,36 +80,59 @@ void Broker::setMachine(const Topology& topology, const CpuList& usable, const C
 }
 
 void Broker::addApp(App& app) {
+  app.index_ = static_cast<int>(apps_.size());
   apps_.push_back(&app);
-  renumber();
+  numberAccountOf(app);
+  numberGroup(app.group_);
+  stale_ = true;
 }
 
 void Broker::setGroup(App& app, std::uint64_t group, int maxCores) {
   stale_ |= std::exchange(app.groupLimit_, maxCores) != maxCores;
-  if (std::exchange(app.group_, group) != group) renumber();
+  const std::uint64_t earlier = std::exchange(app.group_, group);
+  if (earlier == group) return;
+  app.firstOfGroup_ = Demand::kAlone;
+  numberGroup(earlier);
+  numberGroup(group);
+  stale_ = true;
 }
 
-// Accounts and groups are numbered after their first applications.
-void Broker::renumber() {
-  const auto firstLike = [&](const App& app, auto field) {
-    return static_cast<int>(std::ranges::find(apps_, app.*field, field) - apps_.begin());
-  };
-  for (App* app : apps_) {
-    app->account_ = firstLike(*app, &App::user);
-    app->firstOfGroup_ = app->group_ == 0 ? Demand::kAlone : firstLike(*app, &App::group_);
+// An account is numbered after its first application, and so is a group.
+void Broker::numberAccountOf(const App& app) {
+  const App* first = nullptr;
+  for (App* other : apps_) {
+    if (other->user != app.user) continue;
+    if (first == nullptr) first = other;
+    other->account_ = first->index_;
   }
-  stale_ = true;
+}
+
+void Broker::numberGroup(std::uint64_t group) {
+  if (group == 0) return;
+  const App* first = nullptr;
+  for (App* app : apps_) {
+    if (app->group_ != group) continue;
+    if (first == nullptr) first = app;
+    app->firstOfGroup_ = first->index_;
+  }
 }
 
 void Broker::removeApp(App& app) {
   WEFT_CHECK(app.holding_ == 0 && app.waiting_.empty(), "an application left threads behind");
-  const auto index = std::find(apps_.begin(), apps_.end(), &app) - apps_.begin();
+  const auto closeGap = [removed = app.index_](int& index) { index -= index > removed ? 1 : 0; };
   for (Assignment& assignment : plan_) {
-    if (assignment.app == index) assignment = {};
-    if (assignment.app > index) --assignment.app;
+    if (assignment.app == app.index_) assignment = {};
+    closeGap(assignment.app);
   }
   std::erase(apps_, &app);
-  renumber();
+  for (App* other : apps_) {
+    closeGap(other->index_);
+    closeGap(other->account_);
+    closeGap(other->firstOfGroup_);
+  }
+  numberAccountOf(app);
+  numberGroup(app.group_);
+  stale_ = true;
 }
 
 void Broker::threadBlocked(App& app, Thread& thread, TimePoint now) {
@@ -235,7 +257,8 @@ void Broker::reallocate() {
     nextHolder->app_->waiting_.push_back(nextHolder);
     toMoveToReserved_.push_back(nextHolder);
   }
-  demands_.clear();
+  // The demands are overwritten in place, so that their vectors need no new memory.
+  demands_.resize(apps_.size());
   for (App* app : apps_) {
     if (const auto best = bestPriorityOf(app->request)) {
       app->priority_ = std::max(*best, app->rights.bestPriority);
@@ -243,16 +266,17 @@ void Broker::reallocate() {
     // The request is cut down to the application's threads, because a further core would stand
     // empty.
     const auto threads = static_cast<std::uint32_t>(app->waiting_.size() + app->holding_);
-    demands_.push_back({.request = limited(app->request, app->rights.bestPriority, threads),
-                        .account = app->account_,
-                        .accountLimit = app->rights.maxCores,
-                        .group = app->firstOfGroup_,
-                        .groupLimit = app->groupLimit_});
+    Demand& demand = demands_[app->index_];
+    demand.request = app->request;
+    limit(demand.request, app->rights.bestPriority, threads);
+    demand.account = app->account_;
+    demand.accountLimit = app->rights.maxCores;
+    demand.group = app->firstOfGroup_;
+    demand.groupLimit = app->groupLimit_;
+    demand.kept.clear();
   }
   for (const int cpu : usable_) {
-    if (!cores_[cpu].kept) continue;
-    const auto index = std::ranges::find(apps_, cores_[cpu].holder->app_) - apps_.begin();
-    demands_[index].kept.push_back(cpu);
+    if (cores_[cpu].kept) demands_[cores_[cpu].holder->app_->index_].kept.push_back(cpu);
   }
   allocator_->allocate(demands_, plan_);
   plan_.resize(cores_.size());
@@ -414,7 +438,6 @@ AppStatus Broker::statusOf(const App& app, int coresBeyondRequest) const {
   const Standing standing{.held = app.holding_,
                           .requested = totalOf(app.request),
                           .demand = totalOf(app.request, coresBeyondRequest)};
-  const auto index = static_cast<int>(std::ranges::find(apps_, &app) - apps_.begin());
   return {.cpus = cpus,
           .requestedCores = standing.requested,
           .uid = app.user,
@@ -423,7 +446,7 @@ AppStatus Broker::statusOf(const App& app, int coresBeyondRequest) const {
           .priority = app.priority_,
           .grants = app.tally.grants,
           .forcedReleases = app.tally.forcedReleases,
-          .shortfall = explainShortfall(demands_, plan_, grantable_, index, standing),
+          .shortfall = explainShortfall(demands_, plan_, grantable_, app.index_, standing),
           .shortNanoseconds = nanosecondsOf(app.tally.timeShort)};
 }
 

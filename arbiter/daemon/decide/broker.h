@@ -63,7 +63,7 @@ class Broker {
   };
 
   // The broker's record of one application. Its owner sets the public fields, and calls
-  // demandsChanged() after any later change. The broker adds to the tally.
+  // demandsChanged() after any later change. The broker adds to the tally. `user` must not change.
   struct App {
     uid_t user = 0;
     Rights rights;
@@ -75,6 +75,8 @@ class Broker {
     std::vector<Thread*> waiting_;
     int holding_ = 0;
     int releasing_ = 0;
+    // Its place in the order of arrival, and that of its user's first application.
+    int index_ = 0;
     int account_ = 0;
     // As given to setGroup(), and the index of the group's first application.
     std::uint64_t group_ = 0;
@@ -160,7 +162,8 @@ class Broker {
     CpuList siblings;
   };
 
-  void renumber();
+  void numberAccountOf(const App& app);
+  void numberGroup(std::uint64_t group);
   void keepTime(TimePoint now);
   void detach(Thread& thread, TimePoint now);
   void vacate(Core& core, TimePoint now);

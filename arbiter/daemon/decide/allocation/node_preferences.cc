@@ -1,98 +1,120 @@
-#include "daemon/decide/allocation/node_preferences.h"
-
+// The allocator's last phase, which honours CoreRequest::coresByNode.
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "daemon/decide/allocation/worksheet.h"
 #include "daemon/decide/cpu_math.h"
+#include "support/error.h"
 
-namespace weft::arbiter {
+namespace weft::arbiter::allocation {
 namespace {
 
-bool isConstrained(const Demand& demand) {
-  return demand.request.noSharedCores || demand.request.singleNUMAOnly;
-}
-
-// Exchanges CPUs in a finished allocation, so that applications get the NUMA nodes that they
-// prefer. One allocation has it as a local variable, on the thread that called the Allocator.
-class Trader {
+// Exchanges the CPUs that have been placed, so that applications get the NUMA nodes that they
+// prefer. One allocation has it as a temporary, on the thread that called the Allocator.
+//
+// A CPU is *spare* if it may be traded: it is free, or its owner has no constraint, does not keep
+// it, and has more CPUs on that node than it prefers. On a full machine most preferences cannot be
+// met, and every allocation tries them again. So the spare CPUs are counted for each application
+// and each node, and a trade that is impossible fails without a search.
+class Trading {
  public:
-  Trader(const Topology& cpus, std::span<const Demand> demands, const Allocation& previous,
-         Allocation& next)
-      : cpus_(cpus), demands_(demands), previous_(previous), next_(next) {
-    for (int app = 0; app < std::ssize(demands); ++app) {
-      const auto& wanted = demands[app].request.coresByNode;
-      for (int node = 0; node < std::ssize(wanted); ++node) surplus_[{app, node}] -= wanted[node];
-    }
-    for (const Cpu& cpu : cpus) ++surplus_[{ownerOf(cpu), cpu.node}];
-  }
+  Trading(Worksheet& sheet, std::span<const Demand> demands) : sheet_(sheet), demands_(demands) {}
 
-  // Brings `app` one CPU nearer to what it wants on `node`. False if it cannot, or need not.
-  bool trade(int app, int node) {
-    if (isConstrained(demands_[app]) || surplus_[{app, node}] >= 0) return false;
-    const Cpu* given = cheapest(app, [&](const Cpu& cpu) { return ownerOf(cpu) == app; });
-    if (given == nullptr) return false;
-    const Cpu* taken = cheapest(app, [&](const Cpu& cpu) { return cpu.node == node; });
-    if (taken == nullptr) return false;
-    for (const auto& [from, to] : {std::pair(given, taken), std::pair(taken, given)}) {
-      --surplus_[{ownerOf(*from), from->node}];
-      ++surplus_[{ownerOf(*from), to->node}];
+  void run() {
+    sheet_.placed.assign(sheet_.apps.size() * sheet_.nodes.size(), 0);
+    for (const Unit& unit : sheet_.units) {
+      if (unit.owner != kNone) ++placed(unit.owner, unit.node);
     }
-    std::swap(next_[given->id], next_[taken->id]);
-    return true;
+    for (Unit& unit : sheet_.units) review(unit);
+
+    // One trade can make way for another. Each meets a preference and undoes none, so this ends.
+    for (bool traded = true; std::exchange(traded, false);) {
+      for (int app = 0; app < sizeOf(sheet_.apps); ++app) {
+        for (int node = 0; sheet_.apps[app].spare > 0 && node < sizeOf(sheet_.nodes); ++node) {
+          while (trade(app, node)) traded = true;
+        }
+      }
+    }
   }
 
  private:
-  int ownerOf(const Cpu& cpu) const { return next_[cpu.id].app; }
+  int& placed(int app, int node) { return sheet_.placed[app * sheet_.nodes.size() + node]; }
 
-  bool isSpare(const Cpu& cpu) {
-    const int owner = ownerOf(cpu);
-    return owner == Assignment::kNobody ||
-           (!isConstrained(demands_[owner]) && !contains(demands_[owner].kept, cpu.id) &&
-            surplus_[{owner, cpu.node}] > 0);
+  // The CPUs that `app` has on `node`, less those that it prefers there.
+  std::int64_t surplus(int app, int node) {
+    const auto& preferred = demands_[app].request.coresByNode;
+    const auto id = static_cast<std::size_t>(sheet_.nodes[node].id);
+    return std::int64_t{placed(app, node)} - (id < preferred.size() ? preferred[id] : 0);
   }
 
-  // Of the spare CPUs that qualify, the one whose trade by `app` disturbs running threads least.
+  bool isSpare(const Unit& unit) {
+    if (unit.owner == kNone) return true;
+    const App& owner = sheet_.apps[unit.owner];
+    return !owner.solitary && !owner.bound && surplus(unit.owner, unit.node) > 0 &&
+           !contains(demands_[unit.owner].kept, unit.id);
+  }
+
+  void setSpare(Unit& unit, bool spare) {
+    if (std::exchange(unit.spare, spare) == spare) return;
+    const int change = spare ? 1 : -1;
+    sheet_.nodes[unit.node].spare += change;
+    if (unit.owner != kNone) sheet_.apps[unit.owner].spare += change;
+  }
+
+  void review(Unit& unit) { setSpare(unit, isSpare(unit)); }
+
+  // Brings `app` one CPU nearer to what it prefers on `node`. False if it cannot, or need not.
+  bool trade(int app, int node) {
+    if (sheet_.nodes[node].spare == 0 || sheet_.apps[app].spare == 0 || surplus(app, node) >= 0) {
+      return false;
+    }
+    Unit& given = cheapest(app, sheet_.units, [&](const Unit& unit) { return unit.owner == app; });
+    Unit& taken =
+        cheapest(app, sheet_.unitsOf(sheet_.nodes[node]), [](const Unit&) { return true; });
+    const int other = taken.owner;
+    transfer(given, other);
+    transfer(taken, app);
+    return true;
+  }
+
+  void transfer(Unit& unit, int to) {
+    setSpare(unit, false);
+    const int from = std::exchange(unit.owner, to);
+    if (from != kNone) --placed(from, unit.node);
+    if (to != kNone) ++placed(to, unit.node);
+    for (Unit& neighbour : sheet_.unitsOf(sheet_.nodes[unit.node])) {
+      if (neighbour.owner == from || neighbour.owner == to) review(neighbour);
+    }
+  }
+
+  // Of the spare `units` that qualify, the first whose trade by `app` disturbs running threads
+  // least. There must be one.
   template <typename Predicate>
-  const Cpu* cheapest(int app, Predicate qualifies) {
-    const auto cost = [&](const Cpu& cpu) {
-      const int before = previous_[cpu.id].app;
-      if (before == app && ownerOf(cpu) != app) return 0;
-      if (ownerOf(cpu) == Assignment::kNobody) return 1;
-      return ownerOf(cpu) == before ? 3 : 2;
+  static Unit& cheapest(int app, std::span<Unit> units, Predicate qualifies) {
+    const auto cost = [&](const Unit& unit) {
+      if (unit.before == app && unit.owner != app) return 0;
+      if (unit.owner == kNone) return 1;
+      return unit.owner == unit.before ? 3 : 2;
     };
-    const Cpu* best = nullptr;
-    for (const Cpu& cpu : cpus_) {
-      if (qualifies(cpu) && (best == nullptr || cost(cpu) < cost(*best)) && isSpare(cpu)) {
-        best = &cpu;
+    Unit* best = nullptr;
+    for (Unit& unit : units) {
+      if (qualifies(unit) && unit.spare && (best == nullptr || cost(unit) < cost(*best))) {
+        best = &unit;
       }
     }
-    return best;
+    WEFT_CHECK(best != nullptr, "more spare CPUs were counted than there are");
+    return *best;
   }
 
-  const Topology& cpus_;
+  Worksheet& sheet_;
   const std::span<const Demand> demands_;
-  const Allocation& previous_;
-  Allocation& next_;
-  // By application and node: the CPUs that it has there, less those that it prefers there.
-  std::map<std::pair<int, int>, std::int64_t> surplus_;
 };
 
 }  // namespace
 
-void honourNodePreferences(const Topology& grantable, std::span<const Demand> demands,
-                           const Allocation& previous, Allocation& next) {
+void honourNodePreferences(Worksheet& sheet, std::span<const Demand> demands) {
   const auto hasPreference = [](const Demand& one) { return !one.request.coresByNode.empty(); };
-  if (std::ranges::none_of(demands, hasPreference)) return;
-  Trader trader(grantable, demands, previous, next);
-  // One trade can make way for another. Each meets a preference and undoes none, so this ends.
-  for (bool traded = true; std::exchange(traded, false);) {
-    for (int app = 0; app < std::ssize(demands); ++app) {
-      for (int node = 0; node < std::ssize(demands[app].request.coresByNode); ++node) {
-        while (trader.trade(app, node)) traded = true;
-      }
-    }
-  }
+  if (std::ranges::any_of(demands, hasPreference)) Trading(sheet, demands).run();
 }
 
-}  // namespace weft::arbiter
+}  // namespace weft::arbiter::allocation

@@ -27,7 +27,7 @@ Worksheet::Worksheet(Topology topology, const CpuList& grantableCpus) {
   for (const Cpu& cpu : topology) {
     const bool newNode = last == nullptr || cpu.node != last->node;
     const bool newDomain = newNode || cpu.package != last->package;
-    if (newNode) nodes.push_back({});
+    if (newNode) nodes.push_back({.id = cpu.node, .first = sizeOf(units)});
     if (newDomain) {
       domains.push_back(
           {.firstCore = sizeOf(cores), .node = sizeOf(nodes) - 1, .package = cpu.package});
@@ -52,7 +52,6 @@ Worksheet::Worksheet(Topology topology, const CpuList& grantableCpus) {
     core.pool = entry->second;
     pools[core.pool].cores.push_back(index);
   }
-  grantable = std::move(topology);
 }
 
 void Worksheet::reset(std::span<const Demand> demands, const Allocation& previous) {
@@ -79,7 +78,10 @@ void Worksheet::reset(std::span<const Demand> demands, const Allocation& previou
     app.groupLimit = demand.groupLimit;
   }
 
-  for (Node& node : nodes) node.room = node.unheld = node.size;
+  for (Node& node : nodes) {
+    node.room = node.unheld = node.size;
+    node.spare = 0;
+  }
   for (Pool& pool : pools) pool.left = pool.unheld = sizeOf(pool.cores);
   for (Core& core : cores) {
     core.free = core.size;
@@ -96,7 +98,7 @@ void Worksheet::reset(std::span<const Demand> demands, const Allocation& previou
     unit.ranBefore = !was.idle;
     unit.kept = was.app != kNone && contains(demands[was.app].kept, unit.id);
     unit.owner = kNone;
-    unit.idle = false;
+    unit.idle = unit.spare = false;
     ++domains[unit.domain].free;
     if (was.app == kNone) continue;
     --nodes[unit.node].unheld;

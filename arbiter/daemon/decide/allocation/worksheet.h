@@ -20,11 +20,12 @@ inline constexpr int kNone = Assignment::kNobody;
 
 // In each of these, the fields after the blank line are scratch for one allocation.
 
-struct Unit {  // A grantable CPU. Those of one physical core are adjacent.
+struct Unit {  // A grantable CPU. Those of one physical core are adjacent, as are a node's.
   int id, core, domain, node;
 
   int before, owner;
   bool ranBefore, kept, idle;
+  bool spare;    // It may be traded to meet a preference for a node.
   int nextHeld;  // The next unit with the same `before`. Cores with a kept unit come first.
 };
 
@@ -43,10 +44,12 @@ struct Domain {
 };
 
 struct Node {
-  int size;
+  int id;  // The kernel's number.
+  int first, size;
 
   int room;    // Not yet promised to a bound or solitary application, or placed.
   int unheld;  // An estimate of what nobody holds or is about to ask for; it steers choices.
+  int spare;   // Its spare units.
 };
 
 struct Pool {
@@ -70,6 +73,7 @@ struct App {
   int footprint = 0;       // CPUs taken, idle ones included.
   int unplaced = 0;
   int home = kNone;  // A domain.
+  int spare = 0;     // Its spare units.
 };
 
 struct Share {
@@ -92,6 +96,9 @@ struct Worksheet {
   std::span<Unit> unitsOf(const Core& core) {
     return std::span(units).subspan(core.first, core.size);
   }
+  std::span<Unit> unitsOf(const Node& node) {
+    return std::span(units).subspan(node.first, node.size);
+  }
   // How many cores of each pool a solitary application has been counted.
   std::span<int> quotaOf(const App& app) {
     return std::span(quotas).subspan(indexOf(app) * pools.size(), pools.size());
@@ -99,8 +106,6 @@ struct Worksheet {
 
   // One more than the highest CPU number.
   int idLimit = 0;
-  // In the order of `units`.
-  Topology grantable;
   std::vector<Unit> units;
   std::vector<Core> cores;
   std::vector<Domain> domains;
@@ -120,6 +125,8 @@ struct Worksheet {
   std::vector<int> turnOfGroup;
   // Of placing alone.
   std::vector<Share> shares;
+  // Of trading alone. How many CPUs each application has on each node.
+  std::vector<int> placed;
 
  private:
   void listHeld(bool kept);
@@ -130,5 +137,10 @@ void count(Worksheet& sheet);
 
 // Then picks the CPUs. It cannot fail.
 void place(Worksheet& sheet);
+
+// Last, moves applications to the nodes that they prefer, leaving each as many CPUs as it has. A
+// CPU is traded for a free one, or for one that its application has no preference for. Kept CPUs
+// stay, and so do applications with a constraint.
+void honourNodePreferences(Worksheet& sheet, std::span<const Demand> demands);
 
 }  // namespace weft::arbiter::allocation
