@@ -20,8 +20,9 @@ function(weft_add_test name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE weft_test_helpers ${arg_LIBRARIES})
   target_compile_definitions(${name} PRIVATE WEFT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-  # Optimising assertion macros multiplies the build time, above all with a sanitizer.
-  if(WEFT_SANITIZE)
+  # Optimising assertion macros multiplies the build time, above all with a sanitizer. Only the unit
+  # tests spend their time in their own code.
+  if(WEFT_SANITIZE OR NOT arg_LABEL STREQUAL unit)
     target_compile_options(${name} PRIVATE -O0)
   else()
     target_compile_options(${name} PRIVATE -O1)

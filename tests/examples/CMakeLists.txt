@@ -6,6 +6,5 @@ add_dependencies(replicated_store_test replicated_store)
 
 if(TARGET gateway)
   weft_add_test(gateway_test LABEL system SOURCES gateway_test.cc LIBRARIES weft_fixtures)
-  target_compile_options(gateway_test PRIVATE -O0)
   add_dependencies(gateway_test gateway)
 endif()
