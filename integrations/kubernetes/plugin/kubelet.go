@@ -106,23 +106,28 @@ func readCheckpoint(pluginFolder string) (map[string]record, error) {
 	}
 	var file struct {
 		Data struct {
-			PodDeviceEntries []struct {
-				PodUID, ContainerName, ResourceName string
-				DeviceIDs                           map[string][]string // By NUMA node.
-				AllocResp                           []byte
-			}
+			PodDeviceEntries  json.RawMessage
 			RegisteredDevices map[string][]string
 		}
 	}
-	if err := json.Unmarshal(text, &file); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	var entries []struct {
+		PodUID, ContainerName, ResourceName string
+		DeviceIDs                           map[string][]string // By NUMA node.
+		AllocResp                           []byte
+	}
+	// In two steps, so that a missing list is an error and not an empty list.
+	if err = json.Unmarshal(text, &file); err == nil {
+		err = json.Unmarshal(file.Data.PodDeviceEntries, &entries)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s has an unknown format: %w", path, err)
 	}
 	if _, ok := file.Data.RegisteredDevices[resourceName]; !ok {
 		return nil, fmt.Errorf("%s does not list %s", path, resourceName)
 	}
 
 	records := map[string]record{}
-	for _, entry := range file.Data.PodDeviceEntries {
+	for _, entry := range entries {
 		if entry.ResourceName != resourceName {
 			continue
 		}

@@ -36,9 +36,10 @@ type settings struct {
 	overcommit     float64
 	bestPriority   int
 
-	shortPause time.Duration // Between attempts to register, and while a change is under way.
-	longPause  time.Duration // Between looks at the pods otherwise.
-	patience   time.Duration // How long a doubtful allocation is kept; see tracker.
+	shortPause  time.Duration // Between attempts to register, and while a change is under way.
+	longPause   time.Duration // Between looks at the pods otherwise.
+	stopTimeout time.Duration // How long the plugin may wait for the kubelet once it is told to stop.
+	patience    time.Duration // How long a doubtful allocation is kept; see tracker.
 }
 
 func parseCommandLine(arguments []string) (settings, error) {
@@ -47,6 +48,7 @@ func parseCommandLine(arguments []string) (settings, error) {
 		cpuFolder:    "/sys/devices/system/cpu",
 		shortPause:   500 * time.Millisecond,
 		longPause:    5 * time.Second,
+		stopTimeout:  5 * time.Second,
 		patience:     time.Minute,
 	}
 	program, err := os.Executable()

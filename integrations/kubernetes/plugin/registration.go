@@ -27,7 +27,7 @@ func serveKubelet(stop context.Context, s settings, allocations store) error {
 	defer hangUp(nil)
 	// What is left to do after the signal to stop must not hold up the pod's end.
 	defer context.AfterFunc(stop, func() {
-		time.AfterFunc(s.longPause, func() { hangUp(nil) })
+		time.AfterFunc(s.stopTimeout, func() { hangUp(nil) })
 	})()
 
 	connection, err := dial(s.podResources)

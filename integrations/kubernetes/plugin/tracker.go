@@ -24,9 +24,9 @@ const quickUpdates = 6
 // a container's devices, and the pod-resources API ties those to a pod's name.
 //
 // An allocation is over when the kubelet drops it from the checkpoint, which it does only once it
-// knows all of its pods. If this kubelet has never been seen to have the allocation there, the case
-// is doubtful: the kubelet may be about to save it, or may have lost the file. Such an allocation
-// is removed once it has been absent for a while from lists of pods that are complete. A list
+// knows all of its pods. If this kubelet has never listed the allocation's pod with its devices, the
+// case is doubtful: the kubelet may be about to save it, or may have lost or rejected the file. Such
+// an allocation is removed once it has been absent for a while from lists that are complete. A list
 // counts as complete if it has the plugin's own pod, which comes from the API server like the rest.
 type tracker struct {
 	settings    settings
@@ -36,7 +36,7 @@ type tracker struct {
 	// its devices or a new pod gets some. This function sends the devices.
 	askToSave func()
 
-	recorded    map[string]bool      // The allocations that have been in this kubelet's checkpoint.
+	confirmed   map[string]bool      // The allocations whose pods this kubelet has listed.
 	absentSince map[string]time.Time // The doubtful allocations.
 	unlisted    []string             // Those in the checkpoint whose pod was not in the last list.
 	askedAt     time.Time
@@ -51,7 +51,7 @@ func newTracker(s settings, allocations store, pods podresources.PodResourcesLis
 		allocations: allocations,
 		pods:        pods,
 		askToSave:   askToSave,
-		recorded:    map[string]bool{},
+		confirmed:   map[string]bool{},
 	}
 }
 
@@ -87,15 +87,16 @@ func (t *tracker) compare(ctx context.Context) (settled bool, err error) {
 	var failures []error
 	for _, name := range names {
 		if record, ok := records[name]; ok {
-			t.recorded[name] = true
 			owner, listed := owners[name]
-			if !listed {
+			if listed {
+				t.confirmed[name] = true
+			} else {
 				unlisted = append(unlisted, name)
 			}
 			failures = append(failures, t.describe(name, record, owner))
 			continue
 		}
-		if !t.recorded[name] {
+		if !t.confirmed[name] {
 			if !containers.hasPod(t.settings.ownPod) || t.mayBeInUse(name, containers, owners) {
 				continue
 			}
@@ -210,7 +211,7 @@ func (t *tracker) remove(name string) error {
 	if err := t.allocations.remove(name); err != nil {
 		return err
 	}
-	delete(t.recorded, name)
+	delete(t.confirmed, name)
 	log.Printf("%s: removed, because no pod has it any more", name)
 	return nil
 }
