@@ -62,10 +62,13 @@ spec:
                 # To schedule other users' threads, and to make cgroups inside theirs.
                 - SYS_NICE
                 - DAC_OVERRIDE
-                # To enter the node's cgroup namespace, and then to give these three up.
+                # The arbiter gives up the rest before it starts. It needs these to enter the node's
+                # cgroup namespace, and to give them up.
                 - SYS_ADMIN
                 - SYS_PTRACE
                 - SETPCAP
+                # `weft doctor` asks the node's runc for its version.
+                - SYS_CHROOT
             # The runtimes' own profiles keep a container away from the node's processes.
             appArmorProfile: {type: Unconfined}
             seLinuxOptions: {type: spc_t}
@@ -81,7 +84,6 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 20
             failureThreshold: 3
-            terminationGracePeriodSeconds: 10
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{ .Values.arbiter.resources | default dict | toJson }}
           volumeMounts:
