@@ -54,13 +54,15 @@ add_daemon_layer(isolate
 target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohmann_json::nlohmann_json)
 
 add_daemon_layer(serve
-  app_protection.cc application.cc config.cc core_thread.cc grant_page.cc group.cc link.cc listener.cc
-  load_page.cc member.cc roster.cc server.cc socket_io.cc toml_depth.cc user_shares.cc)
+  allocation_file.cc allocation_store.cc allocations.cc app_protection.cc application.cc config.cc
+  connection_limits.cc core_thread.cc grant_page.cc group.cc link.cc listener.cc load_page.cc member.cc
+  roster.cc server.cc socket_io.cc toml_depth.cc toml_file.cc user_shares.cc)
 target_link_libraries(weft_arbiter_serve PUBLIC weft_arbiter_isolate
                       PRIVATE PkgConfig::libacl tomlplusplus::tomlplusplus)
 
-add_executable(weft-arbiter daemon/main.cc daemon/service.cc)
+add_executable(weft-arbiter daemon/main.cc daemon/other_arbiter.cc daemon/service.cc)
 target_compile_definitions(weft-arbiter PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_compile_options(weft-arbiter PRIVATE -fstack-protector-strong)
-target_link_libraries(weft-arbiter PRIVATE weft_arbiter_serve PkgConfig::daemon_flags PkgConfig::libsystemd)
+target_link_libraries(weft-arbiter PRIVATE weft_arbiter_serve weft_program_location PkgConfig::daemon_flags
+                                           PkgConfig::libsystemd)
 target_link_options(weft-arbiter PRIVATE LINKER:-z,relro,-z,now)

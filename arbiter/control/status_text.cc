@@ -67,6 +67,20 @@ void decodeHostingLine(const std::string& key, std::istream& line, AppStatus& ap
   }
 }
 
+void encodeAllocation(const AppStatus& app, std::ostream& text) {
+  if (!app.allocation.empty()) text << "\nallocation " << app.allocation;
+  if (!app.labels.podNamespace.empty()) text << "\nnamespace " << app.labels.podNamespace;
+  if (!app.labels.pod.empty()) text << "\npod " << app.labels.pod;
+  if (!app.labels.container.empty()) text << "\ncontainer " << app.labels.container;
+}
+
+void decodeAllocationLine(const std::string& key, std::istream& line, AppStatus& app) {
+  if (key == "allocation") app.allocation = restOf(line);
+  if (key == "namespace") app.labels.podNamespace = restOf(line);
+  if (key == "pod") app.labels.pod = restOf(line);
+  if (key == "container") app.labels.container = restOf(line);
+}
+
 std::string encodeApp(const AppStatus& app) {
   std::ostringstream text;
   text << "\napp " << app.pid << ' ' << app.uid << ' ' << app.requestedCores;
@@ -84,6 +98,7 @@ std::string encodeApp(const AppStatus& app) {
          << app.load->busyNanoseconds << ' ' << app.load->coresBeyondRequest;
   }
   encodeHosting(app, text);
+  encodeAllocation(app, text);
   return text.str();
 }
 
@@ -108,6 +123,7 @@ void decodeAppLine(const std::string& key, std::istream& line, AppStatus& app) {
     line >> load.utilization >> load.loadFactor >> load.busyNanoseconds >> load.coresBeyondRequest;
   }
   decodeHostingLine(key, line, app);
+  decodeAllocationLine(key, line, app);
 }
 
 }  // namespace

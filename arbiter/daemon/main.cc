@@ -15,6 +15,7 @@ DEFINE_bool(machine, false, "govern every process on this machine");
 DEFINE_string(scope, "", "govern only clients, in a new cpuset of this name");
 DEFINE_string(socket, weft::arbiter::kDefaultSocket,
               "where to listen (default: /run/weft/arbiter.sock)");
+DEFINE_string(allocations, "", "give containers cores through the allocations in this folder");
 DEFINE_string(config, "", "the configuration; with --machine, /etc/weft/arbiter.toml if it exists");
 DEFINE_bool(check_config, false, "print the configuration as it was understood, and exit");
 DEFINE_bool(restore, false, "undo the changes of an arbiter that was killed, and exit");
@@ -24,14 +25,15 @@ namespace weft::arbiter {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: weft-arbiter (--machine | --scope=NAME) [--socket=PATH] [--config=FILE]";
+    "usage: weft-arbiter (--machine | --scope=NAME) [--socket=PATH] [--config=FILE] "
+    "[--allocations=DIR]";
 
 void printHelp() {
   std::printf("%s\n\nHands dedicated cores to applications, through cpusets.\n\n", kUsage);
-  for (const std::string flag :
-       {"machine", "scope=NAME", "socket=PATH", "config=FILE", "check_config", "restore"}) {
+  for (const std::string flag : {"machine", "scope=NAME", "socket=PATH", "config=FILE",
+                                 "allocations=DIR", "check_config", "restore"}) {
     const std::string name = flag.substr(0, flag.find('='));
-    std::printf("  --%-12s  %s\n", flag.c_str(),
+    std::printf("  --%-15s  %s\n", flag.c_str(),
                 gflags::GetCommandLineFlagInfoOrDie(name.c_str()).description.c_str());
   }
 }
@@ -50,7 +52,7 @@ int run(int argc, char** argv) {
     throw std::runtime_error("unexpected argument '" + support::printable(argv[1]) + "'; " +
                              kUsage);
   }
-  ServiceOptions options{FLAGS_scope, FLAGS_socket, FLAGS_config};
+  ServiceOptions options{FLAGS_scope, FLAGS_socket, FLAGS_allocations, FLAGS_config};
   if (options.configFile.empty() && options.scope.empty()) {
     options.configFile = "/etc/weft/arbiter.toml";
     options.configIsOptional = true;

@@ -16,7 +16,9 @@
 #include "daemon/os/load_topology.h"
 #include "daemon/os/log.h"
 #include "daemon/os/signals.h"
+#include "daemon/other_arbiter.h"
 #include "daemon/serve/server.h"
+#include "support/program_location.h"
 #include "support/text.h"
 #include "support/time_slice.h"
 
@@ -76,8 +78,9 @@ class Service {
         signals_(signals),
         isolation_(chooseIsolation(hierarchy, journal, options.scope, sd_booted() > 0)),
         broker_([this](const CpuList& unmanaged) { isolation_->setUnmanaged(unmanaged); }),
-        server_(listener, poller_, broker_, *isolation_, protector_, journal,
-                [this] { return describe(); }) {
+        server_(listener,
+                {options.allocations, support::besideThisProgram("../lib/weft/container")}, poller_,
+                broker_, *isolation_, protector_, journal, [this] { return describe(); }) {
     poller_.add(signals_.fd(), kSignals);
     if (hotplug_.fd() >= 0) poller_.add(hotplug_.fd(), kHotplug);
     if (isolation_->changes() >= 0) poller_.add(isolation_->changes(), kCgroupChanges);
@@ -283,6 +286,7 @@ Config readConfig(const ServiceOptions& options) {
 bool runService(const ServiceOptions& options) {
   Signals signals;
   requireViewOfAllProcesses();
+  if (options.scope.empty()) requireNoOtherArbiter();
   Config config = readConfig(options);
   const Hierarchy hierarchy;
   checkReserved(config, options, hierarchy.effectiveCpus(""));
@@ -305,6 +309,7 @@ bool restoreOnly(const ServiceOptions& options) {
   Journal journal(options.scope);
   // Clients take a socket that refuses them for an error, and none at all for no arbiter.
   removeStaleSocket(options.socket);
+  removeStaleAllocationSockets(options.allocations);
   return restore(hierarchy, journal);
 }
 

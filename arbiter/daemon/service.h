@@ -11,6 +11,8 @@ struct ServiceOptions {
   // Empty for the whole machine.
   std::string scope;
   std::string socket;
+  // The folder of the allocations, or empty for none.
+  std::string allocations;
   // Empty for none. If it is optional, the defaults hold while it does not exist.
   std::string configFile;
   bool configIsOptional = false;

@@ -59,12 +59,22 @@ class Families {
   std::vector<MetricFamily> families_;
 };
 
-// These are the labels of release 0.1.0. One more would make every series a new one.
+Labels withPod(Labels labels, const arbiter::PodLabels& pod) {
+  if (!pod.podNamespace.empty()) labels.push_back({"namespace", pod.podNamespace});
+  if (!pod.pod.empty()) labels.push_back({"pod", pod.pod});
+  if (!pod.container.empty()) labels.push_back({"container", pod.container});
+  return labels;
+}
+
+// Outside a pod, these are the labels of release 0.1.0. One more would make every series a new one.
 Labels labelsOf(const AppStatus& app) {
-  return {{"name", app.name}, {"pid", std::to_string(app.pid)}, {"uid", std::to_string(app.uid)}};
+  return withPod(
+      {{"name", app.name}, {"pid", std::to_string(app.pid)}, {"uid", std::to_string(app.uid)}},
+      app.labels);
 }
 
 Labels labelsOf(const UnitKey& key) {
+  if (key.pod != arbiter::PodLabels{}) return withPod({}, key.pod);
   return {key.unit.empty() ? Labels::value_type{"name", key.name}
                            : Labels::value_type{"unit", key.unit}};
 }

@@ -68,6 +68,7 @@ void forgetAbsent(Map& entries, UnitTotals::Clock::time_point now) {
 }  // namespace
 
 UnitKey unitKeyOf(const arbiter::AppStatus& process) {
+  if (process.labels != arbiter::PodLabels{}) return {.pod = process.labels};
   const bool isSession = process.unit.starts_with("session-") && process.unit.ends_with(".scope");
   if (process.unit.empty() || isSession) return {.name = process.name};
   return {.unit = process.unit};

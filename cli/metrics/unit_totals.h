@@ -11,17 +11,18 @@
 
 namespace weft::cli {
 
-// What the metrics of a process are filed under. Exactly one of the two is set, unless the process
-// has neither.
+// What the metrics of a process are filed under. At most one of the three is set.
 struct UnitKey {
   std::string unit;
   std::string name;
+  arbiter::PodLabels pod;
 
   auto operator<=>(const UnitKey&) const = default;
 };
 
-// The process's unit, or else its name. The scope of a login session does not count as a unit: it
-// holds whatever was started by hand, and its number changes as a pid does.
+// The process's pod and container, or else its unit, or else its name. A container gets a new scope
+// at each restart. The scope of a login session does not count as a unit: it holds whatever was
+// started by hand, and its number changes as a pid does.
 UnitKey unitKeyOf(const arbiter::AppStatus& process);
 
 // Adds up the counters of each unit's processes, from one status to the next. A sum keeps what a

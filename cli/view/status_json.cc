@@ -10,6 +10,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+Json textOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json describeSettings(const arbiter::ServerSettings& settings) {
   const bool limited = settings.maxCores != arbiter::ServerSettings{}.maxCores;
   Json json;
@@ -50,18 +52,22 @@ Json describeApp(const arbiter::AppStatus& app) {
   json["forced_preemptions"] = app.forcedReleases;
   json["mode"] = app.mode ? Json(nameOf(*app.mode)) : Json();
   json["protection"] = app.protection ? Json(nameOf(*app.protection)) : Json();
-  json["protection_reason"] = app.protectionReason.empty() ? Json() : Json(app.protectionReason);
+  json["protection_reason"] = textOrNull(app.protectionReason);
   json["state"] = app.state ? Json(nameOf(*app.state)) : Json();
-  json["state_reason"] = app.stateReason.empty() ? Json() : Json(app.stateReason);
+  json["state_reason"] = textOrNull(app.stateReason);
   json["group"] = app.group != 0 ? Json(app.group) : Json();
-  json["unit"] = app.unit.empty() ? Json() : Json(app.unit);
+  json["unit"] = textOrNull(app.unit);
+  json["allocation"] = textOrNull(app.allocation);
+  json["namespace"] = textOrNull(app.labels.podNamespace);
+  json["pod"] = textOrNull(app.labels.pod);
+  json["container"] = textOrNull(app.labels.container);
   json["settings"] = app.settings ? describeSettings(*app.settings) : Json();
   json["waited_ns"] = app.waitedNanoseconds;
   json["short_ns"] = app.shortNanoseconds;
   json["counters"] = app.counters ? describeCounters(*app.counters) : Json();
   const std::string whyEpoll = app.io ? reasonFor(*app.io) : "";
   json["io_backend"] = app.io ? Json(backendOf(*app.io)) : Json();
-  json["io_backend_reason"] = whyEpoll.empty() ? Json() : Json(whyEpoll);
+  json["io_backend_reason"] = textOrNull(whyEpoll);
   json["holds_writes"] = app.settings ? Json(app.holdsWrites) : Json();
   return json;
 }
@@ -94,7 +100,7 @@ std::string formatStatusAsJson(const arbiter::Status& status) {
   json["apps"] = Json::array();
   for (const auto& app : status.apps) json["apps"].push_back(describeApp(app));
   json["warnings"] = status.warnings;
-  json["scope"] = status.scope.empty() ? Json() : Json(status.scope);
+  json["scope"] = textOrNull(status.scope);
   json["grants"] = status.grants;
   json["forced_preemptions"] = status.forcedReleases;
   json["repairs"] = status.repairs;

@@ -17,14 +17,16 @@ using arbiter::Shortfall;
 using arbiter::Status;
 using std::to_string;
 
-std::string explain(Shortfall shortfall) {
-  switch (shortfall) {
+std::string explainShortfall(const AppStatus& app) {
+  switch (app.shortfall) {
     case Shortfall::kRelease:
       return "it is waiting for a core to be released";
     case Shortfall::kNoCores:
       return "there are no more cores to grant";
     case Shortfall::kUserLimit:
-      return "its user is at the max_cores of the arbiter's configuration";
+      if (!app.labels.pod.empty()) return "its container is at its limit of weft.io/cores";
+      return app.allocation.empty() ? "its user is at the max_cores of the arbiter's configuration"
+                                    : "its allocation is at its max_cores";
     case Shortfall::kOwnLimit:
       return "it asks for no more than its own --max_cores";
     case Shortfall::kNoThread:
@@ -142,11 +144,23 @@ void addReasons(Lines& lines, const std::vector<Application>& apps, std::size_t 
     for (const Trouble& trouble : apps[index].troubles) say(describe(trouble, apps[index]));
     if (app.shortfall == Shortfall::kNone || app.state == arbiter::State::kNoCores) continue;
     say("holds " + to_string(app.cpus.size()) + " of " + countOf(app.demandCores, "core") + ": " +
-        explain(app.shortfall));
+        explainShortfall(app));
   }
 }
 
-// Both of these give an empty line if there is nothing to say.
+// These three give an empty line if there is nothing to say.
+
+Line allocationOf(const AppStatus& app) {
+  std::string text;
+  const auto add = [&](const char* kind, const std::string& label) {
+    if (!label.empty()) text.append(text.empty() ? "" : ", ").append(kind).append(label);
+  };
+  add("namespace ", app.labels.podNamespace);
+  add("pod ", app.labels.pod);
+  add("container ", app.labels.container);
+  if (app.labels.pod.empty()) add("allocation ", app.allocation);
+  return {text};
+}
 
 Line protectionOf(const AppStatus& app) {
   if (!app.mode || !app.protection) return {};
@@ -198,6 +212,7 @@ Lines viewStatus(const Status& status, std::size_t width) {
     lines.push_back({"No applications."});
   } else {
     addTable(lines, apps, width);
+    addNotes(lines, apps, allocationOf, width);
     addNotes(lines, apps, protectionOf, width);
     addNotes(lines, apps, ioOf, width);
     addReasons(lines, apps, width);

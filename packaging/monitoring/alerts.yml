@@ -16,7 +16,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.unit }}{{ $labels.name }} on {{ $labels.instance }} runs without Weft"
+          summary: '{{ or $labels.unit $labels.name (print $labels.namespace "/" $labels.pod) }} on {{ $labels.instance }} runs without Weft'
           description: "`weft status` gives the reason and the remedy."
 
       - alert: WeftServerHasNoCores
@@ -24,7 +24,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.unit }}{{ $labels.name }} on {{ $labels.instance }} gets no cores"
+          summary: '{{ or $labels.unit $labels.name (print $labels.namespace "/" $labels.pod) }} on {{ $labels.instance }} gets no cores'
           description: "`weft status` gives the reason and the remedy."
 
       - alert: WeftShortOfCores
@@ -32,7 +32,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.unit }}{{ $labels.name }} on {{ $labels.instance }} holds fewer cores than it asks for"
+          summary: '{{ or $labels.unit $labels.name (print $labels.namespace "/" $labels.pod) }} on {{ $labels.instance }} holds fewer cores than it asks for'
           description: "`weft status` says why its request is unmet."
 
       - alert: WeftWorkersDelayed
@@ -42,7 +42,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Ready workers of {{ $labels.unit }}{{ $labels.name }} on {{ $labels.instance }} wait to run"
+          summary: 'Ready workers of {{ or $labels.unit $labels.name (print $labels.namespace "/" $labels.pod) }} on {{ $labels.instance }} wait to run'
           description: "Give it more cores with `weft set`, or look for slow requests."
 
       - alert: WeftWorkersStall
@@ -50,7 +50,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Workers of {{ $labels.unit }}{{ $labels.name }} on {{ $labels.instance }} keep each other from their cores"
+          summary: 'Workers of {{ or $labels.unit $labels.name (print $labels.namespace "/" $labels.pod) }} on {{ $labels.instance }} keep each other from their cores'
           description: "Look for requests that block or run for long, or run `weft off`."
 
       - alert: WeftNoRealTimePriority
@@ -58,7 +58,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.name }} on {{ $labels.instance }} gets no real-time priority"
+          summary: "{{ $labels.name }}{{ with $labels.pod }} in {{ $labels.namespace }}/{{ . }}{{ end }} on {{ $labels.instance }} gets no real-time priority"
           description: "`weft status` gives the reason and the remedy."
 
       - alert: WeftCoresNotExclusive

@@ -440,7 +440,6 @@ AppStatus Broker::statusOf(const App& app, int coresBeyondRequest) const {
                           .demand = totalOf(app.request, coresBeyondRequest)};
   return {.cpus = cpus,
           .requestedCores = standing.requested,
-          .uid = app.user,
           .lentCpus = common(cpus, unmanaged_),
           .demandCores = standing.demand,
           .priority = app.priority_,

@@ -65,7 +65,8 @@ class Broker {
   // The broker's record of one application. Its owner sets the public fields, and calls
   // demandsChanged() after any later change. The broker adds to the tally. `user` must not change.
   struct App {
-    uid_t user = 0;
+    // Applications with the same one share its Rights::maxCores.
+    Account user = 0;
     Rights rights;
     CoreRequest request;
     Tally tally;

@@ -58,7 +58,9 @@ ServerSettings applyChange(const SettingsChange& change, const ChangeTarget& tar
   }
   const Rights& rights = target.rights;
   checkBounds(change, {rights.maxCores, rights.maxCores, rights.bestPriority},
-              "the arbiter's configuration allows user " + to_string(target.starter),
+              target.allocation.empty()
+                  ? "the arbiter's configuration allows user " + to_string(target.starter)
+                  : "the allocation '" + target.allocation + "' allows",
               "raise max_cores there", "lower best_priority there");
 
   const ServerSettings& old = target.settings;

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <set>
+#include <string>
 
 #include "arbiter/control.h"
 #include "daemon/decide/rights.h"
@@ -19,6 +20,8 @@ struct ChangeTarget {
   Rights rights;
   // The users that its processes run as.
   std::set<uid_t> users;
+  // If it came through an allocation's socket, that allocation's name. The rights are then its.
+  std::string allocation;
 };
 
 // The settings after a change that the user `asker` has sent. `askersRights` are nothing if that

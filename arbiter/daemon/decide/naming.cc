@@ -24,13 +24,26 @@ Choice onePerGroup(std::span<const Candidate> candidates, Test test) {
   return choice;
 }
 
+// As in "shop/cache-0", or empty.
+std::string podOf(const Candidate& one) {
+  const PodLabels& labels = one.labels;
+  return labels.podNamespace.empty() || labels.pod.empty() ? labels.pod
+                                                           : labels.podNamespace + "/" + labels.pod;
+}
+
+bool isInPod(const Candidate& one, const std::string& pod) {
+  return !one.labels.pod.empty() && (pod == one.labels.pod || pod == podOf(one) ||
+                                     pod == podOf(one) + "/" + one.labels.container);
+}
+
 std::string listOf(const Choice& choice) {
   constexpr std::size_t kMostListed = 8;
   std::string list;
   for (const Candidate* one : std::span(choice).first(std::min(choice.size(), kMostListed))) {
     list.append(list.empty() ? "" : ", ").append(one->name);
     list.append(" (pid ").append(std::to_string(one->pid));
-    list.append(one->unit.empty() ? "" : ", ").append(one->unit).append(")");
+    const std::string place = one->labels.pod.empty() ? one->unit : podOf(*one);
+    list.append(place.empty() ? "" : ", ").append(place).append(")");
   }
   if (choice.size() <= kMostListed) return list;
   return list + " and " + std::to_string(choice.size() - kMostListed) + " more";
@@ -48,8 +61,9 @@ const Candidate& findNamed(const std::string& app, std::span<const Candidate> ca
   Choice named = onePerGroup(
       candidates, [&](const Candidate& one) { return pid ? one.pid == *pid : one.unit == whole; });
   if (named.empty() && !pid) {
-    named = onePerGroup(
-        candidates, [&](const Candidate& one) { return one.unit == service || one.name == name; });
+    named = onePerGroup(candidates, [&](const Candidate& one) {
+      return one.unit == service || one.name == name || isInPod(one, whole);
+    });
   }
   if (named.size() == 1) return *named.front();
   if (!named.empty()) {

@@ -1,4 +1,4 @@
-// Finds the application that an operator means by a pid, a unit or a process name.
+// Finds the application that an operator means by a pid, a unit, a pod or a process name.
 #pragma once
 
 #include <sys/types.h>
@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 #include <string>
+
+#include "arbiter/control.h"
 
 namespace weft::arbiter {
 
@@ -16,6 +18,7 @@ struct Candidate {
   pid_t pid = 0;
   std::string name;
   std::string unit;
+  PodLabels labels;
 };
 
 // A candidate that `app` names. Throws std::runtime_error, with a list of applications to choose

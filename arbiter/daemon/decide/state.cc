@@ -3,19 +3,36 @@
 #include <tuple>
 #include <utility>
 
+#include "daemon/decide/rights.h"
+
 namespace weft::arbiter {
 namespace {
 
 constexpr const char* kNothingToGrant =
     "every CPU is reserved; give the arbiter more CPUs, or shorten its reserved_cpus";
 
-const char* whyNoCore(Shortfall shortfall) {
-  switch (shortfall) {
+constexpr const char* kThrottled =
+    "its container has a CPU limit, which would throttle a core that polls; remove the limit "
+    "(resources.limits.cpu of a pod, --cpus of a container)";
+
+std::string howToAllowMoreCores(const AppStatus& status) {
+  if (status.allocation.empty()) return "raise max_cores in the arbiter's configuration";
+  if (status.allocation == kStandingAllocation) {
+    return "raise max_cores under [containers] in the arbiter's configuration";
+  }
+  if (!status.labels.pod.empty()) return "raise weft.io/cores in the container's limits";
+  return "raise max_cores in " + status.allocation + ".toml";
+}
+
+std::string whyNoCore(const AppStatus& status) {
+  switch (status.shortfall) {
     case Shortfall::kNoCores:
       return kNothingToGrant;
     case Shortfall::kUserLimit:
-      return "its user's other processes hold all the cores that the user may have; raise "
-             "max_cores in the arbiter's configuration";
+      return (status.allocation.empty()
+                  ? "its user's other processes hold all the cores that the user may have; "
+                  : "the other processes of its allocation hold all of its cores; ") +
+             howToAllowMoreCores(status);
     case Shortfall::kOwnLimit:
       return "the server's other processes hold all of its --max_cores; raise that with weft set";
     case Shortfall::kNoThread:
@@ -43,11 +60,15 @@ std::pair<State, std::string> stateOf(const Circumstances& facts, const AppStatu
     if (!facts.isRegistered) return {State::kUnhosted, "it is switched off; run weft on"};
   }
   if (facts.hasLink || facts.isRegistered) {
+    if (facts.usersCores == 0 && !status.allocation.empty()) {
+      return {State::kNoCores, "its allocation allows no cores; " + howToAllowMoreCores(status)};
+    }
     if (facts.usersCores == 0) {
       return {State::kNoCores, "the arbiter's configuration allows user " +
                                    std::to_string(status.uid) +
                                    " no cores; raise max_cores there, and reload the arbiter"};
     }
+    if (facts.isThrottled) return {State::kNoCores, kThrottled};
     if (facts.machinesCores == 0) return {State::kNoCores, kNothingToGrant};
   }
   if (!facts.whyUnhosted.empty()) return {State::kUnhosted, facts.whyUnhosted};
@@ -56,7 +77,7 @@ std::pair<State, std::string> stateOf(const Circumstances& facts, const AppStatu
             "its runtime has not registered; if this lasts, see the arbiter's log"};
   }
   if (status.cpus.empty() && status.requestedCores > 0) {
-    return {State::kNoCores, whyNoCore(status.shortfall)};
+    return {State::kNoCores, whyNoCore(status)};
   }
   return {State::kHosted, ""};
 }

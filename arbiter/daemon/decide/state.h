@@ -13,13 +13,15 @@ struct Circumstances {
   bool hasLink = false;
   // From its last report or note, and printable.
   std::string whyUnhosted;
-  // The most cores that the configuration allows its user, and that the machine has to grant.
+  // The most cores that its user or its allocation may have, and that the machine has to grant.
   int usersCores = 0;
   int machinesCores = 0;
+  // It is of an allocation, and its cgroup has a CPU quota.
+  bool isThrottled = false;
 };
 
-// Fills in the state and its reason. `status` must have the user, the cores, the request, the
-// shortfall and the settings.
+// Fills in the state and its reason. `status` must have the user, the allocation, the cores, the
+// request, the shortfall and the settings.
 void judgeState(const Circumstances& circumstances, AppStatus& status);
 
 }  // namespace weft::arbiter

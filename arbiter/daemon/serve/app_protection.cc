@@ -102,7 +102,7 @@ void AppProtection::describe(AppStatus& status) const {
                        std::strerror(niceRefusal_) + "); give the arbiter CAP_SYS_NICE");
   }
   if (status.cpus.empty()) {
-    if (!admitted_) return unprotected("its user may have no cores");
+    if (!admitted_) return unprotected("it may have no cores");
     if (asked_ && !(sharedTid_ && process_.hasThread(*sharedTid_)))
       return unprotected("it has no shared thread");
     if (shared_ != nullptr && !shared_->raised &&

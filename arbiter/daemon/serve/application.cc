@@ -17,9 +17,12 @@ constexpr std::uint32_t kSpareEntries = 16;
 
 }  // namespace
 
-Application::Application(Process process, uid_t user, const Rights& rights, Broker& broker,
-                         Isolation& isolation, Protector& protector, Duration& leftOnLoan)
+Application::Application(Process process, const Credentials& peer, const Rights& rights,
+                         Broker& broker, Isolation& isolation, Protector& protector,
+                         Duration& leftOnLoan)
     : process_(std::move(process)),
+      user_(peer.uid),
+      rights_(rights),
       broker_(broker),
       isolation_(isolation),
       leftOnLoan_(leftOnLoan),
@@ -27,7 +30,7 @@ Application::Application(Process process, uid_t user, const Rights& rights, Brok
       grantPage_(
           std::min<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF) + kSpareEntries, kMaxEntries)) {
   group_ = isolation_.addApp(process_.pid());
-  account_.user = user;
+  account_.user = peer.account();
   account_.rights = rights;
   broker_.addApp(account_);
   protection_.setAdmitted(rights.maxCores > 0);
@@ -61,9 +64,14 @@ void Application::welcome(int connection) {
 }
 
 void Application::setRights(const Rights& rights) {
-  account_.rights = rights;
+  account_.rights = rights_ = rights;
+  if (isThrottled_) account_.rights.maxCores = 0;
   broker_.demandsChanged();
-  protection_.setAdmitted(rights.maxCores > 0);
+  protection_.setAdmitted(account_.rights.maxCores > 0);
+}
+
+void Application::setThrottled(bool isThrottled) {
+  if (std::exchange(isThrottled_, isThrottled) != isThrottled) setRights(rights_);
 }
 
 void Application::handle(const Message& message, TimePoint now) {
@@ -170,6 +178,7 @@ AppStatus Application::status(TimePoint now) {
   AppStatus status = broker_.statusOf(account_, load ? load->coresBeyondRequest : 0);
   status.pid = process_.pid();
   status.name = process_.name();
+  status.uid = user_;
   status.load = load;
   status.io = io_;
   status.mode = protection_.hasAskedForSharedThread() ? Mode::kAuto

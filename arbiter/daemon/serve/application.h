@@ -19,7 +19,7 @@ class Application {
  public:
   // Moves the process to its own cpusets. Throws std::runtime_error. See CoreThread::Context for
   // `leftOnLoan`, which status() brings up to date.
-  Application(Process process, uid_t user, const Rights& rights, Broker& broker,
+  Application(Process process, const Credentials& peer, const Rights& rights, Broker& broker,
               Isolation& isolation, Protector& protector, Duration& leftOnLoan);
   Application(const Application&) = delete;
   Application& operator=(const Application&) = delete;
@@ -31,6 +31,8 @@ class Application {
   void welcome(int connection);
 
   void setRights(const Rights& rights);
+  // While it is throttled it gets no cores, whatever its rights. See Member::isThrottled.
+  void setThrottled(bool isThrottled);
   // See Broker::setGroup().
   void setGroup(std::uint64_t group, int maxCores) { broker_.setGroup(account_, group, maxCores); }
   // The counts go on from whatever is stored here.
@@ -59,6 +61,9 @@ class Application {
   void setSharedThread(pid_t ownTid);
 
   Process process_;
+  const uid_t user_;
+  Rights rights_;
+  bool isThrottled_ = false;
   Broker& broker_;
   Isolation& isolation_;
   Duration& leftOnLoan_;

@@ -3,13 +3,12 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <set>
 #include <stdexcept>
 
-#include "daemon/serve/toml_depth.h"
+#include "daemon/serve/toml_file.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -20,10 +19,7 @@ namespace {
 using std::chrono::milliseconds;
 using support::printable;
 
-constexpr int kFormatVersion = 1;
 constexpr off_t kMaxFileBytes = 1 << 20;
-// Priority 0 is left to root, unless a rule says otherwise.
-constexpr Rights kDefaultRights{.bestPriority = 1};
 
 std::optional<id_t> findUser(const std::string& name) {
   if (const passwd* entry = ::getpwnam(name.c_str())) return entry->pw_uid;
@@ -35,35 +31,15 @@ std::optional<id_t> findGroup(const std::string& name) {
   return support::parseNumber<id_t>(name);
 }
 
-// Turns the text of one file into a Config, and names the file and the line in each error. It lasts
-// for one call of parseConfig(), on the caller's thread.
-class Parser {
+// Turns the text of one file into a Config. It lasts for one call of parseConfig(), on the caller's
+// thread.
+class Parser : TomlFile {
  public:
-  explicit Parser(const std::string& name) : name_(printable(name)) {}
+  using TomlFile::TomlFile;
 
-  Config parse(std::string_view text) const {
-    if (text.find('\0') != std::string_view::npos) {
-      fail(1, "the file is not UTF-8 text (UTF-16, perhaps); save it as UTF-8");
-    }
-    if (const auto line = findTooDeepKey(text)) {
-      fail(*line, "a key has more than " + std::to_string(kMostKeyParts) +
-                      " parts; the longest that exists is like users.NAME.max_cores");
-    }
-    toml::table root;
-    try {
-      root = toml::parse(text);
-    } catch (const toml::parse_error& error) {
-      fail(error.source().begin.line, printable(error.description()));
-    }
-    // First, because a later version's keys would otherwise be reported as mistakes.
-    if (const toml::node* version = root.get("version")) {
-      if (version->value_exact<std::int64_t>() != kFormatVersion) {
-        fail(*version, "this release reads only version = 1, without quotes");
-      }
-    }
-
+  Config parse() const {
     Config config = defaultConfig();
-    for (const auto& [key, value] : root) {
+    for (const auto& [key, value] : root()) {
       if (key == "reserved_cpus") {
         config.reservedCpus = cpus(value);
         config.reservedCpusLine = value.source().begin.line;
@@ -82,36 +58,19 @@ class Parser {
         readRules(value, "user", findUser, config.users);
       } else if (key == "groups") {
         readRules(value, "group", findGroup, config.groups);
+      } else if (key == "containers") {
+        if (!value.is_table()) fail(value, "write the rule as a table, [containers]");
+        readRule(*value.as_table(), config.containers);
       } else if (key != "version") {
         unknown(key,
                 "version, reserved_cpus, release_timeout_ms, return_delay_ms, steer_interrupts, "
-                "monitor_users, monitor_groups, [users.NAME] and [groups.NAME]");
+                "monitor_users, monitor_groups, [users.NAME], [groups.NAME] and [containers]");
       }
     }
     return config;
   }
 
  private:
-  [[noreturn]] void fail(toml::source_index line, const std::string& cause) const {
-    throw std::runtime_error(name_ + ":" + std::to_string(line) + ": " + cause);
-  }
-  [[noreturn]] void fail(const toml::node& node, const std::string& cause) const {
-    fail(node.source().begin.line, cause);
-  }
-  [[noreturn]] void unknown(const toml::key& key, const std::string& known) const {
-    fail(key.source().begin.line,
-         "unknown key '" + printable(key.str()) + "'; the keys here are " + known);
-  }
-
-  int integer(std::string_view key, const toml::node& node, int lowest, int highest) const {
-    const auto value = node.value_exact<std::int64_t>();
-    if (!value || *value < lowest || *value > highest) {
-      fail(node, std::string(key) + " must be a whole number from " + std::to_string(lowest) +
-                     " to " + std::to_string(highest) + ", without quotes");
-    }
-    return static_cast<int>(*value);
-  }
-
   CpuList cpus(const toml::node& node) const {
     std::optional<CpuList> list;
     if (const toml::array* array = node.as_array()) {
@@ -161,20 +120,16 @@ class Parser {
       const std::string who = kind + " '" + printable(name.str()) + "'";
       if (!id) fail(rule, "there is no " + who + "; create it or give its number");
       if (!seen.insert(*id).second) fail(rule, "the " + who + " has a rule under another name");
-      Rights& rights = rules.try_emplace(*id, kDefaultRights).first->second;
-      for (const auto& [key, value] : *rule.as_table()) {
-        if (key == "best_priority") {
-          rights.bestPriority = integer(key, value, 0, kPriorities - 1);
-        } else if (key == "max_cores") {
-          rights.maxCores = integer(key, value, 0, support::kCpuNumberLimit);
-        } else {
-          unknown(key, "best_priority and max_cores; general settings go above the first rule");
-        }
-      }
+      readRule(*rule.as_table(), rules.try_emplace(*id, kDefaultRights).first->second);
     }
   }
 
-  std::string name_;
+  void readRule(const toml::table& rule, Rights& rights) const {
+    for (const auto& [key, value] : rule) {
+      if (readRight(key, value, rights)) continue;
+      unknown(key, "best_priority and max_cores; general settings go above the first rule");
+    }
+  }
 };
 
 // Nothing for a key that has its default, which an earlier release would not know.
@@ -186,15 +141,19 @@ std::string formatIds(const std::string& key, const std::set<id_t>& ids,
   return key + " = [" + list + "]\n";
 }
 
+std::string formatRule(const std::string& table, const Rights& rights) {
+  std::string text = "\n[" + table + "]\n";
+  text += "best_priority = " + std::to_string(rights.bestPriority) + "\n";
+  if (rights.maxCores != Rights{}.maxCores) {
+    text += "max_cores = " + std::to_string(rights.maxCores) + "\n";
+  }
+  return text;
+}
+
 std::string formatRules(const std::string& table, const std::map<id_t, Rights>& rules) {
   std::string text;
-  for (const auto& [id, rights] : rules) {
-    text += "\n[" + table + "." + std::to_string(id) + "]\n";
-    text += "best_priority = " + std::to_string(rights.bestPriority) + "\n";
-    if (rights.maxCores != Rights{}.maxCores) {
-      text += "max_cores = " + std::to_string(rights.maxCores) + "\n";
-    }
-  }
+  for (const auto& [id, rights] : rules)
+    text += formatRule(table + "." + std::to_string(id), rights);
   return text;
 }
 
@@ -202,7 +161,9 @@ std::string formatRules(const std::string& table, const std::map<id_t, Rights>& 
 
 std::optional<Rights> Config::rightsOf(const Credentials& credentials) const {
   Rights rights{.bestPriority = kPriorities - 1, .maxCores = 0};
-  if (const auto own = users.find(credentials.uid); own != users.end()) {
+  if (credentials.allocation) {
+    rights = credentials.allocation->rights;
+  } else if (const auto own = users.find(credentials.uid); own != users.end()) {
     rights = own->second;
   } else {
     for (const gid_t group : credentials.groups) {
@@ -226,7 +187,7 @@ Access Config::accessOf(const Credentials& credentials) const {
                                [&](gid_t id) { return someGroups.contains(id); });
   };
   if (rightsOf(credentials)) return Access::kCores;
-  if (isAmong(users, groups)) return Access::kServers;
+  if (credentials.allocation || isAmong(users, groups)) return Access::kServers;
   return isAmong(monitorUsers, monitorGroups) ? Access::kStatus : Access::kNone;
 }
 
@@ -239,7 +200,7 @@ Config defaultConfig() {
 }
 
 Config parseConfig(std::string_view text, const std::string& name) {
-  return Parser(name).parse(text);
+  return Parser(text, name).parse();
 }
 
 Config loadConfig(const std::string& path) {
@@ -255,7 +216,7 @@ Config loadConfig(const std::string& path) {
 
 std::string formatConfig(const Config& config) {
   const auto inMs = [](Duration duration) { return std::to_string(duration / milliseconds(1)); };
-  std::string text = "version = " + std::to_string(kFormatVersion) + "\n";
+  std::string text = "version = " + std::to_string(TomlFile::kVersion) + "\n";
   if (!config.reservedCpus.empty()) {
     text += "reserved_cpus = \"" + support::formatCpuList(config.reservedCpus) + "\"\n";
   }
@@ -264,7 +225,9 @@ std::string formatConfig(const Config& config) {
   text += config.steerInterrupts ? "steer_interrupts = true\n" : "steer_interrupts = false\n";
   text += formatIds("monitor_users", config.monitorUsers, {});
   text += formatIds("monitor_groups", config.monitorGroups, defaultConfig().monitorGroups);
-  return text + formatRules("users", config.users) + formatRules("groups", config.groups);
+  text += formatRules("users", config.users) + formatRules("groups", config.groups);
+  if (config.containers != kDefaultRights) text += formatRule("containers", config.containers);
+  return text;
 }
 
 }  // namespace weft::arbiter

@@ -32,12 +32,14 @@ struct Config {
   bool steerInterrupts = false;
   std::map<uid_t, Rights> users;
   std::map<gid_t, Rights> groups;
+  // Of the standing allocation.
+  Rights containers = kDefaultRights;
   // Those who may read the status, whether or not they have a rule.
   std::set<uid_t> monitorUsers;
   std::set<gid_t> monitorGroups;
 
-  // The user's own rule, or else the best of each right among the groups' rules. Nothing if no
-  // rule applies or it allows no core.
+  // The allocation's rights, or else the user's own rule, or else the best of each right among the
+  // groups' rules. Nothing if no rule applies or it allows no core.
   std::optional<Rights> rightsOf(const Credentials& credentials) const;
   // The same, with no cores in place of nothing.
   Rights limitsOf(const Credentials& credentials) const;
@@ -52,7 +54,8 @@ Config defaultConfig();
 Config parseConfig(std::string_view text, const std::string& name);
 Config loadConfig(const std::string& path);
 
-// A file that gives `config`, with every default spelled out but those of the monitor keys.
+// A file that gives `config`, with every default spelled out but those of the monitor keys and
+// of [containers], which an earlier release would not know.
 std::string formatConfig(const Config& config);
 
 }  // namespace weft::arbiter

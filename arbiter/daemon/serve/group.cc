@@ -16,9 +16,13 @@ std::uint32_t revisionAfter(std::uint32_t revision) {
 
 }  // namespace
 
-Group::Group(std::uint64_t number, uid_t starter, const History& history, const Config& config,
-             const Broker& broker)
-    : number_(number), starter_(starter), config_(config), broker_(broker), history_(history) {}
+Group::Group(std::uint64_t number, Credentials starter, const History& history,
+             const Config& config, const Broker& broker)
+    : number_(number),
+      starter_(std::move(starter)),
+      config_(config),
+      broker_(broker),
+      history_(history) {}
 
 int Group::links() const {
   return static_cast<int>(std::ranges::count_if(
@@ -51,8 +55,9 @@ bool Group::inherit(const ServerGroup& reported) {
 void Group::change(const SettingsChange& change, const Credentials& asker) {
   ChangeTarget target{.settings = current().settings,
                       .original = history_.original,
-                      .starter = starter_,
+                      .starter = starter_.uid,
                       .rights = config_.limitsOf(members_.back()->credentials)};
+  if (starter_.allocation) target.allocation = starter_.allocation->name;
   for (const Member* member : members_) target.users.insert(member->user);
   const ServerSettings settings = applyChange(change, target, asker.uid, config_.rightsOf(asker));
   history_.isSetHere = true;
@@ -63,6 +68,7 @@ void Group::change(const SettingsChange& change, const Credentials& asker) {
 }
 
 int Group::allowedCores(const Member& member) const {
+  if (member.isThrottled) return 0;
   return std::min(config_.limitsOf(member.credentials).maxCores, broker_.grantableCores());
 }
 

@@ -22,13 +22,14 @@ class Group {
   };
 
   // `number` stands for the group in the status. The id would let a reader join the group.
-  Group(std::uint64_t number, uid_t starter, const History& history, const Config& config,
+  Group(std::uint64_t number, Credentials starter, const History& history, const Config& config,
         const Broker& broker);
   Group(const Group&) = delete;
   Group& operator=(const Group&) = delete;
 
   std::uint64_t number() const { return number_; }
-  uid_t starter() const { return starter_; }
+  // Of its first process's connection.
+  const Credentials& starter() const { return starter_; }
   const ServerGroup& current() const { return history_.current; }
   const History& history() const { return history_; }
   // In order of arrival.
@@ -55,7 +56,7 @@ class Group {
   int allowedCores(const Member& member) const;
 
   const std::uint64_t number_;
-  const uid_t starter_;
+  const Credentials starter_;
   const Config& config_;
   const Broker& broker_;
   History history_;

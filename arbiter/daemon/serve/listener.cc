@@ -49,6 +49,16 @@ void makeRoomAt(const std::string& path) {
 
 }  // namespace
 
+FileDescriptor makeServerSocket() {
+  FileDescriptor socket = makeSocket();
+  // Connections inherit both options.
+  const int on = 1;
+  const int off = 0;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+  ::setsockopt(socket.get(), SOL_SOCKET, kPassRights, &off, sizeof off);
+  return socket;
+}
+
 void removeStaleSocket(const std::string& path) {
   const sockaddr_un address = socketAddress(path);
   struct stat file {};
@@ -60,16 +70,15 @@ void removeStaleSocket(const std::string& path) {
   }
 }
 
-Listener::Listener(std::string path) : path_(std::move(path)), socket_(makeSocket()) {
+Listener::Listener(std::string path) : path_(std::move(path)), socket_(makeServerSocket()) {
   const sockaddr_un address = socketAddress(path_);
   makeRoomAt(path_);
   if (path_.starts_with("/run/weft/")) ::mkdir("/run/weft", 0755);
 
-  // Connections inherit both: every message says who sent it, and none may carry descriptors.
-  const int on = 1;
-  const int off = 0;
-  ::setsockopt(fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
-  letsDescriptorsIn_ = ::setsockopt(fd(), SOL_SOCKET, kPassRights, &off, sizeof off) != 0;
+  int passes = 1;
+  socklen_t size = sizeof passes;
+  letsDescriptorsIn_ =
+      ::getsockopt(fd(), SOL_SOCKET, kPassRights, &passes, &size) != 0 || passes != 0;
 
   const mode_t mask = ::umask(0177);
   const int bound = ::bind(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address);

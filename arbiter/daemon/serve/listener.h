@@ -34,6 +34,10 @@ class Listener {
   bool letsDescriptorsIn_ = true;
 };
 
+// A socket that is yet to be bound. Every message on its connections says who sent it, and where
+// the kernel can see to that, none carries descriptors. Throws std::system_error.
+support::FileDescriptor makeServerSocket();
+
 // Removes a socket file that nothing listens on, and leaves anything else.
 void removeStaleSocket(const std::string& path);
 

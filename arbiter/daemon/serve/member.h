@@ -18,6 +18,9 @@ struct Member {
   // It has neither a link nor a runtime, so at most a note speaks for it.
   bool isIdle() const { return !link && app == nullptr; }
 
+  // Brings isThrottled up to date, and acts on a change. It reads several files.
+  void checkQuota();
+
   // Its line of the status. `usersCores` and `machinesCores` are as in Circumstances.
   AppStatus status(int usersCores, int machinesCores, TimePoint now);
 
@@ -25,14 +28,17 @@ struct Member {
   // Rises with the order of arrival. It is also the group's number for a process that is in none.
   std::uint64_t number = 0;
   // Whose limits it counts against.
-  uid_t payer = 0;
-  // Of whoever made its last connection. They give its rights.
+  Account payer = 0;
+  // Of whoever made its last connection. They give its rights. The allocation never changes.
   Credentials credentials;
   // The user that it ran as when it last spoke.
   uid_t user = 0;
   // These two are from its arrival.
   pid_t parent = 0;
   std::string unit;
+  // It is of an allocation, and its cgroup or one above has a CPU quota. It then gets no cores: the
+  // quota would stall a core that polls, and a real-time thread would escape it.
+  bool isThrottled = false;
 
   // Null unless it runs under `weft run`.
   Group* group = nullptr;

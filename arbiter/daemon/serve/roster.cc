@@ -21,13 +21,29 @@ using std::to_string;
 constexpr int kMostLinksPerGroup = 128;
 constexpr int kMostLinksPerUser = 256;
 constexpr int kMostMembersPerUser = 512;
-constexpr std::size_t kMostEmptiedGroups = 256;
+// Each process of an allocation has its CPU quota checked this often.
+constexpr Duration kQuotaPeriod = std::chrono::seconds(3);
 // Grants wait while a status query reads /proc.
 constexpr Duration kLongestReading = std::chrono::milliseconds(10);
 
 // A link's token is even. The next odd number is that of its process's pidfd.
 std::uint64_t linkTokenOf(pid_t pid) {
   return Roster::kFirstToken + 2 * static_cast<std::uint64_t>(pid);
+}
+
+bool maySee(const Credentials& asker, const Member& member) {
+  return !asker.allocation || asker.allocation == member.credentials.allocation;
+}
+
+// A reply may lack room for the last processes. So that no allocation can crowd the others out, the
+// first of each goes before the second of any.
+void interleaveAllocations(std::vector<Member*>& members) {
+  std::map<Account, int> counts;
+  std::map<const Member*, int> ranks;
+  for (const Member* member : members) {
+    ranks[member] = member->credentials.allocation ? counts[member->credentials.account()]++ : 0;
+  }
+  std::ranges::stable_sort(members, {}, [&](const Member* member) { return ranks.at(member); });
 }
 
 }  // namespace
@@ -47,10 +63,18 @@ Member* Roster::find(pid_t pid) {
   return found != members_.end() ? &found->second : nullptr;
 }
 
-Member& Roster::enter(pid_t pid, std::optional<uid_t> user, uid_t payer) {
+Member& Roster::enter(pid_t pid, std::optional<uid_t> user, const Credentials& peer,
+                      Account payer) {
   Process process(pid, user);
+  if (peer.allocation) quotaDueAt_ = std::min(quotaDueAt_, Clock::now() + kQuotaPeriod);
   Member* known = find(pid);
-  if (known != nullptr && known->process.alive()) return *known;
+  if (known != nullptr && known->process.alive()) {
+    if (known->credentials.allocation == peer.allocation) return *known;
+    // It would otherwise take cores under one allocation, and be shown under another.
+    if (!known->isIdle()) {
+      throw std::runtime_error("the process uses another of the arbiter's sockets; use only one");
+    }
+  }
   if (known != nullptr) forget(*known);
   makeRoomFor(payer);
 
@@ -62,6 +86,7 @@ Member& Roster::enter(pid_t pid, std::optional<uid_t> user, uid_t payer) {
       .emplace(pid, Member{.process = std::move(process),
                            .number = nextNumber_++,
                            .payer = payer,
+                           .credentials = peer,
                            .parent = parentProcessOf(pid),
                            .unit = unitNamedBy(cgroup)})
       .first->second;
@@ -70,11 +95,11 @@ Member& Roster::enter(pid_t pid, std::optional<uid_t> user, uid_t payer) {
 Member& Roster::enterSender(const Credentials& peer, const ucred& sender) {
   // A server that root has started may have changed its user while the message was queued.
   const auto user = sender.uid != 0 ? std::optional(sender.uid) : std::nullopt;
-  return enter(sender.pid, user, payerOf(peer, sender));
+  return enter(sender.pid, user, peer, payerOf(peer, sender));
 }
 
 // The newest idle member makes way, so a flood of notes displaces only itself.
-void Roster::makeRoomFor(uid_t payer) {
+void Roster::makeRoomFor(Account payer) {
   Member* newest = nullptr;
   int count = 0;
   for (auto& [pid, member] : members_) {
@@ -96,29 +121,31 @@ void Roster::leaveGroup(Member& member) {
   if (group == nullptr) return;
   group->remove(member);
   if (!group->members().empty()) return group->update();
-  const GroupKey key{group->starter(), group->current().id};
   const Group::History& history = group->history();
-  if (history.current.revision > 0 || history.isSetHere) emptied_.emplace_front(key, history);
-  if (emptied_.size() > kMostEmptiedGroups) emptied_.pop_back();
-  groups_.erase(key);
+  if (history.current.revision > 0 || history.isSetHere) ended_.add(group->starter(), history);
+  groups_.erase(GroupKey{group->starter().account(), group->current().id});
 }
 
-Group& Roster::groupFor(uid_t starter, const ServerGroup& reported) {
-  const GroupKey key{starter, reported.id};
+void Roster::forgetAllocation(Account account) {
+  for (auto next = members_.begin(); next != members_.end();) {
+    Member& member = (next++)->second;
+    if (member.credentials.account() == account) forget(member);
+  }
+  ended_.forget(account);
+}
+
+Group& Roster::groupFor(const Credentials& starter, const ServerGroup& reported) {
+  const GroupKey key{starter.account(), reported.id};
   if (const auto known = groups_.find(key); known != groups_.end()) return known->second;
   // The reported revision is left out, because hear() decides whether to believe it.
-  Group::History history{.original = reported.settings,
-                         .current = {.id = reported.id, .settings = reported.settings}};
-  const auto last = std::ranges::find(emptied_, key, [](const auto& one) { return one.first; });
-  if (last != emptied_.end()) {
-    history = last->second;
-    emptied_.erase(last);
-  }
+  const Group::History fresh{.original = reported.settings,
+                             .current = {.id = reported.id, .settings = reported.settings}};
+  const Group::History history = ended_.take(starter, reported.id).value_or(fresh);
   return groups_.try_emplace(key, nextNumber_++, starter, history, config_, broker_).first->second;
 }
 
 void Roster::hear(Member& member, const ServerReport& report) {
-  Group& group = groupFor(member.credentials.uid, report.group);
+  Group& group = groupFor(member.credentials, report.group);
   if (member.group != &group) {
     leaveGroup(member);
     // It may have been forked in a scope of the arbiter's making.
@@ -147,7 +174,7 @@ void Roster::hear(Member& member, const ServerReport& report) {
   group.update();
 }
 
-void Roster::checkRoomForLink(const GroupKey& key, uid_t payer, pid_t pid) const {
+void Roster::checkRoomForLink(const GroupKey& key, Account payer, pid_t pid) const {
   // A process's new link replaces its old one.
   const auto own = members_.find(pid);
   if (own != members_.end() && own->second.link && own->second.payer == payer &&
@@ -163,20 +190,24 @@ void Roster::checkRoomForLink(const GroupKey& key, uid_t payer, pid_t pid) const
     return entry.second.link && entry.second.payer == payer;
   };
   if (std::ranges::count_if(members_, isUsersLink) >= kMostLinksPerUser) {
-    throw std::runtime_error("Weft hosts at most " + to_string(kMostLinksPerUser) +
-                             " processes of one user; stop a server, or run it as another user");
+    throw std::runtime_error(
+        "Weft hosts at most " + to_string(kMostLinksPerUser) +
+        (payer >= kFirstAllocationAccount
+             ? " processes of one allocation; stop a server"
+             : " processes of one user; stop a server, or run it as another user"));
   }
 }
 
 void Roster::openLink(support::FileDescriptor& socket, const Credentials& peer, const ucred& sender,
                       const ServerReport& report, TimePoint now) {
-  checkRoomForLink({peer.uid, report.group.id}, payerOf(peer, sender), sender.pid);
+  checkRoomForLink({peer.account(), report.group.id}, payerOf(peer, sender), sender.pid);
   Member& member = enterSender(peer, sender);
+  member.checkQuota();
   poller_.resume(socket.get(), linkTokenOf(sender.pid));
   member.link = std::make_unique<Link>(std::move(socket));
   pausedUntil_.erase(sender.pid);
   member.link->heardReport(now);
-  if (const uid_t payer = payerOf(peer, sender); member.payer != payer) {
+  if (const Account payer = payerOf(peer, sender); member.payer != payer) {
     makeRoomFor(payer);
     member.payer = payer;
   }
@@ -221,7 +252,7 @@ void Roster::handle(std::uint64_t token, TimePoint now) {
   }
 }
 
-void Roster::pauseIfOverShare(Member& member, uid_t payer, TimePoint now) {
+void Roster::pauseIfOverShare(Member& member, Account payer, TimePoint now) {
   const TimePoint readyAt = shares_.linksReadyAt(payer);
   if (readyAt <= now) return;
   poller_.pause(member.link->fd(), linkTokenOf(member.process.pid()));
@@ -258,14 +289,15 @@ void Roster::closeLink(Member& member) {
   member.group->update();
 }
 
-void Roster::expect(const Process& process, uid_t payer) {
-  enter(process.pid(), std::nullopt, payer);
+void Roster::expect(const Process& process, const Credentials& peer, Account payer) {
+  enter(process.pid(), std::nullopt, peer, payer);
 }
 
-void Roster::registered(Application& app, const Credentials& peer, uid_t payer) {
-  Member& member = enter(app.process().pid(), std::nullopt, payer);
+void Roster::registered(Application& app, const Credentials& peer, Account payer) {
+  Member& member = enter(app.process().pid(), std::nullopt, peer, payer);
   member.app = &app;
   app.tally() = member.tally;
+  member.checkQuota();
   if (member.hasHadLink) return member.group->update();
   // The program is linked with Weft, and takes no orders even if `weft run` has started it.
   leaveGroup(member);
@@ -285,7 +317,8 @@ TimePoint Roster::catchUp(TimePoint now) {
   if (std::exchange(orderedForCores_, broker_.grantableCores()) != broker_.grantableCores()) {
     for (auto& [key, group] : groups_) group.update();
   }
-  TimePoint next = kNever;
+  if (now >= quotaDueAt_) checkNextQuota(now);
+  TimePoint next = quotaDueAt_;
   std::erase_if(pausedUntil_, [&](const auto& entry) {
     const auto& [pid, until] = entry;
     if (until > now) {
@@ -298,18 +331,34 @@ TimePoint Roster::catchUp(TimePoint now) {
   return next;
 }
 
+// The members take turns, because grants wait while the files are read.
+void Roster::checkNextQuota(TimePoint now) {
+  std::vector<pid_t> pids;
+  for (const auto& [pid, member] : members_) {
+    if (member.credentials.allocation && !member.isIdle()) pids.push_back(pid);
+  }
+  quotaDueAt_ = kNever;
+  if (pids.empty()) return;
+  const auto next = std::ranges::upper_bound(pids, quotaCheckedOf_);
+  quotaCheckedOf_ = next != pids.end() ? *next : pids.front();
+  members_.at(quotaCheckedOf_).checkQuota();
+  quotaDueAt_ = now + std::max<Duration>(kQuotaPeriod / std::ssize(pids), kShortestPause);
+}
+
 std::uint64_t Roster::change(const SettingsChange& change, const Credentials& asker) {
   std::vector<Candidate> candidates;
   for (auto& [pid, member] : members_) {
-    if (member.group == nullptr && member.app == nullptr) continue;
+    if ((member.group == nullptr && member.app == nullptr) || !maySee(asker, member)) continue;
     member.process.refreshName();
     const std::string& name = member.process.name();
     const std::uint64_t number = member.group != nullptr ? member.group->number() : member.number;
-    candidates.push_back({number, pid, name, member.unit});
+    const auto& allocation = member.credentials.allocation;
+    const PodLabels labels = allocation ? allocation->labels : PodLabels{};
+    candidates.push_back({number, pid, name, member.unit, labels});
     // The master of a server that has made itself a daemon has never spoken to the arbiter.
     if (change.app == to_string(member.parent) && !members_.contains(member.parent) &&
         processNameOf(member.parent) == name) {
-      candidates.push_back({number, member.parent, name, member.unit});
+      candidates.push_back({number, member.parent, name, member.unit, labels});
     }
   }
   const Candidate& named = findNamed(change.app, candidates);
@@ -322,7 +371,7 @@ std::uint64_t Roster::change(const SettingsChange& change, const Credentials& as
                              "no orders; restart it with other settings");
   }
   entry->second.change(change, asker);
-  logInfo("user " + to_string(asker.uid) + " has " +
+  logInfo(describe(asker) + " has " +
           (!change.isOn   ? "changed the settings of "
            : *change.isOn ? "switched on "
                           : "switched off ") +
@@ -342,9 +391,10 @@ void Roster::readProcesses(std::vector<Member*> members) {
   }
 }
 
-std::vector<AppStatus> Roster::list(TimePoint now) {
+std::vector<AppStatus> Roster::list(const Credentials& asker, TimePoint now) {
   std::vector<Member*> listed;
   for (auto& [pid, member] : members_) {
+    if (!maySee(asker, member)) continue;
     if (member.group != nullptr ? !member.group->isLauncher(member) : member.app != nullptr) {
       listed.push_back(&member);
     }
@@ -353,6 +403,7 @@ std::vector<AppStatus> Roster::list(TimePoint now) {
   std::ranges::sort(listed, {}, [](const Member* member) {
     return std::tuple(member->app == nullptr, member->isIdle(), member->number);
   });
+  interleaveAllocations(listed);
   std::vector<AppStatus> apps;
   apps.reserve(listed.size());
   for (Member* member : listed) {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "control/status_text.h"
-#include "daemon/decide/budget.h"
 #include "daemon/os/log.h"
+#include "daemon/serve/connection_limits.h"
 #include "protocol/channel.h"
 
 namespace weft::arbiter {
@@ -15,40 +15,25 @@ using namespace std::chrono_literals;
 
 using Charge = UserShares::Charge;
 
-// docs/arbiter.md states these limits, and says which of them hold for root. Those of 128 allow for
-// the 64 workers of a server and their successors.
-constexpr Duration kCostOfAMessage = 200us;
-constexpr Duration kMessageBurst = 10'000 * kCostOfAMessage;
-constexpr int kMostSilentPerUser = 64;
-constexpr int kMostSilentPerRootProcess = 128;
-constexpr int kMostApps = 256;
-static_assert(kMostApps < ProtectionTable::kMostSharedThreads);
-constexpr int kMostAppsPerUser = 128;
-constexpr std::size_t kMostConnections = 2048;
-
 // A connection's token is even. The next odd number is that of its process's pidfd.
 constexpr std::uint64_t kListenerToken = Server::kFirstToken;
+static_assert(Allocations::kFirstToken < Roster::kFirstToken);
+
+// Takes out of a status what would tell an allocation of the others.
+void keepToOwnApplications(Status& status) {
+  status.warnings.clear();
+  status.grants = status.forcedReleases = status.repairs = status.leftToBatchNanoseconds = 0;
+  for (const AppStatus& app : status.apps) {
+    status.grants += app.grants;
+    status.forcedReleases += app.forcedReleases;
+  }
+}
 
 }  // namespace
 
-// One client's socket. It is "silent" until its first message has come.
-struct Server::Connection {
-  bool silent() const { return !app; }
-  uid_t user() const { return peer.credentials.uid; }
-
-  std::uint64_t token;
-  support::FileDescriptor socket;
-  Peer peer;
-  // Whose limits it counts against. The peer gives its rights.
-  uid_t payer = peer.credentials.uid;
-  Budget messages{kMessageBurst};
-  // This is destroyed before the socket, so that the threads are back on ordinary CPUs by the time
-  // the client sees the hang-up.
-  std::unique_ptr<Application> app;
-};
-
-Server::Server(Listener& listener, Poller& poller, Broker& broker, Isolation& isolation,
-               Protector& protector, Journal& journal, std::function<Status()> describe)
+Server::Server(Listener& listener, const Allocations::Options& allocations, Poller& poller,
+               Broker& broker, Isolation& isolation, Protector& protector, Journal& journal,
+               std::function<Status()> describe)
     : listener_(listener),
       poller_(poller),
       broker_(broker),
@@ -59,6 +44,10 @@ Server::Server(Listener& listener, Poller& poller, Broker& broker, Isolation& is
       roster_(poller, config_, broker, isolation, shares_, listener.letsDescriptorsIn()),
       nextToken_(kListenerToken + 2) {
   poller_.add(listener_.fd(), kListenerToken);
+  if (allocations.folder.empty()) return;
+  allocations_.emplace(allocations, poller_, spares_,
+                       Allocations::Observer{[this] { applyRights(); },
+                                             [this](Account account) { endAllocation(account); }});
 }
 
 Server::~Server() {
@@ -83,16 +72,43 @@ void Server::setConfig(const Config& config) {
     if (ids.size() > 1 && ids[1] != client.credentials.uid) users.insert(ids[1]);
   }
   listener_.admit(users, groups);
+  if (allocations_) allocations_->reload(config.containers);
+  applyRights();
+}
 
+void Server::applyRights() {
   for (const auto& [token, connection] : connections_) {
     if (connection->app) connection->app->setRights(config_.limitsOf(connection->peer.credentials));
   }
   roster_.configChanged();
 }
 
+void Server::endAllocation(Account account) {
+  for (auto next = connections_.begin(); next != connections_.end();) {
+    Connection& connection = *(next++)->second;
+    if (connection.account() == account) close(connection);
+  }
+  roster_.forgetAllocation(account);
+  shares_.forget(account);
+  pausedUntil_.erase(Allocations::tokenOf(account));
+}
+
+int Server::socketOf(std::uint64_t token) const {
+  if (token == kListenerToken) return listener_.fd();
+  if (allocations_ && token > Allocations::kFirstToken) {
+    return allocations_->find(token)->socket.listener.get();
+  }
+  return connections_.at(token)->socket.get();
+}
+
 void Server::handle(std::uint64_t token, TimePoint now) {
-  if (token == kListenerToken) return accept(now);
+  if (token == kListenerToken) return accept(token, nullptr, now);
   if (token >= Roster::kFirstToken) return roster_.handle(token, now);
+  if (allocations_ && token >= Allocations::kFirstToken) {
+    if (token == Allocations::kFirstToken) return allocations_->takeEvents(now);
+    if (const auto* allocation = allocations_->find(token)) accept(token, allocation->terms, now);
+    return;
+  }
   const auto entry = connections_.find(token & ~std::uint64_t{1});
   if (entry == connections_.end()) return;
   Connection& connection = *entry->second;
@@ -105,26 +121,31 @@ void Server::handle(std::uint64_t token, TimePoint now) {
   }
 }
 
-void Server::accept(TimePoint now) {
+void Server::accept(std::uint64_t listenerToken, std::shared_ptr<const AllocationTerms> allocation,
+                    TimePoint now) {
   support::FileDescriptor socket(
-      ::accept4(listener_.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      ::accept4(socketOf(listenerToken), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
     if (errno == EAGAIN || errno == ECONNABORTED) return;
     // The listener stays readable, so once the reserve has made room this is called again.
     if ((errno == EMFILE || errno == ENFILE) && spares_.review() > 0) return;
     logWarning("cannot accept a connection; raise the limit on open files");
-    return pause(kListenerToken, listener_.fd(), now + 100ms);
+    return pause(listenerToken, now + 100ms);
   }
   auto peer = peerOf(socket.get());
   if (!peer) return;
-  recallCredentials(*peer);
+  if (!allocation) recallCredentials(*peer);
+  peer->credentials.allocation = std::move(allocation);
 
   const std::uint64_t token = std::exchange(nextToken_, nextToken_ + 2);
   auto connection = std::make_unique<Connection>(Connection{token, std::move(socket), *peer});
   Connection& added = *connections_.emplace(token, std::move(connection)).first->second;
   try {
     require(Access::kStatus, added);
-    if (!makeRoomFor(added)) throw std::runtime_error("too many connections; try later");
+    if (Connection* surplus = findSurplusSilent(connections_, added)) {
+      reject(*surplus, "too many silent connections; connect again");
+    }
+    requireRoomForConnection(connections_, added);
     spares_.requireFew();
     poller_.add(added.socket.get(), token);
   } catch (const std::exception& error) {
@@ -134,8 +155,11 @@ void Server::accept(TimePoint now) {
 
 void Server::require(Access access, const Connection& connection) const {
   const Access granted = config_.accessOf(connection.peer.credentials);
-  if (connection.user() == 0 || granted >= access) return;
-  const std::string user = "user " + std::to_string(connection.user());
+  if (connection.account() == kRootAccount || granted >= access) return;
+  const std::string user = describe(connection.peer.credentials);
+  if (connection.isOfAnAllocation()) {
+    throw std::runtime_error(user + " may have no cores; raise the allocation's max_cores");
+  }
   if (granted == Access::kServers) {
     throw std::runtime_error(
         user + " may have no cores; raise its max_cores in the arbiter's configuration");
@@ -155,25 +179,6 @@ void Server::recallCredentials(Peer& peer) {
   }
 }
 
-// Silence has no time limit, because `weft run` connects long before its program speaks. Instead a
-// user's oldest silent connection makes way for the newest, which keeps the door open in a flood.
-// Root's processes are counted apart: a keeper connects for a server that has dropped its
-// privileges, and nothing shows for whom until the first message comes.
-bool Server::makeRoomFor(const Connection& added) {
-  const bool isRoot = added.user() == 0;
-  Connection* oldest = nullptr;
-  int silent = 0;
-  for (const auto& [token, connection] : connections_) {
-    if (connection->user() != added.user() || !connection->silent()) continue;
-    if (isRoot && connection->peer.pid != added.peer.pid) continue;
-    if (silent++ == 0) oldest = connection.get();
-  }
-  if (silent > (isRoot ? kMostSilentPerRootProcess : kMostSilentPerUser)) {
-    reject(*oldest, "too many silent connections; connect again");
-  }
-  return isRoot || connections_.size() <= kMostConnections;
-}
-
 void Server::read(Connection& connection, TimePoint now) {
   const Received received = receive(connection.socket.get(), listener_.letsDescriptorsIn());
   if (received.kind == Received::Kind::kNothing) return;
@@ -185,7 +190,7 @@ void Server::read(Connection& connection, TimePoint now) {
   if (connection.silent()) return open(connection, received, now);
   if (!received.decoded.message) throw std::runtime_error("that message cannot follow a hello");
 
-  connection.messages.spend(kCostOfAMessage, now);
+  connection.messages.spend(Connection::kCostOfAMessage, now);
   // A forked child shares the socket, but does not speak for its parent.
   if (received.sender.pid == connection.app->process().pid()) {
     const Message& message = *received.decoded.message;
@@ -198,13 +203,15 @@ void Server::read(Connection& connection, TimePoint now) {
   const TimePoint readyAt =
       std::max(connection.messages.readyAt(), shares_.readyAt(connection.payer));
   if (readyAt > now) {
-    pause(connection.token, connection.socket.get(), std::max(readyAt, now + kShortestPause));
+    pause(connection.token, std::max(readyAt, now + kShortestPause));
   }
 }
 
 void Server::open(Connection& connection, const Received& received, TimePoint now) {
   if (shares_.readyAt(connection.payer) > now) {
-    throw std::runtime_error("this user has had its share of the arbiter's time; try later");
+    throw std::runtime_error(
+        std::string(connection.isOfAnAllocation() ? "this allocation" : "this user") +
+        " has had its share of the arbiter's time; try later");
   }
   const Charge charge(shares_, connection.payer);
   if (received.hosting) return serveHosting(connection, *received.hosting, received.sender, now);
@@ -231,9 +238,10 @@ void Server::open(Connection& connection, const Received& received, TimePoint no
 void Server::answerStatus(Connection& connection, TimePoint now) {
   broker_.settle(now);
   Status status = describe_();
-  status.apps = roster_.list(now);
+  status.apps = roster_.list(connection.peer.credentials, now);
   status.leftToBatchNanoseconds = nanosecondsOf(broker_.timeUnheld() + leftOnLoan_);
   status.askerMayHaveCores = config_.accessOf(connection.peer.credentials) == Access::kCores;
+  if (connection.isOfAnAllocation()) keepToOwnApplications(status);
   sendReply(connection.socket.get(), MessageType::kAccepted, encodeStatus(status));
   close(connection);
 }
@@ -249,7 +257,8 @@ void Server::serveHosting(Connection& connection, const HostingMessage& message,
     roster_.takeNote(peer, sender, *note);
   } else {
     // Root makes the connections of a server that it has started, so the peer proves nothing here.
-    const Credentials asker = sender.uid == peer.uid ? peer : Credentials{sender.uid, {sender.gid}};
+    const Credentials asker =
+        sender.uid == peer.uid ? peer : Credentials{sender.uid, {sender.gid}, peer.allocation};
     const std::uint64_t group = roster_.change(std::get<SettingsChange>(message), asker);
     sendReply(connection.socket.get(), MessageType::kAccepted,
               {reinterpret_cast<const char*>(&group), sizeof group});
@@ -258,26 +267,20 @@ void Server::serveHosting(Connection& connection, const HostingMessage& message,
 }
 
 void Server::greet(Connection& connection, Process process) {
-  int apps = 0;
-  int usersApps = 0;
-  Connection* earlier = nullptr;
-  for (const auto& [token, other] : connections_) {
-    if (other->silent()) continue;
-    ++apps;
-    if (other->payer == connection.payer) ++usersApps;
-    if (other->app->process().pid() == process.pid()) earlier = other.get();
-  }
-  if (earlier != nullptr) {
-    if (earlier->app->process().alive() && !waitForHangUp(earlier->socket.get(), 0)) {
+  roster_.expect(process, connection.peer.credentials, connection.payer);
+  const auto entry = std::ranges::find_if(connections_, [&](const auto& other) {
+    return other.second->app && other.second->app->process().pid() == process.pid();
+  });
+  if (entry != connections_.end()) {
+    Connection& earlier = *entry->second;
+    if (earlier.app->process().alive() && !waitForHangUp(earlier.socket.get(), 0)) {
       throw std::runtime_error("the process is already registered; share its one client");
     }
-    close(*earlier);
-  } else if (apps >= kMostApps || (connection.payer != 0 && usersApps >= kMostAppsPerUser)) {
-    throw std::runtime_error("too many applications (at most " + std::to_string(kMostApps) +
-                             ", and " + std::to_string(kMostAppsPerUser) + " a user); stop one");
+    close(earlier);
+  } else if (Connection* surplus = findSurplusApplication(connections_, connection)) {
+    reject(*surplus, "its allocation has more than its share of the applications; stop one");
   }
 
-  roster_.expect(process, connection.payer);
   poller_.add(process.pidfd(), connection.token + 1);
   enrol(connection, std::move(process));
 }
@@ -287,24 +290,27 @@ void Server::enrol(Connection& connection, Process process) {
   if (!rights) throw std::runtime_error("the arbiter's configuration allows this user no cores");
   if (!process.alive()) throw std::runtime_error("the process has ended");
 
-  // The journal is saved when the application's cgroup is made, just below.
+  // The journal is saved when the application's cgroup is made, just below. An allocation's
+  // processes are left out: their socket is open to them whatever user they become, and the next
+  // run would give them their user's rights on the main socket.
   auto& clients = journal_.state().clients;
   const TaskId id = process.id();
   std::erase_if(clients, [&](const SavedClient& client) {
     return client.process.id == id.id || identifyTask(client.process.id) != client.process;
   });
-  clients.push_back({id, connection.peer.credentials});
+  if (!connection.isOfAnAllocation()) clients.push_back({id, connection.peer.credentials});
 
-  connection.app = std::make_unique<Application>(std::move(process), connection.user(), *rights,
-                                                 broker_, isolation_, protector_, leftOnLoan_);
+  connection.app =
+      std::make_unique<Application>(std::move(process), connection.peer.credentials, *rights,
+                                    broker_, isolation_, protector_, leftOnLoan_);
   roster_.registered(*connection.app, connection.peer.credentials, connection.payer);
   connection.app->welcome(connection.socket.get());
-  logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", user " +
-          std::to_string(connection.user()) + ") registered");
+  logInfo(connection.app->process().name() + " (pid " + std::to_string(id.id) + ", " +
+          describe(connection.peer.credentials) + ") registered");
 }
 
-void Server::pause(std::uint64_t token, int fd, TimePoint until) {
-  poller_.pause(fd, token);
+void Server::pause(std::uint64_t token, TimePoint until) {
+  poller_.pause(socketOf(token), token);
   pausedUntil_[token] = until;
 }
 
@@ -317,15 +323,15 @@ TimePoint Server::catchUp(TimePoint now) {
   }
   toSweep_.clear();
 
-  TimePoint next = roster_.catchUp(now);
+  TimePoint next = allocations_ ? allocations_->catchUp(now) : kNever;
+  next = std::min(next, roster_.catchUp(now));
   std::erase_if(pausedUntil_, [&](const auto& entry) {
     const auto& [token, until] = entry;
     if (until > now) {
       next = std::min(next, until);
       return false;
     }
-    poller_.resume(token == kListenerToken ? listener_.fd() : connections_.at(token)->socket.get(),
-                   token);
+    poller_.resume(socketOf(token), token);
     return true;
   });
   return next;

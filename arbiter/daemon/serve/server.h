@@ -6,8 +6,9 @@
 
 #include "daemon/os/poller.h"
 #include "daemon/os/spare_descriptors.h"
-#include "daemon/serve/application.h"
+#include "daemon/serve/allocations.h"
 #include "daemon/serve/config.h"
+#include "daemon/serve/connection.h"
 #include "daemon/serve/listener.h"
 #include "daemon/serve/roster.h"
 #include "daemon/serve/socket_io.h"
@@ -23,9 +24,11 @@ class Server {
   // Poller tokens from here up are the server's.
   static constexpr std::uint64_t kFirstToken = 16;
 
-  // `describe` gives the status of everything but the applications.
-  Server(Listener& listener, Poller& poller, Broker& broker, Isolation& isolation,
-         Protector& protector, Journal& journal, std::function<Status()> describe);
+  // `describe` gives the status of everything but the applications. There are no allocations if
+  // their folder is empty. Throws std::runtime_error.
+  Server(Listener& listener, const Allocations::Options& allocations, Poller& poller,
+         Broker& broker, Isolation& isolation, Protector& protector, Journal& journal,
+         std::function<Status()> describe);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
@@ -44,10 +47,11 @@ class Server {
   void audit(Findings& findings);
 
  private:
-  struct Connection;
-
-  void accept(TimePoint now);
-  bool makeRoomFor(const Connection& added);
+  void applyRights();
+  void endAllocation(Account account);
+  int socketOf(std::uint64_t token) const;
+  void accept(std::uint64_t listenerToken, std::shared_ptr<const AllocationTerms> allocation,
+              TimePoint now);
   void recallCredentials(Peer& peer);
   void read(Connection& connection, TimePoint now);
   void open(Connection& connection, const Received& received, TimePoint now);
@@ -57,7 +61,7 @@ class Server {
   void require(Access access, const Connection& connection) const;
   void greet(Connection& connection, Process process);
   void enrol(Connection& connection, Process process);
-  void pause(std::uint64_t token, int fd, TimePoint until);
+  void pause(std::uint64_t token, TimePoint until);
   void reject(Connection& connection, const std::string& reason);
   void close(Connection& connection);
 
@@ -72,11 +76,11 @@ class Server {
   SpareDescriptors spares_;
   UserShares shares_;
   Roster roster_;
+  std::optional<Allocations> allocations_;
   // See CoreThread::Context.
   Duration leftOnLoan_{};
 
-  // By token, so the oldest comes first. A token is never used twice.
-  std::map<std::uint64_t, std::unique_ptr<Connection>> connections_;
+  Connections connections_;
   std::uint64_t nextToken_;
   std::map<std::uint64_t, TimePoint> pausedUntil_;
   // Connections whose threads have blocked since the last catchUp().

@@ -15,7 +15,7 @@ constexpr Duration kTimeBurst = 5s * kTimeShare;
 constexpr Duration kCostOfAReport = 1ms;
 constexpr Duration kReportBurst = 4000 * kCostOfAReport;
 
-TimePoint readyAtIn(const std::map<uid_t, Budget>& budgets, uid_t user) {
+TimePoint readyAtIn(const std::map<Account, Budget>& budgets, Account user) {
   const auto entry = budgets.find(user);
   return entry != budgets.end() ? entry->second.readyAt() : TimePoint{};
 }
@@ -23,18 +23,24 @@ TimePoint readyAtIn(const std::map<uid_t, Budget>& budgets, uid_t user) {
 }  // namespace
 
 UserShares::Charge::~Charge() {
-  if (user == 0) return;
+  if (user == kRootAccount) return;
   const TimePoint now = Clock::now();
   shares.time_.try_emplace(user, kTimeBurst).first->second.spend((now - start) * kTimeShare, now);
 }
 
-void UserShares::countReport(uid_t user, TimePoint now) {
-  if (user != 0) reports_.try_emplace(user, kReportBurst).first->second.spend(kCostOfAReport, now);
+void UserShares::countReport(Account user, TimePoint now) {
+  if (user != kRootAccount)
+    reports_.try_emplace(user, kReportBurst).first->second.spend(kCostOfAReport, now);
 }
 
-TimePoint UserShares::readyAt(uid_t user) const { return readyAtIn(time_, user); }
+void UserShares::forget(Account user) {
+  time_.erase(user);
+  reports_.erase(user);
+}
 
-TimePoint UserShares::linksReadyAt(uid_t user) const {
+TimePoint UserShares::readyAt(Account user) const { return readyAtIn(time_, user); }
+
+TimePoint UserShares::linksReadyAt(Account user) const {
   return std::max(readyAt(user), readyAtIn(reports_, user));
 }
 

@@ -115,6 +115,15 @@ struct AppLoad {
   bool operator==(const AppLoad&) const = default;
 };
 
+// The Kubernetes container that an allocation was made for. Each is printable, and may be empty.
+struct PodLabels {
+  std::string podNamespace;
+  std::string pod;
+  std::string container;
+
+  auto operator<=>(const PodLabels&) const = default;
+};
+
 struct AppStatus {
   // In the arbiter's PID namespace.
   pid_t pid = 0;
@@ -123,7 +132,7 @@ struct AppStatus {
   support::CpuList cpus;
   // Summed over all priorities, before any limit applies.
   int requestedCores = 0;
-  // The user whose rights the application has.
+  // The user who made its connection. Outside an allocation, it has that user's rights.
   uid_t uid = 0;
   // Those of `cpus` that are lent, and not emptied at present. They are among the unmanaged ones
   // too.
@@ -165,6 +174,9 @@ struct AppStatus {
   std::optional<IoChoice> io;
   // Whether the host library holds its writes, to send them together.
   bool holdsWrites = false;
+  // The name of the allocation whose socket it came through, printable. Empty for the main socket.
+  std::string allocation;
+  PodLabels labels;
 
   bool operator==(const AppStatus&) const = default;
 };
@@ -209,7 +221,7 @@ struct Status {
 
 // What `weft set`, `weft off` or `weft on` asks for. A setting that is nothing stays as it is.
 struct SettingsChange {
-  // A pid, a unit or a process name.
+  // A pid, a unit, a pod or a process name.
   std::string app;
   std::optional<int> minCores;
   std::optional<int> maxCores;
