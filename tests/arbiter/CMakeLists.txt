@@ -29,3 +29,6 @@ weft_add_test(arbiter_system_test SOURCES lending_test.cc link_test.cc protectio
                                           scope_test.cc set_test.cc trust_test.cc
               LIBRARIES weft_arbiter_rig LABEL system)
 add_dependencies(arbiter_system_test weft-bench)
+
+weft_add_test(allocations_test SOURCES allocations_test.cc LIBRARIES weft_arbiter_rig LABEL system)
+add_dependencies(allocations_test weft_container_files)

@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "daemon/serve/allocation_file.h"
+
 namespace weft::arbiter {
 namespace {
 
@@ -59,6 +61,62 @@ TEST(Config, ReadsEveryKey) {
   EXPECT_TRUE(config.steerInterrupts);
   EXPECT_EQ(config.rightsOf({0}), Rights{.bestPriority = 2});
   EXPECT_EQ(understood(formatConfig(config)), formatConfig(config));
+}
+
+TEST(Config, PrintsTheRuleForContainersOnlyIfItIsNotTheDefault) {
+  EXPECT_EQ(parseConfig("", "f").containers, Rights{.bestPriority = 1});
+  EXPECT_EQ(understood("[containers]"), understood(""));
+  EXPECT_EQ(understood("[containers]\nmax_cores = 0"),
+            understood("") + "\n[containers]\nbest_priority = 1\nmax_cores = 0\n");
+  EXPECT_TRUE(complaintOf([] { understood("containers = 2"); }).ends_with("[containers]"));
+  EXPECT_TRUE(
+      complaintOf([] { understood("[containers]\ncores = 2"); }).starts_with("f:2: unknown"));
+}
+
+TEST(Config, GivesRootInAnAllocationOnlyTheAllocationsRights) {
+  const auto terms = std::make_shared<AllocationTerms>(AllocationTerms{.rights = {3, 2}});
+  const Config config = parseConfig(kEveryKey, "f");
+  EXPECT_EQ(config.rightsOf({0, {5001}, terms}), (Rights{3, 2}));
+  terms->rights.maxCores = 0;
+  EXPECT_EQ(config.accessOf({0, {5001}, terms}), Access::kServers);
+}
+
+TEST(AllocationFile, HasRightsAndLabels) {
+  const AllocationFile file = parseAllocationFile(
+      "version = 1\nmax_cores = 2\nnamespace = 'n'\npod = \"p\\u001b\"\ncontainer = 'c'", "f");
+  EXPECT_EQ(file.rights, (Rights{1, 2}));
+  EXPECT_EQ(file.labels, (PodLabels{"n", "p\\x1b", "c"}));
+  EXPECT_EQ(parseAllocationFile("max_cores = 0\nbest_priority = 0", "f").rights, (Rights{0, 0}));
+}
+
+TEST(AllocationFile, NamesTheLineAndTheCauseOfAMistake) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"", "f:1: max_cores is missing"},
+      {"version = 2\nnew_key = 1", "f:1: this release reads only version = 1"},
+      {"max_cores = -1", "f:1: max_cores must be a whole number"},
+      {"max_cores = 1\nbest_priority = 8", "f:2: best_priority must be a whole number"},
+      {"max_cores = 1\npod = 5", "f:2: pod must be a text"},
+      {"max_cores = 1\npod = '" + std::string(254, 'p') + "'", "f:2: pod must be a text"},
+      {"max_cores = 1\ncores = 1", "f:2: unknown key 'cores'"},
+      {replaced(std::string(5000, 'a'), "a", "a.") + "a = 1", "f:1: a key has more than"},
+  };
+  for (const auto& one : cases) {
+    const std::string complaint = complaintOf([&] { parseAllocationFile(one.first, "f"); });
+    EXPECT_TRUE(complaint.starts_with(one.second)) << complaint;
+  }
+}
+
+TEST(AllocationFile, IsKnownByItsName) {
+  EXPECT_EQ(allocationNamedBy("pod-1.a_b.toml"), "pod-1.a_b");
+  for (const char* other :
+       {"a", "a.toml~", ".a.toml", "#a.toml#", "a.toml.swp", "..toml", ".toml"}) {
+    EXPECT_EQ(allocationNamedBy(other), std::nullopt) << other;
+  }
+  EXPECT_EQ(complaintOf([] { checkAllocationName(std::string(128, 'a'), "f"); }), "");
+  for (const std::string& bad :
+       {std::string(129, 'a'), std::string("a.toml"), std::string("a b")}) {
+    EXPECT_NE(complaintOf([&] { checkAllocationName(bad, "f"); }), "") << bad;
+  }
 }
 
 TEST(Config, PrefersAUsersOwnRuleToTheBestOfItsGroups) {

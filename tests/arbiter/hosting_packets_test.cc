@@ -110,7 +110,9 @@ TEST(StatusText, CarriesTheStatesAndSaysHowManyProcessesHadNoRoom) {
                       .settings = kGroup.settings,
                       .isUpToDate = false,
                       .io = IoChoice::kNoResources,
-                      .holdsWrites = true};
+                      .holdsWrites = true,
+                      .allocation = "pod-1",
+                      .labels = {"shop", "a b", "main"}};
   Status status{.apps = {app, {.pid = 2}},
                 .leftToBatchNanoseconds = 5,
                 .cores = {{.cpus = {0}}},

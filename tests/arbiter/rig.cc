@@ -227,8 +227,9 @@ void ScopeTest::TearDown() {
 }
 
 CommandLine ScopeTest::arbiterCommand() const {
-  return {program("weft-arbiter"), "--scope=" + scope, "--socket=" + socket,
-          "--config=" + configFile};
+  return CommandLine{program("weft-arbiter"), "--scope=" + scope, "--socket=" + socket,
+                     "--config=" + configFile} +
+         moreFlags;
 }
 
 void ScopeTest::configure(const std::string& settings) const {

@@ -119,6 +119,8 @@ class ScopeTest : public testing::Test {
   const std::string scope = "weft-test-" + std::to_string(::getpid());
   const std::string socket = directory.file("socket");
   const std::string configFile = directory.file("arbiter.toml");
+  // For the arbiter. Set them before SetUp().
+  CommandLine moreFlags;
   std::string scopeFolder;
   CpuList all, reserved, core;
   std::optional<ChildProcess> arbiter;

@@ -38,6 +38,29 @@ tests:
               summary: "redis on a runs without Weft"
               description: "`weft status` gives the reason and the remedy."
 
+  - name: A pod is named with its namespace
+    interval: 1m
+    input_series:
+      - series: 'weft_unit_state{instance="a", namespace="shop", pod="cache-0", container="c", state="unhosted"}'
+        values: 1x30
+      - series: 'weft_app_protection{instance="a", name="redis", pid="7", namespace="shop", pod="cache-0", protection="nice"}'
+        values: 1x30
+    alert_rule_test:
+      - alertname: WeftServerUnhosted
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, namespace: shop, pod: cache-0, container: c, state: unhosted}
+            exp_annotations:
+              summary: "shop/cache-0 on a runs without Weft"
+              description: "`weft status` gives the reason and the remedy."
+      - alertname: WeftNoRealTimePriority
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, name: redis, namespace: shop, pod: cache-0, protection: nice}
+            exp_annotations:
+              summary: "redis in shop/cache-0 on a gets no real-time priority"
+              description: "`weft status` gives the reason and the remedy."
+
   - name: A core now and then does not hide a lack of cores
     interval: 1m
     input_series:

@@ -85,6 +85,26 @@ TEST_F(Metrics, AUnitsCountersLastThroughAReloadAndARestart) {
   EXPECT_TRUE(has(R"(weft_unit_ready_delay_seconds_sum{unit="nginx.service"} 11)"));
 }
 
+TEST_F(Metrics, AContainersCountersAreFiledUnderItsPodAndLastThroughItsRestart) {
+  const auto contained = [](pid_t pid, std::uint64_t count, const std::string& pod) {
+    AppStatus app = nginx(pid, count);
+    app.mode = arbiter::Mode::kAuto;
+    app.demandCores = 3;
+    app.group = pid;
+    app.unit = "cri-containerd-" + std::to_string(pid) + ".scope";
+    app.labels = {"shop", pod, "web"};
+    return app;
+  };
+  scrapeProcesses({contained(10, 3, "a"), contained(11, 1, "b\"}")});
+  scrapeProcesses({contained(12, 2, "a"), contained(11, 1, "b\"}")});
+  const std::string pod = R"(namespace="shop",pod="a",container="web")";
+  EXPECT_TRUE(has("weft_unit_waited_seconds_total{" + pod + "} 5"));
+  EXPECT_TRUE(has("weft_unit_state{" + pod + R"(,state="hosted"} 1)"));
+  EXPECT_TRUE(has(R"(weft_app_demand_cores{name="nginx",pid="12",uid="0",)" + pod + "} 3"));
+  EXPECT_TRUE(contains(text, R"(pod="b\"}",container)"));
+  EXPECT_FALSE(contains(text, "scope"));
+}
+
 TEST_F(Metrics, AProcessThatRejoinsANewArbiterIsNotCountedTwice) {
   scrapeProcesses({nginx(10, 3), nginx(11, 4)});
   scrape(std::nullopt);

@@ -241,6 +241,25 @@ TEST(StatusView, GivesTheIoBackEndAndForAServerWhetherItsWritesAreHeld) {
   }
 }
 
+TEST(StatusView, NamesThePodOrElseTheAllocation) {
+  const Status status{.apps = {{.pid = 1,
+                                .demandCores = 2,
+                                .shortfall = Shortfall::kUserLimit,
+                                .group = 1,
+                                .allocation = "pod-1",
+                                .labels = {"shop", "cache-0", "main"}},
+                               {.pid = 2, .group = 2, .allocation = "containers"},
+                               {.pid = 3, .group = 3}}};
+  const std::string text = join(viewStatus(status, 200));
+  EXPECT_TRUE(contains(
+      text, "\nA: namespace shop, pod cache-0, container main\nB: allocation containers\nA ("));
+  EXPECT_TRUE(contains(text, "its container is at its limit of weft.io/cores"));
+  const std::string json = formatStatusAsJson(status);
+  EXPECT_TRUE(contains(
+      json, R"("allocation":"pod-1","namespace":"shop","pod":"cache-0","container":"main")"));
+  EXPECT_TRUE(contains(json, R"("allocation":null,"namespace":null,"pod":null,"container":null)"));
+}
+
 TEST(StatusView, JsonHasNullForWhatIsUnknown) {
   const std::string json = formatStatusAsJson(busyMachine());
   EXPECT_TRUE(json.starts_with(

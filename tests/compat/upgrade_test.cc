@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -67,8 +68,8 @@ class Upgrade : public WithCpusets, public testing::WithParamInterface<const cha
     return {programs + "/weft", subcommand, "--socket=" + socket};
   }
 
-  void startArbiter(const std::string& programs) {
-    arbiter.emplace(arbiterCommand(programs));
+  void startArbiter(const std::string& programs, const CommandLine& flags = {}) {
+    arbiter.emplace(arbiterCommand(programs) + flags);
     testbed::awaitStart(*arbiter, "the arbiter",
                         [&] { return runProgram(weft(programs, "status")).status == 0; });
   }
@@ -161,6 +162,21 @@ TEST_P(Upgrade, ReleasedMemcachedThatLendsServesThroughARestartOfTheArbiter) {
 }
 
 TEST_P(Upgrade, TodaysArbiterStartsAfterTheReleasedOneWasKilled) { upgradeUnderLoad(SIGKILL); }
+
+TEST_P(Upgrade, ReleasedMemcachedGetsACoreFromAnAllocationWithLabels) {
+  std::filesystem::create_directory(directory.file("allocations"));
+  std::ofstream(directory.file("allocations/a.toml")) << "max_cores = 1\npod = 'cache-0'";
+  startArbiter(kToday, {"--allocations=" + directory.file("allocations")});
+  const Memcached server(
+      {.launcher = {released + "/weft", "run",
+                    "--socket=" + directory.file("allocations/a/arbiter.sock"), "--"},
+       .user = "root",
+       .reportsHostStatus = true});
+  LoadGenerator load(server.port(), kMixed);
+  load.start(kSteadyLoad);
+  expectGrantAndRelease(server, load);
+  EXPECT_EQ(statusOf(server.pid(), kToday).at("pod"), "cache-0");
+}
 
 TEST_P(Upgrade, ReleasedMemcachedStartsUnderTodaysArbiter) {
   startArbiter(kToday);

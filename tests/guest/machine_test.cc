@@ -483,6 +483,29 @@ TEST_F(Machine, ItServesWhereProcHidesOtherUsersProcesses) {
   EXPECT_TRUE(eachGets({0, 0, 0}));
 }
 
+TEST_F(Machine, TheUnitServesAllocationsAndNoSecondArbiterStarts) {
+  const std::string folder = "/var/lib/weft/allocations/box";
+  writeText(folder + ".toml", "max_cores = 2\npod = 'box-0'");
+  ASSERT_TRUE(comesTrue([&] { return std::filesystem::is_socket(folder + "/arbiter.sock"); }));
+  shell("diff -r -x arbiter.sock /usr/local/lib/weft/container " + folder);
+  Unit box("box", {.threads = 3},
+           "--slice=weft.slice -p Delegate=cpuset -p User=nobody -p BindReadOnlyPaths=" + folder +
+               ":/run/weft");
+  ASSERT_TRUE(box.starts());
+  box->rests = true;
+  box.ask(3);
+  EXPECT_TRUE(comesTrue([&] { return box.cores().size() == 2; }));
+  EXPECT_TRUE(mentions(shell("weft status --json"), R"("pod":"box-0")"));
+  shell("rm -r " + folder + ".toml " + folder);
+  EXPECT_TRUE(comesTrue([&] { return box.cores().empty(); }));
+  shell("systemctl stop box");
+
+  // As in a container, it cannot see the first one's lock.
+  EXPECT_TRUE(mentions(
+      attempt("unshare -m sh -c 'mount -t tmpfs none /run/weft; exec weft-arbiter --machine'").text,
+      "another weft-arbiter governs this machine (pid "));
+}
+
 TEST_F(Machine, AMonitorReadsTheStatusAndGetsNoCore) {
   const std::string asMonitor = "setpriv --reuid=nobody --groups=weft-monitor ";
   EXPECT_TRUE(mentions(shell(asMonitor + "weft status --json"), R"("unit":"limited.service")"));

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <stdexcept>
@@ -14,7 +15,6 @@
 #include "daemon/serve/listener.h"
 #include "protocol/channel.h"
 #include "support/error.h"
-#include "support/files.h"
 #include "support/folder.h"
 #include "support/text.h"
 
@@ -86,11 +86,24 @@ AllocationStore::AllocationStore(std::string path) : path_(std::move(path)) {
     throw std::runtime_error("another weft-arbiter serves the allocations in " + printable(path_) +
                              "; stop it first");
   }
-  // Whoever can reach an allocation's socket has its rights.
-  if ((facts.st_mode & (S_IRWXG | S_IRWXO)) != 0 && ::fchmod(store_.get(), 0700) != 0) {
-    fail("close to other users", "", "give it mode 0700");
-  }
+  if ((facts.st_mode & (S_IRWXG | S_IRWXO)) != 0) closeToOthers();
   ::unlinkat(store_.get(), kDraft, 0);
+}
+
+// Whoever can reach an allocation's socket has its rights. But a slip such as
+// --allocations=/var/lib must not lock everybody out of a folder that has other uses.
+void AllocationStore::closeToOthers() const {
+  const auto entries = list();
+  for (const std::string& entry : entries) {
+    if (entry.starts_with('.') || entry == kStandingAllocation || allocationNamedBy(entry) ||
+        std::ranges::count(entries, entry + std::string(kAllocationFileEnding)) > 0) {
+      continue;
+    }
+    throw std::runtime_error(printable(path_) + " is open to other users, and holds '" +
+                             printable(entry) +
+                             "'; give --allocations a folder of its own, with mode 0700");
+  }
+  if (::fchmod(store_.get(), 0700) != 0) fail("close to other users", "", "give it mode 0700");
 }
 
 bool AllocationStore::isInPlace() const {

@@ -55,6 +55,7 @@ class AllocationStore {
   void removeSocket(const std::string& name) const;
 
  private:
+  void closeToOthers() const;
   support::FileDescriptor openFolder(const std::string& name) const;
   support::FileDescriptor makeFolder(const std::string& name) const;
   void writeDraft(const std::string& content, mode_t mode) const;
