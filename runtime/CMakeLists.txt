@@ -1,5 +1,5 @@
 set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.74 REQUIRED COMPONENTS context)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 # Boost's own target is known only in this folder.
 add_library(weft_boost_context INTERFACE)
 target_link_libraries(weft_boost_context INTERFACE Boost::context)

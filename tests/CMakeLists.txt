@@ -5,6 +5,9 @@ add_library(weft_test_helpers INTERFACE)
 target_include_directories(weft_test_helpers INTERFACE helpers/include)
 target_link_libraries(weft_test_helpers INTERFACE weft_support GTest::gtest_main)
 
+# Builds all that the tests with the label unit run.
+add_custom_target(weft_unit_tests)
+
 # weft_add_test(NAME SOURCES files... [LIBRARIES targets...] [LABEL label] [TIMEOUT seconds]
 #               [FIXTURE name] [LIVENESS filter])
 # Builds one GoogleTest program and registers each of its cases with ctest. Those that match the
@@ -18,6 +21,9 @@ function(weft_add_test name)
     set(arg_TIMEOUT 120)
   endif()
   add_executable(${name} ${arg_SOURCES})
+  if(arg_LABEL STREQUAL unit)
+    add_dependencies(weft_unit_tests ${name})
+  endif()
   target_link_libraries(${name} PRIVATE weft_test_helpers ${arg_LIBRARIES})
   target_compile_definitions(${name} PRIVATE WEFT_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   # Optimising assertion macros multiplies the build time, above all with a sanitizer. Only the unit
@@ -48,6 +54,7 @@ add_subdirectory(clients)
 add_subdirectory(tls)
 
 if(WEFT_BUILD_TOOLS)
+  add_dependencies(weft_unit_tests count_primes)
   add_subdirectory(bench)
   add_subdirectory(cli)
   add_subdirectory(compat)

@@ -1,5 +1,5 @@
 set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.74 REQUIRED COMPONENTS context)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 
 # Compiled once, so that the two forms of the library are measured with the same code.
 add_library(weft_primitive_cases OBJECT floors.cc two_cores.cc weft_batches.cc weft_cases.cc)
