@@ -22,6 +22,7 @@ add_dependencies(weft-bench weft_cli)
 
 add_subdirectory(batching)
 add_subdirectory(colocation)
+add_subdirectory(decisions)
 add_subdirectory(gateway)
 add_subdirectory(grant)
 add_subdirectory(estimator)

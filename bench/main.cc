@@ -30,6 +30,7 @@ std::vector<Experiment> experiments() {
       primitivesExperiment(),  //
       grantExperiment(),       //
       estimatorExperiment(),   //
+      decisionsExperiment(),   //
       echoExperiment(),        //
       rpcExperiment(),         //
       gatewayExperiment(),     //

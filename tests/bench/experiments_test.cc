@@ -63,6 +63,10 @@ TEST_F(AllExperiments, MeasureAndDraw) {
       EXPECT_GT(row.at("cpu_us_per_request").at("median"), 0) << row;
     }
   }
+  for (const auto& row : results.at("decisions").at("tables").at("work")) {
+    EXPECT_GT(row.at("cores_held").at("median"), 64) << row;
+    EXPECT_LT(row.at("cores_held").at("median"), 256) << row;
+  }
   for (const auto& row : results.at("gateway").at("tables").at("gateways")) {
     EXPECT_GT(row.at("p50_us").at("median"), 0) << row;
     EXPECT_GT(row.at("cpu_us_per_request").at("median"), 0) << row;
@@ -123,7 +127,8 @@ TEST_F(AllExperiments, OnOneCpuSayWhatTheyLack) {
   ASSERT_GT(results.size(), 5);
   for (const auto& [name, result] : results.items()) {
     // A simulation needs no cores.
-    EXPECT_EQ(result.at("status"), name == "estimator" ? "measured" : "skipped") << name;
+    const bool isSimulated = name == "estimator" || name == "decisions";
+    EXPECT_EQ(result.at("status"), isSimulated ? "measured" : "skipped") << name;
   }
   EXPECT_PRED_FORMAT2(IsSubstring, "skipped: this takes 2 CPUs, and only 1 is available",
                       contentsOf("index.html"));

@@ -41,6 +41,7 @@ struct Experiment {
 Experiment primitivesExperiment();
 Experiment grantExperiment();
 Experiment estimatorExperiment();
+Experiment decisionsExperiment();
 Experiment echoExperiment();
 Experiment rpcExperiment();
 Experiment gatewayExperiment();
