@@ -12,8 +12,14 @@ namespace {
 
 constexpr std::chrono::milliseconds kRetryPause(250);
 
+std::int64_t sumOf(const CoreRequest& request) {
+  const auto& asked = request.coresByPriority;
+  return std::accumulate(asked.begin(), asked.end(), std::int64_t{0});
+}
+
 // Leaves `request` with no priority better than `bestPriority`, and no more than `most` cores.
 void limit(CoreRequest& request, int bestPriority, std::uint32_t most) {
+  if (bestPriority == 0 && std::cmp_less_equal(sumOf(request), most)) return;
   const auto asked = std::exchange(request.coresByPriority, {});
   for (int priority = 0; priority < kPriorities; ++priority) {
     const std::uint32_t cores = std::min(asked[priority], most);
@@ -31,9 +37,8 @@ std::optional<int> bestPriorityOf(const CoreRequest& request) {
 
 // The cores of `request` and `more`, as far as an int goes.
 int totalOf(const CoreRequest& request, std::int64_t more = 0) {
-  const auto& asked = request.coresByPriority;
-  return static_cast<int>(std::min<std::int64_t>(std::accumulate(asked.begin(), asked.end(), more),
-                                                 std::numeric_limits<int>::max()));
+  return static_cast<int>(
+      std::min<std::int64_t>(sumOf(request) + more, std::numeric_limits<int>::max()));
 }
 
 }  // namespace
@@ -250,7 +255,25 @@ void Broker::keepTime(TimePoint now) {
       std::ranges::count_if(unmanaged_, [&](int cpu) { return cores_[cpu].holder == nullptr; }));
 }
 
+// The daemon shares its CPU, so other work has often emptied the caches since the last decision.
+// These records lie all over the heap, and fetching them side by side lets the misses overlap.
+void Broker::prefetchRecords() const {
+  constexpr std::size_t kCacheLine = 64;
+  for (const App* app : apps_) {
+    for (std::size_t offset = 0; offset < sizeof(App) + kCacheLine - 1; offset += kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const char*>(app) + std::min(offset, sizeof(App) - 1));
+    }
+  }
+  for (const Core& core : cores_) {
+    if (core.holder != nullptr) __builtin_prefetch(&core.holder->app_);
+  }
+  for (const App* app : apps_) {
+    if (!app->request.coresByNode.empty()) __builtin_prefetch(app->request.coresByNode.data());
+  }
+}
+
 void Broker::reallocate() {
+  prefetchRecords();
   for (Core& core : cores_) {
     Thread* nextHolder = std::exchange(core.nextHolder, nullptr);
     if (nextHolder == nullptr) continue;

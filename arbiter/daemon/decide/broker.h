@@ -169,6 +169,7 @@ class Broker {
   void detach(Thread& thread, TimePoint now);
   void vacate(Core& core, TimePoint now);
   void endGrants();
+  void prefetchRecords() const;
   void reallocate();
   void reclaim(TimePoint now);
   void updateUnmanaged(TimePoint now);

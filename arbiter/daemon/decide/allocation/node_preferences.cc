@@ -22,9 +22,7 @@ class Trading {
 
   void run() {
     sheet_.placed.assign(sheet_.apps.size() * sheet_.nodes.size(), 0);
-    for (const Unit& unit : sheet_.units) {
-      if (unit.owner != kNone) ++placed(unit.owner, unit.node);
-    }
+    for (const Unit& unit : sheet_.units) countForOwner(unit);
     for (Unit& unit : sheet_.units) review(unit);
 
     // One trade can make way for another. Each meets a preference and undoes none, so this ends.
@@ -39,6 +37,13 @@ class Trading {
 
  private:
   int& placed(int app, int node) { return sheet_.placed[app * sheet_.nodes.size() + node]; }
+
+  void countForOwner(const Unit& unit) {
+    if (unit.owner == kNone) return;
+    ++placed(unit.owner, unit.node);
+    int& first = sheet_.apps[unit.owner].firstPlaced;
+    first = std::min(first, static_cast<int>(&unit - sheet_.units.data()));
+  }
 
   // The CPUs that `app` has on `node`, less those that it prefers there.
   std::int64_t surplus(int app, int node) {
@@ -68,9 +73,11 @@ class Trading {
     if (sheet_.nodes[node].spare == 0 || sheet_.apps[app].spare == 0 || surplus(app, node) >= 0) {
       return false;
     }
-    Unit& given = cheapest(app, sheet_.units, [&](const Unit& unit) { return unit.owner == app; });
-    Unit& taken =
-        cheapest(app, sheet_.unitsOf(sheet_.nodes[node]), [](const Unit&) { return true; });
+    const App& trader = sheet_.apps[app];
+    Unit& given = cheapest(app, std::span(sheet_.units).subspan(trader.firstPlaced), trader.spare,
+                           [&](const Unit& unit) { return unit.owner == app; });
+    Unit& taken = cheapest(app, sheet_.unitsOf(sheet_.nodes[node]), sheet_.nodes[node].spare,
+                           [](const Unit&) { return true; });
     const int other = taken.owner;
     transfer(given, other);
     transfer(taken, app);
@@ -81,16 +88,27 @@ class Trading {
     setSpare(unit, false);
     const int from = std::exchange(unit.owner, to);
     if (from != kNone) --placed(from, unit.node);
-    if (to != kNone) ++placed(to, unit.node);
-    for (Unit& neighbour : sheet_.unitsOf(sheet_.nodes[unit.node])) {
-      if (neighbour.owner == from || neighbour.owner == to) review(neighbour);
+    countForOwner(unit);
+    review(unit);
+    // The two owners' other CPUs on the node are affected only if a surplus has ended or begun.
+    if (from != kNone && placed(from, unit.node) > 0 && surplus(from, unit.node) == 0) {
+      reviewAll(from, unit.node);
+    }
+    if (to != kNone && placed(to, unit.node) > 1 && surplus(to, unit.node) == 1) {
+      reviewAll(to, unit.node);
     }
   }
 
-  // Of the spare `units` that qualify, the first whose trade by `app` disturbs running threads
-  // least. There must be one.
+  void reviewAll(int app, int node) {
+    for (Unit& unit : sheet_.unitsOf(sheet_.nodes[node])) {
+      if (unit.owner == app) review(unit);
+    }
+  }
+
+  // Of the `count` spare `units` that qualify, the first whose trade by `app` disturbs running
+  // threads least.
   template <typename Predicate>
-  static Unit& cheapest(int app, std::span<Unit> units, Predicate qualifies) {
+  static Unit& cheapest(int app, std::span<Unit> units, int count, Predicate qualifies) {
     const auto cost = [&](const Unit& unit) {
       if (unit.before == app && unit.owner != app) return 0;
       if (unit.owner == kNone) return 1;
@@ -98,9 +116,9 @@ class Trading {
     };
     Unit* best = nullptr;
     for (Unit& unit : units) {
-      if (qualifies(unit) && unit.spare && (best == nullptr || cost(unit) < cost(*best))) {
-        best = &unit;
-      }
+      if (!unit.spare || !qualifies(unit)) continue;
+      if (best == nullptr || cost(unit) < cost(*best)) best = &unit;
+      if (--count == 0) break;
     }
     WEFT_CHECK(best != nullptr, "more spare CPUs were counted than there are");
     return *best;

@@ -72,8 +72,9 @@ struct App {
   int count = 0;           // CPUs to run on.
   int footprint = 0;       // CPUs taken, idle ones included.
   int unplaced = 0;
-  int home = kNone;  // A domain.
-  int spare = 0;     // Its spare units.
+  int home = kNone;                                   // A domain.
+  int spare = 0;                                      // Its spare units.
+  int firstPlaced = std::numeric_limits<int>::max();  // It owns no unit before this one.
 };
 
 struct Share {
