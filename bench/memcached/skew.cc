@@ -6,6 +6,7 @@
 #include "bench/experiment.h"
 #include "bench/rounds.h"
 #include "memcached/saturation.h"
+#include "testbed/processes.h"
 
 namespace weft::bench {
 namespace {
@@ -26,6 +27,8 @@ constexpr std::array kSetups = {Setup{"stock", Server::kStock},
 struct Figures {
   Saturation even;
   Saturation skewed;
+  // Under the skewed load, the requests that the busiest core read, over an equal share.
+  Samples busiestShare;
 };
 
 // At most so many cores, since the idle connections grow with stock's workers.
@@ -51,7 +54,11 @@ void measure(Server server, const CpuSplit& cpus, Clock::duration length, Figure
       .connections = kConnections / static_cast<std::uint32_t>(cpus.clients.size()), .depth = 8};
   figures.even.measure(testbed, shape, length);
   shape.stride = cores;
+  const char* const threads = server == Server::kStock ? "mc-worker" : "weft-core";
+  const BytesRead before = bytesReadBy(testbed.serverPid(), threads);
   figures.skewed.measure(testbed, shape, length);
+  figures.busiestShare.push_back(
+      busiestShare(before, bytesReadBy(testbed.serverPid(), threads), static_cast<int>(cores)));
 }
 
 Report run(const Effort& effort) {
@@ -68,21 +75,25 @@ Report run(const Effort& effort) {
               {{"setup", "memcached"},
                {"even_per_second", "Even"},
                {"skewed_per_second", "Skewed"},
-               {"skewed_over_even", "Skewed / even", 2}}};
+               {"skewed_over_even", "Skewed / even", 2},
+               {"busiest_share", "Busiest core's share", 2}}};
   Panel panel{.yLabel = "Gets/s", .categories = {"even", "skewed"}};
   for (const SetupIndex index : {kStock, kWeft}) {
     const Samples& even = all[index].even.requestsPerSecond;
     const Samples& skewed = all[index].skewed.requestsPerSecond;
-    table.rows.push_back(
-        {kSetups[index].name, summarize(even), summarize(skewed), summarize(ratios(skewed, even))});
+    table.rows.push_back({kSetups[index].name, summarize(even), summarize(skewed),
+                          summarize(ratios(skewed, even)), summarize(all[index].busiestShare)});
     panel.series.push_back(
         {.name = kSetups[index].name, .y = {summarize(even), summarize(skewed)}});
   }
   return {.tables = {table},
+          .targets = {atMost("busiest core's share", summarize(all[kWeft].busiestShare), 1.25)},
           .plots = {{"throughput", title, 1, {panel}}},
           .notes = {effort.describe() + " Every reply was checked.",
                     "Skewed: only those connections are loaded that stock memcached, with a worker "
-                    "per core, gives to one worker."}};
+                    "per core, gives to one worker.",
+                    "Share: the bytes of requests that a core read, over an equal part of them. A "
+                    "faster CPU takes more, so under an emulator this shows the CPUs' speeds."}};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "testbed/processes.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "support/files.h"
@@ -31,6 +32,17 @@ std::string fieldOf(const std::string& file, const std::string& name) {
   return std::string(support::trim(text.substr(start, text.find('\n', start) - start)));
 }
 
+// A counter of /proc/PID/task/TID/io, for each thread whose name starts with `prefix`.
+std::map<pid_t, long> ioCountsOf(pid_t pid, const std::string& prefix, const std::string& counter) {
+  std::map<pid_t, long> counts;
+  for (const pid_t thread : threadsOf(pid)) {
+    const auto folder = folderOf(pid) + "/task/" + std::to_string(thread);
+    if (!support::readFile(folder + "/comm").value_or("").starts_with(prefix)) continue;
+    counts[thread] = support::parseNumber<long>(fieldOf(folder + "/io", counter)).value_or(0);
+  }
+  return counts;
+}
+
 }  // namespace
 
 bool isRunning(pid_t pid) {
@@ -53,12 +65,24 @@ std::vector<pid_t> threadsOf(pid_t pid) { return idsIn(folderOf(pid) + "/task");
 
 long readsBy(pid_t pid, const std::string& prefix) {
   long reads = 0;
-  for (const pid_t thread : threadsOf(pid)) {
-    const auto folder = folderOf(pid) + "/task/" + std::to_string(thread);
-    if (!support::readFile(folder + "/comm").value_or("").starts_with(prefix)) continue;
-    reads += support::parseNumber<long>(fieldOf(folder + "/io", "syscr")).value_or(0);
-  }
+  for (const auto& [thread, count] : ioCountsOf(pid, prefix, "syscr")) reads += count;
   return reads;
+}
+
+BytesRead bytesReadBy(pid_t pid, const std::string& prefix) {
+  return ioCountsOf(pid, prefix, "rchar");
+}
+
+double busiestShare(const BytesRead& before, const BytesRead& after, int threads) {
+  double most = 0;
+  double total = 0;
+  for (const auto& [thread, count] : after) {
+    const auto bytes =
+        static_cast<double>(count - (before.contains(thread) ? before.at(thread) : 0));
+    most = std::max(most, bytes);
+    total += bytes;
+  }
+  return most * threads / total;
 }
 
 }  // namespace weft::testbed

@@ -1,7 +1,10 @@
 weft_add_test(e2e_test SOURCES cores_test.cc memcached_test.cc modes_test.cc tools_test.cc LABEL system
               LIBRARIES weft_fixtures)
 target_include_directories(e2e_test PRIVATE ..)
-add_dependencies(e2e_test weft_cli weft-bench)
+add_library(three_cpus MODULE three_cpus.c)
+target_compile_definitions(three_cpus PRIVATE _GNU_SOURCE)
+target_compile_definitions(e2e_test PRIVATE WEFT_THREE_CPUS="$<TARGET_FILE:three_cpus>")
+add_dependencies(e2e_test three_cpus weft_cli weft-bench)
 
 weft_add_test(clients_test SOURCES clients_test.cc LABEL system LIBRARIES weft_fixtures)
 target_include_directories(clients_test PRIVATE ..)

@@ -1,9 +1,13 @@
 // How a hosted memcached gets and loses its cores.
 
 #include <csignal>
+#include <cstdio>
 
 #include "hosted_memcached.h"
 #include "testbed/batch_job.h"
+#include "testbed/placement.h"
+#include "testbed/processes.h"
+#include "testbed/saturating_load.h"
 
 namespace weft::test {
 namespace {
@@ -133,6 +137,34 @@ TEST_F(HostedMemcached, HasItsNameShownAsText) {
   EXPECT_TRUE(contains(runProgram(arbiter->command("status")).output, R"(a"\x1b[2J\x0a\xff)"));
   EXPECT_TRUE(contains(runProgram(arbiter->command("status") + CommandLine{"--json"}).output,
                        R"("name":"a\"\\x1b[2J\\x0a\\xff")"));
+}
+
+// Weft gives a faster core more work, so the balance can be judged only on equally fast cores.
+// Three cores that share one CPU are that on any machine, because the kernel divides its time
+// evenly. The client shares it too, so that other work on the machine cannot slow the client alone.
+TEST(SkewedLoad, IsSharedEvenlyByEquallyFastCores) {
+  constexpr int kCores = 3;
+  const int cpu = support::getAffinity().back();
+  const testbed::ScopedPlacement placed({.cpu = cpu});
+  // It has as many workers as Weft would choose on a machine with three cores to grant.
+  const Memcached server({.launcher = {"env", "LD_PRELOAD=" WEFT_THREE_CPUS, WEFT_BIN_DIR "/weft",
+                                       "run", "--socket=none", "--min_cores=3", "--"},
+                          .arguments = {"-t", "37"},
+                          .user = "root",
+                          .reportsHostStatus = true});
+  const testbed::Workload stored = {.connections = 4, .keys = 256, .valueBytes = 20};
+  LoadGenerator(server.port(), stored).preload();
+  ASSERT_TRUE(eventually([&] { return server.hostStatus().cores == kCores; }));
+
+  // Stock memcached would give all the busy connections to one of its four workers.
+  testbed::SaturatingLoad load(server.port(), stored,
+                               {.connections = 128, .depth = 64, .stride = 4, .sleeps = true});
+  const auto before = testbed::bytesReadBy(server.pid(), "weft-core");
+  load.runWhile([rounds = 100]() mutable { return --rounds > 0; });
+  const double share =
+      testbed::busiestShare(before, testbed::bytesReadBy(server.pid(), "weft-core"), kCores);
+  std::printf("The busiest core did %.2f times its share\n", share);
+  EXPECT_LE(share, 1.25);
 }
 
 }  // namespace

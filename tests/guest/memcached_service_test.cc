@@ -104,8 +104,8 @@ TEST_F(MemcachedService, CoresFollowASkewedLoadAndShareIt) {
   for (const auto& [name, bytes] : work) {
     const double share = bytes / total * kMostCores;
     std::printf("A core did %.2f times its share\n", share);
-    // A faster core takes more, and nothing makes emulated CPUs equally fast. So this only
-    // tells a spread from none, which would be 3, 0 and 0.
+    // A faster core takes more, and QEMU gives its CPUs turns of very unequal length. So this only
+    // tells a spread from none, which would be 3, 0 and 0. SkewedLoad.* checks the balance.
     EXPECT_LT(share, 2) << name;
     EXPECT_GT(share, 0.2) << name;
   }
