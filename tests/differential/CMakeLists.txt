@@ -12,4 +12,4 @@ target_compile_options(differential_server PRIVATE -O0 -U_FORTIFY_SOURCE)
 
 weft_add_test(differential_test SOURCES differential_test.cc LABEL system LIBRARIES weft_fixtures)
 target_include_directories(differential_test PRIVATE ..)
-add_dependencies(differential_test differential_server weft_cli)
+add_dependencies(differential_test differential_server weft_cli weft_container_files)

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "cli/run_program.h"
+#include "e2e/container_library.h"
 #include "e2e/io_uring_checks.h"
 #include "e2e/with_arbiter.h"
 #include "testbed/memcached.h"
@@ -58,6 +59,9 @@ void expectSame(const Finished& stock, const Finished& hosted) {
 class Differential : public WithArbiter {
  protected:
   CommandLine hostedServer(const CommandLine& flags) const {
+    if (isInContainer) {
+      return asInContainer(arbiter->socket(), flags) + CommandLine{kServer, "--hosted"};
+    }
     return launcher + arbiter->command("run") + flags + CommandLine{"--", kServer, "--hosted"} +
            hostedFlags;
   }
@@ -128,6 +132,8 @@ class Differential : public WithArbiter {
   // What comes before `weft run`, and the flags that only the hosted server gets.
   CommandLine launcher;
   CommandLine hostedFlags;
+  // The library for containers takes the place of `weft run`, and variables that of its flags.
+  bool isInContainer = false;
   // The start of the names of the scenes that compare() plays.
   std::string subject;
   const int seed = std::stoi(settingOf("WEFT_DIFFERENTIAL_SEED", "1"));
@@ -142,6 +148,13 @@ TEST_F(Differential, LentCoresComeAndGo) {
 TEST_F(Differential, DedicatedCoresComeAndGo) {
   compare(1000, {"--min_cores=1", "--priority=5", "--mode=dedicated"},
           [&](pid_t pid) { takeCoresAway(pid); });
+}
+
+// That library has an unwinder of its own, which must work together with the server's.
+TEST_F(Differential, ThreadsAreCancelledWithTheLibraryForContainers) {
+  isInContainer = true;
+  subject = "cancel/";
+  compare(7000, {"WEFT_MIN_CORES=1", "WEFT_PRIORITY=5"}, [&](pid_t pid) { takeCoresAway(pid); });
 }
 
 TEST_F(Differential, ItIsSwitchedOffAndOnAndItsSettingsChange) {

@@ -28,7 +28,7 @@ weft_add_test(operating_test
               SOURCES outage_test.cc postgres_test.cc steering_test.cc web_servers_test.cc
               LABEL system LIBRARIES weft_fixtures)
 target_include_directories(operating_test PRIVATE ..)
-add_dependencies(operating_test weft_cli)
+add_dependencies(operating_test weft_cli weft_container_files)
 
 weft_add_test(held_writes_test SOURCES held_writes_test.cc LABEL system LIBRARIES weft_fixtures)
 target_include_directories(held_writes_test PRIVATE ..)
@@ -42,3 +42,8 @@ target_compile_definitions(awkward_program_rseq PRIVATE USES_RSEQ)
 weft_add_test(launch_test SOURCES launch_test.cc LABEL system LIBRARIES weft_fixtures)
 target_include_directories(launch_test PRIVATE ..)
 add_dependencies(launch_test weft_cli awkward_program awkward_program_rseq)
+
+weft_add_test(images_test SOURCES images_test.cc LABEL system LIBRARIES weft_fixtures
+              FIXTURE newer_servers)
+target_include_directories(images_test PRIVATE ..)
+add_dependencies(images_test weft_cli weft_container_files awkward_program)

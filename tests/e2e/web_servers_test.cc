@@ -4,6 +4,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "container_library.h"
 #include "hosting_checks.h"
 #include "testbed/needs.h"
 #include "testbed/processes.h"
@@ -47,7 +48,9 @@ class WebServers : public WithArbiter {
   // it runs, so later workers can have that only by joining the group of the first.
   void start(WebServer::Options options) {
     options.launcher =
-        arbiter->command("run") + CommandLine{"--min_cores=1", "--max_cores=1", "--"};
+        isInContainer
+            ? asInContainer(arbiter->socket(), {"WEFT_MIN_CORES=1", "WEFT_MAX_CORES=1"})
+            : arbiter->command("run") + CommandLine{"--min_cores=1", "--max_cores=1", "--"};
     options.workers = kWebWorkers;
     visitors.emplace(server.emplace(options).port());
     const pid_t worker = server->workerPids().at(0);
@@ -95,6 +98,21 @@ class WebServers : public WithArbiter {
     }
   }
 
+  // Has nginx execute its binary anew.
+  void expectToSurviveUpgrade() {
+    const pid_t oldMaster = server->masterPid();
+    const auto oldWorkers = server->workerPids();
+    expectToServeHosted(oldWorkers);
+
+    ::kill(oldMaster, SIGUSR2);
+    ASSERT_TRUE(eventually([&] {
+      return server->masterPid() != oldMaster && server->workerPids().size() == oldWorkers.size();
+    }));
+    ::kill(oldMaster, SIGQUIT);
+    expectToServeHosted(awaitSuccessors(oldWorkers));
+    EXPECT_TRUE(eventually([&] { return !testbed::isRunning(oldMaster); }));
+  }
+
   // Expects that the server ends on the signal for a graceful stop, and leaves the arbiter.
   void expectToStop(int signal) {
     EXPECT_EQ(visitors->stop(), "");
@@ -123,6 +141,7 @@ class WebServers : public WithArbiter {
     expectMoreRepliesAndStop(load);
   }
 
+  bool isInContainer = false;
   std::optional<WebServer> server;
   std::optional<WebVisitors> visitors;
 };
@@ -140,17 +159,16 @@ TEST_F(WebServers, NginxStaysHostedThroughReloads) {
 
 TEST_F(WebServers, NginxStaysHostedThroughAnUpgradeOfItsBinary) {
   start({.program = WebProgram::kNginx, .asService = true});
-  const pid_t oldMaster = server->masterPid();
-  const auto oldWorkers = server->workerPids();
-  expectToServeHosted(oldWorkers);
+  expectToSurviveUpgrade();
+  expectToStop(SIGQUIT);
+}
 
-  ::kill(oldMaster, SIGUSR2);
-  ASSERT_TRUE(eventually([&] {
-    return server->masterPid() != oldMaster && server->workerPids().size() == oldWorkers.size();
-  }));
-  ::kill(oldMaster, SIGQUIT);
-  expectToServeHosted(awaitSuccessors(oldWorkers));
-  EXPECT_TRUE(eventually([&] { return !testbed::isRunning(oldMaster); }));
+// The second master inherits its listening socket, and an environment that nginx has cleared.
+TEST_F(WebServers, NginxStaysInOneGroupWithTheLibraryForContainers) {
+  isInContainer = true;
+  // Outside a container, the socket's folder is closed to the workers once they have dropped root.
+  start({.program = WebProgram::kNginx, .asService = true});
+  expectToSurviveUpgrade();
   expectToStop(SIGQUIT);
 }
 

@@ -57,3 +57,9 @@ add_test(NAME Guest.Services COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --pac
 set_tests_properties(Guest.Packages Guest.Services PROPERTIES
                      FIXTURES_REQUIRED "guest_image;packages" LABELS guest
                      SKIP_RETURN_CODE 77 TIMEOUT 900)
+
+add_test(NAME Guest.Containers
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --containers ${PROJECT_BINARY_DIR} 6.1 v2
+                 "use-containers podman containerd")
+set_tests_properties(Guest.Containers PROPERTIES FIXTURES_REQUIRED guest_image LABELS guest
+                                                 SKIP_RETURN_CODE 77 TIMEOUT 900)

@@ -8,7 +8,12 @@ endfunction()
 set(servers ${PROJECT_BINARY_DIR}/servers)
 weft_add_redis_step(Valkey.Fetch fetch-server ${servers}/valkey valkey-server=9.1.0)
 weft_add_redis_step(Redis8.Fetch fetch-server ${servers}/redis8 redis-server=8.8.0)
-set_tests_properties(Valkey.Fetch Redis8.Fetch PROPERTIES FIXTURES_SETUP newer_servers)
+# The C libraries of RHEL 8 and RHEL 7, and an allocator that runs on both, for e2e/images_test.cc.
+weft_add_redis_step(OldGlibc.Fetch2.28 fetch-server ${servers}/glibc-2.28 sysroot_linux-64=2.28)
+weft_add_redis_step(OldGlibc.Fetch2.17 fetch-server ${servers}/glibc-2.17 sysroot_linux-64=2.17
+                    jemalloc=5)
+set_tests_properties(Valkey.Fetch Redis8.Fetch OldGlibc.Fetch2.28 OldGlibc.Fetch2.17
+                     PROPERTIES FIXTURES_SETUP newer_servers)
 
 # Valkey's suite is that of the newest stable Debian. The one in unstable changes without notice.
 set(suites ${PROJECT_BINARY_DIR}/redis-suites)

@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <random>
 #include <stdexcept>
@@ -90,6 +91,12 @@ std::string Settings::socket() const {
 
 support::FileDescriptor Settings::connect() const {
   if (auto connection = keeper.connect()) return connection;
+  if (isInContainer() && ::access(containerFolder.c_str(), F_OK) != 0 && errno == ENOENT &&
+      socket().starts_with(containerFolder)) {
+    throw ArbiterMissing("it has changed its root folder, and so lost " +
+                         support::printable(containerFolder) +
+                         "; do without chroot, or mount that folder inside the new root too");
+  }
   return connectDirectly(socket());
 }
 
