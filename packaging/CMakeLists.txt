@@ -50,7 +50,7 @@ endforeach()
 # Builds all that is installed, and no test or benchmark.
 add_custom_target(weft_product ALL)
 add_dependencies(weft_product weft weft_shared weft_clients weft_policy_conformance weft-arbiter
-                              weft_cli weft_container_files)
+                              weft_cli weft_container_files weft_tls)
 
 # Adds the man page PROGRAM.SECTION, whose commands and flags come from the target's --help.
 function(weft_install_man_page target program section component)
