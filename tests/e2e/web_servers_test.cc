@@ -166,7 +166,11 @@ TEST_F(WebServers, NginxStaysHostedThroughAnUpgradeOfItsBinary) {
 // The second master inherits its listening socket, and an environment that nginx has cleared.
 TEST_F(WebServers, NginxStaysInOneGroupWithTheLibraryForContainers) {
   isInContainer = true;
-  // Outside a container, the socket's folder is closed to the workers once they have dropped root.
+  // No keeper connects for the workers, so they need what an allocation would give them.
+  arbiter.emplace("[users.nobody]\nmax_cores = 1\n");
+  std::filesystem::permissions(std::filesystem::path(arbiter->socket()).parent_path(),
+                               std::filesystem::perms::others_exec,
+                               std::filesystem::perm_options::add);
   start({.program = WebProgram::kNginx, .asService = true});
   expectToSurviveUpgrade();
   expectToStop(SIGQUIT);
