@@ -18,7 +18,9 @@ add_library(weft_reports STATIC
   doctor/units.cc metrics/families.cc metrics/privileges.cc metrics/unit_totals.cc
   view/applications.cc view/core_map.cc view/lines.cc view/status_json.cc
   view/status_view.cc)
-target_sources(weft_reports PRIVATE doctor/findings_json.cc doctor/server_checks.cc)
+target_sources(weft_reports PRIVATE doctor/container_checks.cc doctor/findings_json.cc
+                                    doctor/server_checks.cc)
+target_link_libraries(weft_reports PRIVATE weft_child_process weft_hostable)
 target_include_directories(weft_reports PUBLIC .)
 target_link_libraries(weft_reports PUBLIC weft_arbiter_control weft_services PkgConfig::prometheus
                                    PRIVATE weft_tables nlohmann_json::nlohmann_json)

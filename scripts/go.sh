@@ -12,15 +12,20 @@ use_go() {
   has_go "$wanted" && return
   export PATH=$folder/bin:$PATH
   unset GOROOT
-  has_go "$wanted" && return
-  command -v micromamba >/dev/null ||
-    fail "Go $wanted or later is needed; install it, or micromamba so that this script can"
-  echo "Installing Go $wanted in $folder"
   mkdir -p build
-  # shellcheck disable=SC2016 # The inner shell expands them.
-  flock build/go.lock sh -c '[ -x "$0/bin/go" ] && "$0/bin/go" version | grep -qF "go$1" ||
-    micromamba create --quiet --yes --prefix "$0" --channel conda-forge "go-nocgo=$1"' \
-    "$folder" "$wanted"
+  # The linter and a test may both come here at the same time.
+  (
+    flock 9
+    has_go "$wanted" && exit
+    command -v micromamba >/dev/null ||
+      fail "Go $wanted or later is needed; install it, or micromamba so that this script can"
+    echo "Installing Go $wanted in $folder"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --root-prefix "$PWD/build/micromamba" --prefix "$folder" \
+      --override-channels --channel conda-forge "go-nocgo=$wanted"
+  ) 9>build/go.lock
+  hash -r
+  has_go "$wanted"
 }
 
 # has_go VERSION: whether the go on the path is at least of that version.

@@ -149,7 +149,7 @@ void checkQuota(const Machine& machine, Topic topic) {
     std::snprintf(amount, sizeof amount, "%.0f%%", 100 * *quota);
     topic.warn(printable(mount.path + group) + " has a quota of " + amount +
                    " of a CPU; an application there gets no real-time priority, and its cores poll "
-                   "and are throttled",
+                   "and are throttled; a container that has an allocation gets no cores at all",
                "remove CPUQuota=, or the container's CPU limit, and use --max_cores instead");
   }
   if (machine.read(mount.path + mount.ownGroup + "/cpu.rt_runtime_us") == "0") {
@@ -162,8 +162,8 @@ void checkQuota(const Machine& machine, Topic topic) {
 void findKubelet(const Machine& machine, Topic& topic) {
   // Only root can read its state, but often anyone its configuration.
   const std::string folder = "/var/lib/kubelet";
-  const auto state = machine.read(folder + "/cpu_manager_state");
-  const auto config = machine.read(folder + "/config.yaml");
+  const auto state = machine.read(machine.node() + folder + "/cpu_manager_state");
+  const auto config = machine.read(machine.node() + folder + "/config.yaml");
   const auto says = [](const std::string& text, const std::string& key) {
     for (const std::string& line : split(text, "\n")) {
       const auto words = split(line.substr(0, line.find('#')), " \t\r\"':,{}");
@@ -175,9 +175,11 @@ void findKubelet(const Machine& machine, Topic& topic) {
   const std::string policy =
       state ? says(*state, "policyName") : says(config.value_or(""), "cpuManagerPolicy");
   if (policy == "static") {
-    topic.fail("kubelet's static CPU manager hands out the same cores",
-               "drain the node, set cpuManagerPolicy: none, remove " + folder +
-                   "/cpu_manager_state and restart kubelet");
+    topic.fail(
+        "kubelet's static CPU manager hands out the same cores, so the node offers no "
+        "weft.io/cores",
+        "drain the node, set cpuManagerPolicy: none, remove " + folder +
+            "/cpu_manager_state and restart kubelet");
   } else if (policy.empty() && machine.uid != 0 && machine.has(folder)) {
     topic.warn("this user cannot read the policy of kubelet's CPU manager",
                "run weft doctor as root");

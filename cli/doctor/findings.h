@@ -54,6 +54,16 @@ void checkCgroups(const Machine& machine, Findings& findings);
 void checkArbiter(const Machine& machine, Findings& findings);
 // Servers that get nothing from Weft, and drop-ins that their units have left behind.
 void checkServers(const Machine& machine, Findings& findings);
+// Containers that cannot load Weft's library, and a runc that cannot stop those that do.
+void checkContainers(const Machine& machine, Findings& findings);
+
+// How a finding names a process. The name and the labels must be printable.
+inline std::string describeProcess(const std::string& name, pid_t pid,
+                                   const arbiter::PodLabels& labels) {
+  std::string text = name + " (pid " + std::to_string(pid) + ")";
+  if (labels.pod.empty()) return text;
+  return text + " in the pod " + labels.podNamespace + "/" + labels.pod;
+}
 
 inline Findings examine(const Machine& machine) {
   Findings findings;
@@ -61,6 +71,7 @@ inline Findings examine(const Machine& machine) {
   checkCgroups(machine, findings);
   checkArbiter(machine, findings);
   checkServers(machine, findings);
+  checkContainers(machine, findings);
   return findings;
 }
 

@@ -73,6 +73,9 @@ void checkIoUring(const Machine& machine, Topic topic) {
     lack("kernel.io_uring_disabled forbids it", "sysctl kernel.io_uring_disabled=0");
   } else if (error == ENOMEM) {
     lack("there is no memory for a ring", "raise ulimit -l, or LimitMEMLOCK= in the unit");
+  } else if (error != 0 && !machine.node().empty()) {
+    // Recent container runtimes forbid it by default, and the arbiter has no use for it.
+    topic.otherwise("refused in this pod; `weft status` shows what each other pod uses");
   } else if (error != 0) {
     lack(std::string("it is refused (") + std::strerror(error) + ")",
          "allow the io_uring system calls in the container or unit, on a kernel with "

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <system_error>
 
+#include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -36,7 +38,25 @@ int tryIoUring() {
   return ring ? 0 : errno;
 }
 
+std::optional<std::string> askForVersion(const std::string& node, const std::string& program) try {
+  // The node's programs need the node's libraries.
+  const auto enterNode = [&] {
+    if (!node.empty() && (::chroot(node.c_str()) != 0 || ::chdir("/") != 0)) ::_exit(1);
+  };
+  support::ChildProcess child({program, "--version"}, {.beforeExec = enterNode});
+  if (child.wait(std::chrono::seconds(15)) != 0) return std::nullopt;
+  return child.output();
+} catch (const std::system_error&) {
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::string Machine::node() const {
+  // The pod shares the node's PID namespace, so process 1 is the node's.
+  const std::string kubelet = "/var/lib/kubelet";
+  return !has(kubelet) && has("/proc/1/root" + kubelet) ? "/proc/1/root" : "";
+}
 
 std::optional<std::string> Machine::read(const std::string& path) const {
   // A pipe in place of a unit's file would never answer.
@@ -61,7 +81,8 @@ Machine probeThisMachine(const std::string& socket, bool socketWasNamed) {
                   .membership = membership(),
                   .ioUringError = tryIoUring(),
                   .socket = socket,
-                  .socketWasNamed = socketWasNamed};
+                  .socketWasNamed = socketWasNamed,
+                  .askForVersion = askForVersion};
   if (socket.empty()) return machine;
   machine.socketError = ::access(socket.c_str(), W_OK) == 0 ? 0 : errno;
   // A slow arbiter is not a failed one.

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,13 @@ struct Machine {
   int socketError = 0;
   Reading arbiter;
 
+  // What `program --version` prints when it is run with `node` as its root folder, or nothing if
+  // it cannot be run.
+  std::function<std::optional<std::string>(const std::string& node, const std::string& program)>
+      askForVersion;
+
+  // In the arbiter's pod, what goes before a path of the Kubernetes node. Elsewhere it is empty.
+  std::string node() const;
   // A file's text without white space at its ends. Nothing if it cannot be read.
   std::optional<std::string> read(const std::string& path) const;
   bool has(const std::string& path) const;

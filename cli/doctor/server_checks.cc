@@ -17,8 +17,10 @@ void checkStates(const arbiter::Status& status, Topic topic) {
       if (trouble.state != app.state) continue;
       // The reason has the form "cause; remedy" if there is a remedy.
       const std::size_t cut = trouble.reason.find("; ");
-      topic.warn((app.unit.empty() ? app.name : app.unit) + " (pid " + std::to_string(app.pid) +
-                     ") is " + nameOf(trouble.state) + ": " + trouble.reason.substr(0, cut),
+      // A container's unit is a scope with a long number for its name.
+      const std::string& name = app.unit.empty() || !app.allocation.empty() ? app.name : app.unit;
+      topic.warn(describeProcess(name, app.pid, app.labels) + " is " + nameOf(trouble.state) +
+                     ": " + trouble.reason.substr(0, cut),
                  cut != std::string::npos ? trouble.reason.substr(cut + 2)
                                           : "see the server's log, and `weft status`");
     }

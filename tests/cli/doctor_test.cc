@@ -258,6 +258,114 @@ TEST_F(Doctor, NamesEachServerThatGetsNothingOnce) {
             "log, and `weft status`\n");
 }
 
+// Starts as a healthy Kubernetes node, seen by `kubectl exec` in the arbiter's pod.
+class DoctorInPod : public Doctor {
+ protected:
+  DoctorInPod() {
+    machine.uid = 0;
+    machine.membership = Membership::kNoSuchGroup;
+    machine.ioUringError = EPERM;
+    machine.askForVersion = [this](const std::string& node, const std::string& program) {
+      return machine.read(node + program);
+    };
+    std::filesystem::remove_all(machine.root + "/run/systemd");
+    put("/proc/self/cgroup", "0::/");
+    put("/cg/kubepods.slice/batch.slice/cpu.max", "50000 100000");
+    put("/proc/1/root/var/lib/kubelet/cpu_manager_state", R"({"policyName":"none"})");
+    put("/var/lib/weft/allocations/pod-1.toml", "namespace = 'shop'\npod = 'cache-0'");
+  }
+
+  // Adds a process to the one container that has an allocation.
+  void addProcess(pid_t pid, pid_t parent, const std::string& libraries) const {
+    const std::string folder = "/proc/" + std::to_string(pid);
+    put(folder + "/root/run/weft/libweft-preload.so", "");
+    put(folder + "/mountinfo",
+        "700 600 0:50 / / rw - overlay overlay rw\n"
+        "701 700 8:1 /lib/weft/allocations/pod-1 /run/weft ro - ext4 /dev/sda1 rw");
+    put(folder + "/status", "Name:\tserver\nPPid:\t" + std::to_string(parent));
+    put(folder + "/comm", "ser\033ver");
+    put(folder + "/maps", "/usr/bin/server\n" + libraries);
+  }
+
+  static constexpr const char* kBoth =
+      "/run/weft/libweft-preload.so\n/run/weft/libweft-container.so";
+};
+
+TEST_F(DoctorInPod, RaisesNoFalseAlarm) {
+  EXPECT_EQ(problems(), "");
+  // A statically linked init, and the server that it has started.
+  addProcess(20, 2, "");
+  addProcess(21, 20, kBoth);
+  EXPECT_EQ(problems(), "");
+  // A statically linked probe beside a server that the arbiter knows.
+  addProcess(30, 2, "");
+  machine.arbiter.status->apps.push_back({.pid = 21, .state = arbiter::State::kHosted});
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(DoctorInPod, FindsTheNodesStaticCpuManager) {
+  put("/proc/1/root/var/lib/kubelet/cpu_manager_state", R"({"policyName":"static"})");
+  EXPECT_TRUE(finds("FAIL other owners: kubelet's static", "remove /var/lib/kubelet/cpu_manager"));
+}
+
+TEST_F(DoctorInPod, NamesThePodThatHasACpuLimit) {
+  machine.arbiter.status->apps.push_back({.pid = 21,
+                                          .name = "redis",
+                                          .state = arbiter::State::kNoCores,
+                                          .stateReason = "it has a CPU limit; remove that",
+                                          .unit = "cri-containerd-0123.scope",
+                                          .allocation = "pod-1",
+                                          .labels = {"shop", "cache-0", "cache"}});
+  EXPECT_EQ(problems(),
+            "WARN servers: redis (pid 21) in the pod shop/cache-0 is no-cores: it has a CPU limit "
+            "=> remove that\n");
+}
+
+TEST_F(DoctorInPod, TellsWhyAnImageDoesNotLoadTheLibrary) {
+  const std::string start =
+      "WARN images: ser\\x1bver (pid 20) in the pod shop/cache-0 has not loaded Weft's library and "
+      "gets no cores: ";
+  addProcess(20, 2, "/run/weft/libweft-preload.so\n/lib/ld-musl-x86_64.so.1");
+  addProcess(21, 2, "/run/weft/libweft-preload.so\n/lib/ld-musl-x86_64.so.1");
+  EXPECT_TRUE(finds(start + "its image has musl", "glibc"));
+  EXPECT_EQ(split(problems(), "\n").size(), 1u);
+  addProcess(20, 2, "/run/weft/libweft-preload.so\n/lib64/libc-2.17.so");
+  EXPECT_TRUE(finds(start + "its image's glibc is older than 2.28", "Debian 10"));
+  addProcess(20, 2, "/lib/libc.so.6");
+  EXPECT_TRUE(finds(start + "it was started without LD_PRELOAD", "file capabilities"));
+  put("/proc/20/environ", std::string("A=b") + '\0' + "LD_PRELOAD=libjemalloc.so" + '\0');
+  EXPECT_TRUE(finds(start + "it has an LD_PRELOAD of its own", "put /run/weft/libweft-preload.so"));
+  addProcess(20, 2, "");
+  std::filesystem::create_symlink(WEFT_BIN_DIR "/static_program", machine.root + "/proc/20/exe");
+  EXPECT_TRUE(finds(start + "it is statically linked", "dynamically linked"));
+}
+
+TEST_F(DoctorInPod, FindsAnOldRuncOnlyIfItIsInUse) {
+  const std::string task = "/proc/1/root/run/containerd/io.containerd.runtime.v2.task/k8s.io/a";
+  put("/proc/1/root/usr/sbin/runc", "runc version 1.1.15+ds1\ncommit: 1.1.15");
+  EXPECT_EQ(problems(), "");
+  put(task + "/runtime", "");
+  EXPECT_TRUE(finds("WARN runc: /usr/sbin/runc is runc 1.1.15+ds1, which cannot", "runc 1.2"));
+
+  put(task + "/runtime", "/opt/runtime");
+  for (const char* output : {"runc version 1.2.0", "runc version 1.10.0-rc.1", "runc version 2.0",
+                             "runc version unknown", "crun version 1.0", ""}) {
+    put("/proc/1/root/opt/runtime", output);
+    EXPECT_EQ(problems(), "") << output;
+  }
+  put("/proc/1/root/run/runc/b/state.json", "");
+  EXPECT_TRUE(finds("WARN runc: /usr/sbin/runc", "runc 1.2"));
+  machine.arbiter.status->cgroupVersion = 1;
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Doctor, AsksAProgramForItsVersion) {
+  const auto ask = probeThisMachine("", false).askForVersion;
+  EXPECT_TRUE(test::contains(ask("", WEFT_BIN_DIR "/weft").value_or(""), "weft"));
+  EXPECT_EQ(ask("", directory.file("missing")), std::nullopt);
+  EXPECT_EQ(ask(directory.path(), WEFT_BIN_DIR "/weft"), std::nullopt);
+}
+
 TEST_F(Doctor, FindsADropInThatItsUnitHasLeftBehind) {
   const std::string dropIn = "[Service]\nExecStart=\nExecStart=weft run -- db\nX-WeftCopied=db";
   put("/lib/systemd/system/db@.service", "[Service]\nExecStart=db");
