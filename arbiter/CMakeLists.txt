@@ -48,9 +48,10 @@ target_link_libraries(weft_arbiter_os PUBLIC weft_arbiter_decide
                       PRIVATE PkgConfig::hwloc PkgConfig::libcgroup)
 
 add_daemon_layer(isolate
-  affinities.cc choose_isolation.cc cpusets.cc enable_cpusets.cc fences.cc guard.cc homes.cc
-  interrupts.cc journal.cc own_groups.cc protection_table.cc protector.cc restore.cc root_group.cc
-  scope_isolation.cc systemd_isolation.cc top_group.cc v1_isolation.cc v2_isolation.cc)
+  affinities.cc choose_isolation.cc cpusets.cc enable_cpusets.cc fences.cc followers.cc guard.cc
+  homes.cc interrupts.cc isolation.cc journal.cc own_groups.cc protection_table.cc protector.cc
+  restore.cc root_group.cc scope_isolation.cc systemd_isolation.cc threaded_homes.cc top_group.cc
+  v1_isolation.cc v2_isolation.cc)
 target_link_libraries(weft_arbiter_isolate PUBLIC weft_arbiter_os PRIVATE nlohmann_json::nlohmann_json)
 
 add_daemon_layer(serve

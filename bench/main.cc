@@ -29,6 +29,7 @@ std::vector<Experiment> experiments() {
   return {
       primitivesExperiment(),  //
       grantExperiment(),       //
+      podsExperiment(),        //
       estimatorExperiment(),   //
       decisionsExperiment(),   //
       echoExperiment(),        //

@@ -139,6 +139,8 @@ class Service {
     const TimePoint serverDue = server_.catchUp(now);
     const TimePoint brokerDue = broker_.settle(Clock::now());
     const TimePoint protectorDue = protector_.catchUp(Clock::now());
+    // One cpuset at a time, so that a request never waits for more.
+    isolation_->followers().step();
     // The last core may have been returned since the audit, and its interrupts have to follow.
     if (broker_.emptiesAnyCore() || !avoidedByInterrupts_.empty() || isolation_->hasLeftovers() ||
         now < unsettledUntil_) {
@@ -148,6 +150,7 @@ class Service {
     } else if (protector_.hasSharedThreads()) {
       auditAt_ = std::min(auditAt_, Clock::now() + kSharedAuditPeriod);
     }
+    if (isolation_->followers().areBehind()) return now;
     return std::min({serverDue, brokerDue, protectorDue, auditAt_, watchdogAt_});
   }
 
@@ -173,7 +176,7 @@ class Service {
 
   CpuList usableCpus() const {
     const CpuList online = support::onlineCpus();
-    const CpuList allowed = hierarchy_.effectiveCpus("");
+    const CpuList allowed = hierarchy_.usableCpus();
     return online.empty() ? allowed : common(online, allowed);
   }
 
@@ -235,6 +238,8 @@ class Service {
   }
 
   Status describe() const {
+    // A status must not call a core empty that is still being emptied.
+    isolation_->followers().catchUp();
     return {.unmanagedCpus = broker_.unmanaged(),
             .reservedCpus = reserved_,
             .scope = options_.scope,
@@ -289,7 +294,7 @@ bool runService(const ServiceOptions& options) {
   if (options.scope.empty()) requireNoOtherArbiter();
   Config config = readConfig(options);
   const Hierarchy hierarchy;
-  checkReserved(config, options, hierarchy.effectiveCpus(""));
+  checkReserved(config, options, hierarchy.usableCpus());
   Journal journal(options.scope);
   restore(hierarchy, journal);
   tuneOwnProcess();

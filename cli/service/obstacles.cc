@@ -111,10 +111,10 @@ void checkCpus(const UnitSettings& settings, Obstacles& obstacles) {
                          "remove it, and limit the service with --max_cores"});
   }
   if (!settings.value("CPUAffinity").empty()) {
-    obstacles.push_back(
-        {Kind::kWarning,
-         shown(settings, "CPUAffinity") + " does not limit which cores it is granted",
-         "remove it, and limit the service with --max_cores"});
+    obstacles.push_back({Kind::kWarning,
+                         shown(settings, "CPUAffinity") +
+                             " gets it no cores unless it names all that can be granted",
+                         "remove it, and limit the service with --max_cores"});
   }
   if (!settings.value("CPUQuota").empty()) {
     obstacles.push_back({Kind::kWarning,

@@ -7,7 +7,8 @@
 
 namespace weft::arbiter {
 
-FakeHierarchy::FakeHierarchy(const std::string& folder, int version) : Hierarchy(folder, version) {
+FakeHierarchy::FakeHierarchy(const std::string& folder, int version, bool isMountedWithOthers)
+    : Hierarchy(folder, version, isMountedWithOthers) {
   std::filesystem::create_directory(folder);
   setCpus("", "0-3");
 }
@@ -27,6 +28,33 @@ void FakeHierarchy::place(pid_t pid, const std::string& group) const {
   listTasks(group);
 }
 
+std::optional<std::string> FakeHierarchy::groupOf(pid_t pid) const {
+  return groups_.contains(pid) ? std::optional(groups_.at(pid)) : std::nullopt;
+}
+
+CpuList FakeHierarchy::affinityOf(pid_t tid) const {
+  if (!groups_.contains(tid)) return {};
+  const auto pin = pins_.find(tid);
+  if (pin == pins_.end()) return cpusOf(tid);
+  if (pin->second.lasts || pin->second.cpuset == cpusOf(tid))
+    return confine(pin->second.cpus, cpusOf(tid));
+  pins_.erase(pin);
+  return cpusOf(tid);
+}
+
+bool FakeHierarchy::setAffinity(pid_t tid, const CpuList& cpus) const {
+  if (common(cpus, cpusOf(tid)).empty()) return false;
+  pins_[tid] = {cpus, cpusOf(tid), !erases_};
+  return true;
+}
+
+bool FakeHierarchy::hasBusyDomainChild(const std::string& group) const {
+  return std::ranges::any_of(children(group), [&](const std::string& child) {
+    const auto isInChild = [&](const auto& task) { return isWithin(task.second, child); };
+    return !isThreaded(child) && std::ranges::any_of(groups_, isInChild);
+  });
+}
+
 // As on v2, a group whose list is empty or has nothing in common with its parent's gets the
 // parent's.
 CpuList FakeHierarchy::effectiveCpus(const std::string& group) const {
@@ -38,8 +66,9 @@ CpuList FakeHierarchy::effectiveCpus(const std::string& group) const {
   return childrenHaveCpusets(parentOf(group)) ? confine(own, inherited) : inherited;
 }
 
-void FakeHierarchy::create(const std::string& group, bool /*threaded*/) const {
+void FakeHierarchy::create(const std::string& group, bool threaded) const {
   if (std::filesystem::create_directory(path(group))) setCpus(group, "");
+  if (threaded && version() == 2) store(group, "cgroup.type", "threaded\n");
 }
 
 bool FakeHierarchy::remove(const std::string& group) const {
@@ -52,12 +81,15 @@ bool FakeHierarchy::write(const std::string& group, const std::string& file,
                           const std::string& text) const {
   errno = ENOENT;
   if (!exists(group)) return false;
-  // On v2, only the root can have both processes and children with cpusets.
-  const bool exclusive = version() == 2 && !group.empty();
+  // On v2, only the root can have both processes and children with cpusets, unless those children
+  // are threaded or empty.
+  const bool exclusive = version() == 2 && !group.empty() && hasBusyDomainChild(group);
   errno = EBUSY;
   if (file == "cgroup.subtree_control") {
     if (text == "+cpuset" && exclusive && !threads(group).empty()) return false;
     store(group, file, text == "+cpuset" ? "cpuset" : "");
+  } else if (file == "cpuset.cpus.partition") {
+    store(group, file, text + '\n');
   } else {
     if (exclusive && childrenHaveCpusets(group)) return false;
     place(std::stoi(text), group);

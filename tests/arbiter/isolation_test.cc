@@ -2,11 +2,13 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 
 #include "daemon/isolate/choose_isolation.h"
 #include "daemon/isolate/restore.h"
 #include "fake_hierarchy.h"
+#include "support/files.h"
 #include "testbed/temporary_directory.h"
 
 namespace weft::arbiter {
@@ -32,8 +34,8 @@ constexpr Arrangement kSystemd{"Systemd", 2, "", true};
 
 // A machine with an application and one other process, each in a cgroup of its own.
 struct Machine {
-  explicit Machine(const Arrangement& chosen)
-      : arrangement(chosen), tree(folder.file("cgroup"), chosen.version) {
+  explicit Machine(const Arrangement& chosen, bool isMountedWithOthers = false)
+      : arrangement(chosen), tree(folder.file("cgroup"), chosen.version, isMountedWithOthers) {
     journal.emplace(arrangement.scope, folder.path());
     tree.addGroup(appOrigin);
     tree.place(app, appOrigin);
@@ -44,9 +46,15 @@ struct Machine {
   // Starts the daemon's isolation, and has it empty CPUs 2 and 3.
   void start() {
     isolation = chooseIsolation(tree, *journal, arrangement.scope, arrangement.underSystemd);
-    isolation->cpusets().setMachine(kAll, {0});
+    const CpuList usable = tree.usableCpus();
+    isolation->cpusets().setMachine(usable, {0});
     audit();
-    isolation->setUnmanaged(kUnmanaged);
+    setUnmanaged(common(kUnmanaged, usable));
+  }
+
+  void setUnmanaged(const CpuList& unmanaged) const {
+    isolation->setUnmanaged(unmanaged);
+    isolation->followers().catchUp();
   }
 
   Findings audit() const {
@@ -114,7 +122,7 @@ TEST_P(EveryIsolation, GivesAThreadItsCoreAndKeepsTheRestOffIt) {
   EXPECT_EQ(machine.tree.cpusOf(machine.app), kUnmanaged);
   EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
 
-  machine.isolation->setUnmanaged({0, 1, 2});
+  machine.setUnmanaged({0, 1, 2});
   EXPECT_EQ(machine.tree.cpusOf(machine.app), (CpuList{0, 1, 2}));
   EXPECT_EQ(machine.tree.cpusOf(machine.other), (CpuList{0, 1, 2}));
 }
@@ -124,7 +132,7 @@ TEST_P(EveryIsolation, LetsAnApplicationAloneKeepAnEmptiedCpu) {
   Cpuset& rest = cpusets.find(machine.addApp() + "/rest");
   machine.isolation->addUnmanaged(machine.other);
   cpusets.setExtraCpu(rest, 1, true);
-  machine.isolation->setUnmanaged({0});
+  machine.setUnmanaged({0});
   EXPECT_EQ(machine.tree.cpusOf(machine.app), (CpuList{0, 1}));
   EXPECT_EQ(machine.tree.cpusOf(machine.other), CpuList{0});
   cpusets.setExtraCpu(rest, 1, false);
@@ -258,7 +266,7 @@ TEST(V2Isolation, EmptiesTheRootAndFencesANewGroupWithinItsOwnCpus) {
   machine.tree.addGroup("/jobs", "1-2");
   EXPECT_EQ(machine.audit().losses, std::vector<std::string>{});
   EXPECT_EQ(machine.tree.effectiveCpus("/jobs"), CpuList{1});
-  machine.isolation->setUnmanaged(kAll);
+  machine.setUnmanaged(kAll);
   EXPECT_EQ(machine.tree.effectiveCpus("/jobs"), (CpuList{1, 2}));
 }
 
@@ -356,6 +364,215 @@ TEST(SystemdIsolation, ReportsAProcessInTheRootGroup) {
   EXPECT_TRUE(anyMentions(machine.audit().losses, "is in the root cgroup"));
   EXPECT_TRUE(
       failsWith("in no systemd unit", [&] { machine.isolation->addUnmanaged(machine.other); }));
+}
+
+TEST(SystemdIsolation, IsChosenWhereOnlyTheCgroupsShowSystemd) {
+  Machine machine(kV2);
+  machine.tree.addGroup("/init.scope");
+  machine.tree.place(1, "/init.scope");
+  machine.start();
+  EXPECT_FALSE(machine.tree.exists("/weft"));
+}
+
+TEST(ScopeIsolation, KeepsAProcessInItsCgroupOnV2BesideAnotherArbiter) {
+  Machine machine(kScopeOnV2);
+  const std::string& home = machine.appOrigin;
+  const pid_t shell = kNoSuchProcess;
+  machine.tree.place(shell, home);
+  machine.tree.place(machine.other, home);
+  machine.start();
+  Journal secondJournal("second", machine.folder.path());
+  const auto second = chooseIsolation(machine.tree, secondJournal, "second", true);
+
+  const std::string group = machine.addApp();
+  second->addUnmanaged(machine.other);
+  EXPECT_EQ(parentOf(group), home);
+  EXPECT_EQ(machine.tree.groupOf(machine.other), home + "/unmanaged-second");
+  EXPECT_EQ(machine.tree.groupOf(shell), home);
+  EXPECT_EQ(machine.tree.cpusOf(shell), kAll);
+
+  ASSERT_TRUE(machine.crashAndRestore());
+  second->setUnmanaged({0});
+  second->followers().catchUp();
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), CpuList{0});
+
+  machine.tree.place(machine.other, "");
+  Findings findings;
+  second->audit(/*thorough=*/false, findings);
+  EXPECT_EQ(machine.tree.children(home), std::vector<std::string>{});
+  EXPECT_FALSE(machine.tree.childrenHaveCpusets(home));
+}
+
+TEST(TopGroup, RefusesOnV1AProcessThatWouldLoseALimit) {
+  for (const Arrangement& arrangement : {kScopeOnV1, kV1}) {
+    for (const bool isMountedWithOthers : {true, false}) {
+      Machine machine(arrangement, isMountedWithOthers);
+      if (!isMountedWithOthers) machine.tree.store(machine.appOrigin, "cpuset.effective_mems", "1");
+      machine.start();
+      const char* reason = isMountedWithOthers ? "controller by itself" : "every memory node";
+      EXPECT_TRUE(failsWith(reason, [&] { machine.addApp(); }));
+      EXPECT_TRUE(failsWith(reason, [&] { machine.isolation->addUnmanaged(machine.app); }));
+      EXPECT_EQ(machine.tree.groupOf(machine.app), machine.appOrigin);
+    }
+  }
+}
+
+// A node on which the application is in one of so many pods.
+class Pods : public testing::Test {
+ protected:
+  static std::string pod(int number) { return "/kubepods/burstable/pod" + std::to_string(number); }
+
+  void start(int pods) {
+    for (int number = 0; number < pods; ++number) machine.tree.addGroup(pod(number) + "/container");
+    machine.tree.addGroup("/kubepods/besteffort/pod");
+    machine.tree.place(machine.app, home);
+    machine.start();
+    group = machine.addApp();
+  }
+
+  int countOn(const CpuList& cpus, int pods) const {
+    int count = 0;
+    for (int number = 1; number < pods; ++number) {
+      count += machine.tree.effectiveCpus(pod(number)) == cpus ? 1 : 0;
+    }
+    return count;
+  }
+
+  Machine machine{kSystemd};
+  const std::string home = pod(0) + "/container";
+  std::string group;
+};
+
+TEST_F(Pods, AGrantWaitsForNoneOfThemAndFrequentGrantsLeaveNoneOut) {
+  constexpr int kPods = 20;
+  start(kPods);
+  machine.setUnmanaged(kAll);
+  machine.isolation->setUnmanaged({0, 1, 2});
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), (CpuList{0, 1, 2}));
+  EXPECT_EQ(countOn(kAll, kPods), kPods - 1);
+  for (int step = 0; step < 2 * kPods; ++step) {
+    machine.isolation->setUnmanaged({0, 1 + step % 2});
+    machine.isolation->followers().step();
+  }
+  EXPECT_EQ(countOn(kAll, kPods), 0);
+  for (const char* covered : {"/kubepods/besteffort/pod", "/kubepods/burstable/pod1/container"}) {
+    EXPECT_FALSE(machine.journal->state().fences.contains(covered));
+  }
+}
+
+TEST_F(Pods, ComeAndGoWhileTheyAreBeingNarrowed) {
+  start(3);
+  machine.isolation->setUnmanaged({0});
+  std::filesystem::remove_all(machine.tree.path(pod(1)));
+  machine.tree.addGroup(pod(3));
+  EXPECT_EQ(machine.audit().losses, std::vector<std::string>{});
+  EXPECT_EQ(machine.tree.effectiveCpus(pod(3)), CpuList{0});
+  machine.isolation->followers().catchUp();
+  EXPECT_EQ(machine.tree.effectiveCpus(pod(2)), CpuList{0});
+
+  // As systemd does to an empty slice.
+  machine.tree.store(pod(3), "cgroup.events", "populated 0\n");
+  machine.tree.setCpus(pod(3), "");
+  EXPECT_EQ(machine.audit().repairs, std::vector<std::string>{});
+  EXPECT_EQ(machine.tree.effectiveCpus(pod(3)), CpuList{0});
+
+  machine.tree.place(machine.app, machine.otherOrigin);
+  std::filesystem::remove_all(machine.tree.path(pod(0)));
+  EXPECT_EQ(machine.audit().losses, std::vector<std::string>{});
+  EXPECT_TRUE(machine.crashAndRestore());
+  EXPECT_FALSE(machine.tree.exists(pod(0)));
+}
+
+TEST_F(Pods, AProbeStaysOffALentCoreThatIsEmptied) {
+  start(1);
+  Cpusets& cpusets = machine.isolation->cpusets();
+  machine.tree.place(machine.other, group + "/rest");
+  cpusets.setExtraCpu(cpusets.find(group + "/rest"), 3, true);
+  machine.audit();
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), (CpuList{0, 1, 3}));
+  EXPECT_EQ(machine.tree.groupOf(machine.other), home + "/others");
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
+}
+
+// The second parameter says whether the kernel is older than Linux 6.2.
+class OthersSettings : public testing::TestWithParam<std::tuple<Arrangement, bool>> {
+ protected:
+  void SetUp() override {
+    if (std::get<1>(GetParam())) machine.tree.eraseAffinities();
+  }
+  CpuList affinityOfOther() const { return machine.tree.affinityOf(machine.other); }
+
+  Machine machine{std::get<0>(GetParam())};
+};
+
+INSTANTIATE_TEST_SUITE_P(
+    , OthersSettings, testing::Combine(testing::Values(kScopeOnV2, kV1, kSystemd), testing::Bool()),
+    [](const auto& test) { return std::get<0>(test.param).name + std::to_string(test.index); });
+
+TEST_P(OthersSettings, AnAffinityHoldsWhileCoresComeAndGoAndAfterwards) {
+  machine.start();
+  machine.isolation->addUnmanaged(machine.other);
+  machine.setUnmanaged(kAll);
+  machine.tree.setAffinity(machine.other, {1, 2});
+  machine.setUnmanaged({0, 1, 3});
+  EXPECT_EQ(affinityOfOther(), CpuList{1});
+  machine.setUnmanaged({0, 3});
+  EXPECT_EQ(affinityOfOther(), (CpuList{0, 3}));
+  machine.setUnmanaged(kAll);
+  EXPECT_EQ(affinityOfOther(), (CpuList{1, 2}));
+
+  machine.tree.setAffinity(machine.other, {0, 2});
+  machine.setUnmanaged(kUnmanaged);
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_EQ(affinityOfOther(), (CpuList{0, 2}));
+}
+
+TEST_P(OthersSettings, IsolatedCpusAreOnlyForThoseWhoArePinnedToThem) {
+  const CpuList housekeeping = {0, 1, 2};
+  machine.tree.isolate({3});
+  machine.tree.inherit(machine.app, housekeeping);
+  machine.tree.setAffinity(machine.other, {3});
+  EXPECT_EQ(machine.tree.usableCpus(), housekeeping);
+  machine.start();
+  machine.addApp();
+  machine.isolation->addUnmanaged(machine.other);
+  for (const CpuList& unmanaged : {CpuList{0}, housekeeping, kUnmanaged}) {
+    machine.setUnmanaged(unmanaged);
+    EXPECT_EQ(machine.tree.affinityOf(machine.app), unmanaged);
+    EXPECT_EQ(affinityOfOther(), CpuList{3});
+  }
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_EQ(machine.tree.affinityOf(machine.app), housekeeping);
+  EXPECT_EQ(affinityOfOther(), CpuList{3});
+}
+
+TEST_P(OthersSettings, AnApplicationIsRefusedIfItsAffinityLacksACore) {
+  machine.tree.setAffinity(machine.app, {0, 1, 2});
+  machine.start();
+  // Under --machine the missing CPU is hidden, since it is granted.
+  EXPECT_TRUE(failsWith("leaves out CPU 3", [&] { machine.addApp(); }));
+  EXPECT_EQ(machine.tree.groupOf(machine.app), machine.appOrigin);
+  machine.setUnmanaged(kAll);
+  EXPECT_EQ(machine.tree.affinityOf(machine.app), (CpuList{0, 1, 2}));
+  machine.tree.setAffinity(machine.app, {1, 2, 3});
+  EXPECT_NO_THROW(machine.addApp());
+}
+
+TEST(Partitions, AreLeftTheirCpusEvenIfTheyComeLater) {
+  Machine machine(kSystemd);
+  machine.tree.setCpus("/system.slice", "0-3");
+  machine.start();
+  machine.setUnmanaged(kAll);
+  machine.tree.addGroup("/rt", "3");
+  machine.tree.store("/rt", "cpuset.cpus.partition",
+                     "root invalid (Cpu list in cpuset.cpus not exclusive)\n");
+  EXPECT_EQ(machine.tree.usableCpus(), (CpuList{0, 1, 2}));
+  machine.audit();
+  EXPECT_EQ(support::readFile(machine.tree.path("/rt", "cpuset.cpus.partition")), "root\n");
+  EXPECT_EQ(machine.tree.cpusOf(machine.app), (CpuList{0, 1, 2}));
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), (CpuList{0, 1, 2}));
+  EXPECT_EQ(machine.tree.effectiveCpus("/rt"), CpuList{3});
 }
 
 }  // namespace

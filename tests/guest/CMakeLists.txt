@@ -10,6 +10,10 @@ add_executable(runtime_probe runtime_probe.cc)
 target_link_libraries(runtime_probe PRIVATE Weft::weft weft_support)
 add_dependencies(machine_test echo_server runtime_probe arbiter_system_test weft-bench weft_product)
 
+add_executable(neighbours_test neighbours_test.cc)
+target_compile_options(neighbours_test PRIVATE -O1)
+target_link_libraries(neighbours_test PRIVATE weft_guest_machine)
+
 add_executable(memcached_service_test memcached_service_test.cc)
 target_compile_options(memcached_service_test PRIVATE -O1)
 target_link_libraries(memcached_service_test PRIVATE weft_guest_machine)

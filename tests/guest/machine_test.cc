@@ -453,7 +453,7 @@ TEST_F(Machine, AContainerKeepsItsLimitsAndCanBeFrozenAndKilled) {
   ASSERT_TRUE(comesTrue([&] { return probe->pid != 0; })) << container.errors();
   probe.ask(1);
   ASSERT_TRUE(comesTrue([&] { return probe.cores().size() == 1; })) << container.errors();
-  EXPECT_EQ(getAffinity(1), without(kAll, probe.cores()));
+  EXPECT_TRUE(comesTrue([&] { return getAffinity(1) == without(kAll, probe.cores()); }));
 
   const auto read = [&](const std::string& file) {
     return std::string(support::trim(support::readFile(home + "/" + file).value_or("")));
@@ -710,6 +710,8 @@ TEST_F(Machine, ALogoutEndsWhatWasStartedFromTheShell) {
 TEST_F(Machine, ItGovernsWithoutSystemdToo) {
   shell("systemctl stop weft-arbiter");
   const std::string home = cpusetOf((*the->service)->pid);
+  // The arbiter would also know systemd by its cgroup.
+  if (onCgroupV2()) writeText("/sys/fs/cgroup/cgroup.procs", "1");
   ChildProcess daemon({"unshare", "--mount", "sh", "-c",
                        "mount -t tmpfs none /run/systemd && exec weft-arbiter --machine"});
   the->service->ask(2);
@@ -717,7 +719,9 @@ TEST_F(Machine, ItGovernsWithoutSystemdToo) {
   EXPECT_TRUE(soon(coresAreExclusive));
   EXPECT_TRUE(cpusetOf((*the->service)->pid)
                   .starts_with(onCgroupV2() ? "/weft.slice/service.service/app-" : "/weft/app-"));
+  EXPECT_EQ(cpusetOf(1), "/weft/unmanaged");
   EXPECT_EQ(daemon.stop(), 0);
+  if (onCgroupV2()) writeText("/sys/fs/cgroup/init.scope/cgroup.procs", "1");
   EXPECT_EQ(cpusetOf((*the->service)->pid), home);
   EXPECT_EQ(getAffinity(1), kAll);
 }

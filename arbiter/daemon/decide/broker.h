@@ -98,7 +98,7 @@ class Broker {
     Duration giveBack = std::chrono::milliseconds(5);
   };
 
-  // `setUnmanaged` must move all other work to the given CPUs before it returns.
+  // `setUnmanaged` must begin to move all other work to the given CPUs, and may finish later.
   explicit Broker(std::function<void(const CpuList&)> setUnmanaged);
 
   // `reserved` is a part of `usable`, and not empty. Threads lose other CPUs at once.

@@ -11,7 +11,9 @@ std::unique_ptr<Isolation> chooseIsolation(const Hierarchy& hierarchy, Journal& 
                                            const std::string& scope, bool underSystemd) {
   if (!scope.empty()) return std::make_unique<ScopeIsolation>(hierarchy, journal, scope);
   if (hierarchy.version() == 1) return std::make_unique<V1Isolation>(hierarchy, journal);
-  if (underSystemd) return std::make_unique<SystemdIsolation>(hierarchy, journal);
+  // A daemon in a container cannot see /run/systemd, but it can see where systemd has put itself.
+  if (underSystemd || isWithin(hierarchy.groupOf(1).value_or(""), "/init.scope"))
+    return std::make_unique<SystemdIsolation>(hierarchy, journal);
   return std::make_unique<V2Isolation>(hierarchy, journal);
 }
 

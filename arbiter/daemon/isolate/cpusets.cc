@@ -9,11 +9,22 @@ namespace weft::arbiter {
 
 using Role = Cpuset::Role;
 
-Cpusets::Cpusets(const Hierarchy& hierarchy) : hierarchy_(hierarchy) {
-  const CpuList usable = hierarchy_.effectiveCpus("");
+namespace {
+
+bool follows(Role role) { return role == Role::kUnmanaged || role == Role::kBatch; }
+
+}  // namespace
+
+Cpusets::Cpusets(const Hierarchy& hierarchy, Journal& journal)
+    : hierarchy_(hierarchy), affinities_(hierarchy, journal) {
+  const CpuList usable = hierarchy_.usableCpus();
   if (usable.empty()) throw std::runtime_error("the root cpuset has no CPUs; give it some");
   setMachine(usable, usable);
   setUnmanaged(usable);
+}
+
+CpuList Cpusets::findIsolated(const CpuList& usable) const {
+  return without(common(hierarchy_.isolatedCpus(), hierarchy_.sharedCpus()), usable);
 }
 
 const std::string& Cpusets::cpusFor(Role role) const {
@@ -24,7 +35,9 @@ const std::string& Cpusets::cpusFor(Role role) const {
 
 void Cpusets::setMachine(const CpuList& usable, const CpuList& reserved) {
   usable_ = usable;
-  usableText_ = support::formatCpuList(usable);
+  reserved_ = reserved;
+  isolated_ = findIsolated(usable);
+  usableText_ = support::formatCpuList(together(usable, isolated_));
   reservedText_ = support::formatCpuList(reserved);
   for (Cpuset& cpuset : cpusets_) {
     if (cpuset.role != Role::kContainer && cpuset.role != Role::kReserved) continue;
@@ -35,21 +48,34 @@ void Cpusets::setMachine(const CpuList& usable, const CpuList& reserved) {
 
 void Cpusets::setUnmanaged(const CpuList& unmanaged) {
   unmanaged_ = unmanaged;
-  unmanagedText_ = support::formatCpuList(unmanaged);
-  for (Cpuset* follower : followers_) follow(*follower);
+  emptied_ = without(usable_, unmanaged);
+  unmanagedText_ = support::formatCpuList(together(unmanaged, isolated_));
+  followers_.fallBehind();
 }
 
-void Cpusets::follow(Cpuset& follower) const {
+bool Cpusets::rewrite(CpusFile& file, const std::string& cpus) {
+  if (file.written() && file.expected() == cpus) return true;
+  const auto kept = affinities_.keepKnownIn(file.group());
+  return file.set(cpus);
+}
+
+void Cpusets::follow(Cpuset& follower) {
   if (follower.extraCpus.empty()) {
-    follower.file.set(unmanagedText_);
+    rewrite(follower.file, unmanagedText_);
   } else {
-    follower.file.set(support::formatCpuList(together(unmanaged_, follower.extraCpus)));
+    rewrite(follower.file,
+            support::formatCpuList(together(together(unmanaged_, isolated_), follower.extraCpus)));
   }
 }
 
 void Cpusets::setExtraCpu(Cpuset& cpuset, int cpu, bool extra) {
   if (contains(cpuset.extraCpus, cpu) == extra) return;
-  cpuset.extraCpus = extra ? together(cpuset.extraCpus, {cpu}) : without(cpuset.extraCpus, {cpu});
+  setExtraCpus(cpuset,
+               extra ? together(cpuset.extraCpus, {cpu}) : without(cpuset.extraCpus, {cpu}));
+}
+
+void Cpusets::setExtraCpus(Cpuset& cpuset, const CpuList& cpus) {
+  cpuset.extraCpus = cpus;
   follow(cpuset);
 }
 
@@ -60,16 +86,29 @@ Cpuset& Cpusets::find(const std::string& group) {
   return *found;
 }
 
-void Cpusets::assign(Cpuset& cpuset, Role role) {
-  if (cpuset.role == Role::kUnmanaged) std::erase(followers_, &cpuset);
-  if (role == Role::kUnmanaged) followers_.push_back(&cpuset);
+void Cpusets::setRole(Cpuset& cpuset, Role role) {
+  if (follows(cpuset.role)) followers_.remove(cpuset.file);
   cpuset.role = role;
-  cpuset.file.set(cpusFor(role));
+  if (!follows(role)) return;
+  using Timing = Followers::Timing;
+  followers_.add(cpuset.file, role == Role::kBatch ? Timing::kAfterGrant : Timing::kBeforeGrant,
+                 [this, &cpuset] { follow(cpuset); });
+}
+
+void Cpusets::assign(Cpuset& cpuset, Role role) {
+  const bool heldACore = cpuset.role == Role::kGranted;
+  setRole(cpuset, role);
+  if (heldACore && follows(role) && !isolated_.empty()) {
+    // The kernel may put a running thread on any CPU of its new list, an isolated one too.
+    cpuset.file.set(reservedText_);
+    follow(cpuset);
+  } else {
+    cpuset.file.set(cpusFor(role));
+  }
 }
 
 void Cpusets::dedicate(Cpuset& cpuset, int cpu) {
-  if (cpuset.role == Role::kUnmanaged) std::erase(followers_, &cpuset);
-  cpuset.role = Role::kGranted;
+  setRole(cpuset, Role::kGranted);
   cpuset.file.set(std::to_string(cpu));
 }
 
@@ -80,8 +119,9 @@ Cpuset& Cpusets::make(const std::string& group, Role role, bool threaded) {
   return cpuset;
 }
 
-void Cpusets::makeContainer(const std::string& group, const std::string& defaultChild) {
-  make(group, Role::kContainer).defaultChild = defaultChild;
+void Cpusets::makeContainer(const std::string& group, const std::string& defaultChild,
+                            bool threaded) {
+  make(group, Role::kContainer, threaded).defaultChild = defaultChild;
   if (!hierarchy_.giveChildrenCpusets(group)) support::throwErrno("cannot enable cpusets");
 }
 
@@ -106,12 +146,19 @@ void Cpusets::removeThread(Cpuset& cpuset) {
 }
 
 void Cpusets::audit(bool thorough, Findings& findings) {
+  // An isolated CPU can go offline and come back without a change of the usable ones.
+  if (thorough && findIsolated(usable_) != isolated_) {
+    setMachine(usable_, reserved_);
+    setUnmanaged(unmanaged_);
+  }
+  bool mayHaveErasedAffinities = thorough;
   for (Cpuset& cpuset : cpusets_) {
     if (cpuset.role == Role::kReserved && !thorough) continue;
     const std::string& group = cpuset.file.group();
     const auto check = cpuset.file.repair();
     if (check == CpusFile::Check::kRepaired) {
       findings.repairs.push_back("another writer changed the CPUs of " + support::printable(group));
+      mayHaveErasedAffinities = true;
     } else if (check == CpusFile::Check::kBroken && hierarchy_.inode(group) != 0) {
       findings.losses.push_back("cannot set the CPUs of " + support::printable(group));
     }
@@ -121,6 +168,7 @@ void Cpusets::audit(bool thorough, Findings& findings) {
     for (const pid_t tid : hierarchy_.threads(group))
       hierarchy_.moveThread(tid, cpuset.defaultChild);
   }
+  if (mayHaveErasedAffinities) affinities_.recover();
 }
 
 }  // namespace weft::arbiter

@@ -2,18 +2,21 @@
 
 #include <list>
 #include <string>
-#include <vector>
 
+#include "daemon/isolate/affinities.h"
 #include "daemon/isolate/findings.h"
+#include "daemon/isolate/followers.h"
 #include "daemon/os/cpus_file.h"
 
 namespace weft::arbiter {
 
-// A cpuset that the daemon made. Its role decides which CPUs it has.
+// A cpuset that the daemon made. Its role decides which CPUs it has. The first three roles have the
+// CPUs of isolcpus= as well, for the threads that are pinned to those.
 struct Cpuset {
   enum class Role {
     kContainer,  // Every usable CPU. It holds other cpusets, and no tasks of its own.
     kUnmanaged,  // The unmanaged CPUs, which change with each grant of a dedicated core.
+    kBatch,      // The same, but no grant waits for it. A machine may have many of these.
     kReserved,   // The reserved CPUs, which no grant changes. A thread waits for a core here.
     kGranted,    // The one CPU that its thread has been granted.
   };
@@ -33,18 +36,29 @@ struct Cpuset {
 class Cpusets {
  public:
   // Throws std::runtime_error, as do the functions that make a cpuset.
-  explicit Cpusets(const Hierarchy& hierarchy);
+  Cpusets(const Hierarchy& hierarchy, Journal& journal);
 
   const Hierarchy& hierarchy() const { return hierarchy_; }
   const CpuList& usable() const { return usable_; }
+  CpuList grantable() const { return without(usable_, reserved_); }
   const CpuList& unmanaged() const { return unmanaged_; }
+  // The usable CPUs that are not unmanaged.
+  const CpuList& emptied() const { return emptied_; }
+  // What other work may use: the unmanaged CPUs and the isolated ones.
+  const std::string& unmanagedText() const { return unmanagedText_; }
+  Followers& followers() { return followers_; }
+  Affinities& affinities() { return affinities_; }
 
   // Follow this with setUnmanaged().
   void setMachine(const CpuList& usable, const CpuList& reserved);
+  // Most cpusets change only afterwards; see Followers.
   void setUnmanaged(const CpuList& unmanaged);
+  // Writes to a cpuset whose threads may have affinities of their own. As CpusFile::set().
+  bool rewrite(CpusFile& file, const std::string& cpus);
 
   // Makes a cpuset whose children can have cpusets too.
-  void makeContainer(const std::string& group, const std::string& defaultChild);
+  void makeContainer(const std::string& group, const std::string& defaultChild,
+                     bool threaded = false);
   // On v2, the threads of one process can be spread over `threaded` siblings.
   Cpuset& make(const std::string& group, Cpuset::Role role, bool threaded = false);
   // Stops managing the cpusets at and below `group`, which the caller is about to remove.
@@ -59,6 +73,7 @@ class Cpusets {
   void dedicate(Cpuset& cpuset, int cpu);
   // Lets a cpuset of the role kUnmanaged keep `cpu` even while that is not unmanaged, or ends that.
   void setExtraCpu(Cpuset& cpuset, int cpu, bool extra);
+  void setExtraCpus(Cpuset& cpuset, const CpuList& cpus);
   // The cpuset must exist.
   Cpuset& find(const std::string& group);
 
@@ -68,16 +83,21 @@ class Cpusets {
 
  private:
   const std::string& cpusFor(Cpuset::Role role) const;
-  void follow(Cpuset& follower) const;
+  void follow(Cpuset& follower);
+  void setRole(Cpuset& cpuset, Cpuset::Role role);
+  CpuList findIsolated(const CpuList& usable) const;
 
   const Hierarchy& hierarchy_;
   // Parents come before their children, which is the order in which v1 lets them grow.
   std::list<Cpuset> cpusets_;
-  // Those with the role kUnmanaged. They are all that a grant has to rewrite.
-  std::vector<Cpuset*> followers_;
+  Followers followers_;
+  Affinities affinities_;
 
   CpuList usable_;
+  CpuList reserved_;
+  CpuList isolated_;
   CpuList unmanaged_;
+  CpuList emptied_;
   std::string usableText_;
   std::string reservedText_;
   std::string unmanagedText_;

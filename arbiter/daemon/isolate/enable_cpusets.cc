@@ -4,30 +4,57 @@
 
 #include <stdexcept>
 
-#include "daemon/isolate/affinities.h"
 #include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace weft::arbiter {
 
-void enableCpusets(const Hierarchy& hierarchy, Journal& journal, Reach reach) {
+void enableCpusets(const Hierarchy& hierarchy, Journal& journal, Affinities& affinities) {
+  if (hierarchy.childrenHaveCpusets("")) return;
   // Only the true root, which has no cgroup.type, may have both processes and controllers.
-  if (!hierarchy.childrenHaveCpusets("") && !hierarchy.threads("").empty() &&
+  if (!hierarchy.threads("").empty() &&
       ::access(hierarchy.path("", "cgroup.type").c_str(), F_OK) == 0) {
     throw std::runtime_error(
         "the root cgroup of this container has processes, so it cannot "
         "have cpusets below it; move them to a child cgroup first");
   }
 
-  SavedState& saved = journal.state();
-  saved.enabledCpusets = !hierarchy.childrenHaveCpusets("");
-  if (reach == Reach::kMachine || saved.enabledCpusets) {
-    rememberAllAffinities(hierarchy, hierarchy.effectiveCpus(""), saved);
-  }
+  journal.state().enabledCpusets = true;
   journal.save();
+  const auto kept = affinities.keepIn("");
   if (!hierarchy.giveChildrenCpusets("")) support::throwErrno("cannot enable cpusets");
-  restoreAffinities(saved);
-  // A scope changes nothing else outside itself.
-  if (reach == Reach::kScope) saved.affinities.clear();
+}
+
+void enableCpusetsAbove(const std::string& group, const Hierarchy& hierarchy, Journal& journal,
+                        Affinities& affinities) {
+  auto& opened = journal.state().opened;
+  for (std::size_t end = 0; (end = group.find('/', end + 1)) != std::string::npos;) {
+    const std::string above = group.substr(0, end);
+    if (hierarchy.childrenHaveCpusets(above)) continue;
+    std::erase_if(opened, [&](const std::string& old) { return hierarchy.inode(old) == 0; });
+    opened.insert(above);
+    journal.save();
+    const auto kept = affinities.keepIn(above);
+    if (!hierarchy.giveChildrenCpusets(above)) {
+      support::throwErrno("cannot enable cpusets in " + support::printable(above) +
+                          "; move that cgroup's own processes to a child of it");
+    }
+  }
+}
+
+void disableUnusedCpusets(const std::string& group, const Hierarchy& hierarchy,
+                          Affinities& affinities) {
+  if (!hierarchy.childrenHaveCpusets(group)) return;
+  const CpuList all = hierarchy.effectiveCpus(group);
+  const auto usesItsCpuset = [&](const std::string& child) {
+    const auto nodes = support::readFile(hierarchy.path(child, "cpuset.mems")).value_or("");
+    return hierarchy.effectiveCpus(child) != all || !support::trim(nodes).empty() ||
+           hierarchy.childrenHaveCpusets(child);
+  };
+  if (std::ranges::any_of(hierarchy.children(group), usesItsCpuset)) return;
+  const auto kept = affinities.keepIn(group);
+  hierarchy.giveChildrenCpusets(group, false);
 }
 
 }  // namespace weft::arbiter

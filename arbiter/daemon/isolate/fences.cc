@@ -5,7 +5,6 @@
 
 #include "daemon/isolate/restore.h"
 #include "support/error.h"
-#include "support/files.h"
 #include "support/text.h"
 
 namespace weft::arbiter {
@@ -16,12 +15,12 @@ constexpr std::size_t kMostFencesPerGroup = 512;
 
 }  // namespace
 
-Fences::Fences(const Hierarchy& hierarchy, Journal& journal)
-    : hierarchy_(hierarchy),
+Fences::Fences(Cpusets& cpusets, Journal& journal)
+    : hierarchy_(cpusets.hierarchy()),
+      cpusets_(cpusets),
       journal_(journal),
       inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
-      possibleText_(
-          support::trim(support::readFile("/sys/devices/system/cpu/possible").value_or(""))) {
+      unlimited_(hierarchy_.unlimitedCpus()) {
   if (!inotify_) support::throwErrno("cannot watch cgroups; raise fs.inotify.max_user_instances");
 }
 
@@ -67,16 +66,23 @@ void Fences::refresh(const std::set<std::string>& exempt, Findings& findings) {
     wanted.insert(children.begin(), children.end());
   }
   open.insert(wanted.begin(), wanted.end());
+  // A container runtime puts the processes that it execs here.
+  for (const std::string& group : exempt) open.insert(group + "/rest");
   watch(open);
 
-  bool unsaved = false;
-  for (const std::string& group : wanted) unsaved |= track(group, findings);
-  if (unsaved) journal_.save();
+  std::set<std::string> changed;
+  for (const std::string& group : wanted) {
+    if (track(group, findings)) changed.insert(group);
+  }
+  if (!changed.empty()) journal_.save();
+  // The followers see to the others.
   for (auto& [group, fence] : fences_) {
-    if (!apply(fence) && !managed_.empty() && hierarchy_.inode(group) != 0) {
+    if (fence.file.written() && !changed.contains(group)) continue;
+    if (!apply(fence) && !cpusets_.emptied().empty() && hierarchy_.inode(group) != 0) {
       findings.losses.push_back("cannot confine " + support::printable(group));
     }
   }
+  makeWayForPartitions();
 
   // Fences are lifted last, so that a group that becomes open has its children fenced by then.
   auto& saved = journal_.state().fences;
@@ -86,8 +92,9 @@ void Fences::refresh(const std::set<std::string>& exempt, Findings& findings) {
     const bool isChanged =
         fence == fences_.end() || fence->second.file.expected() != entry.second.cpus;
     // This frees a descriptor, which unfence() needs.
-    fences_.erase(entry.first);
-    if (isChanged) unfence(hierarchy_, entry.first, entry.second);
+    forget(entry.first);
+    if (isChanged)
+      unfence(hierarchy_, cpusets_.affinities(), entry.first, entry.second, unlimited_);
     return true;
   });
   if (dropped > 0) journal_.trySave();
@@ -99,17 +106,26 @@ bool Fences::track(const std::string& group, Findings& findings) {
   if (found && *found == known->second.file.expected()) return false;
   // A write by the daemon that failed has not replaced what the owner set.
   if (found && !known->second.file.written() && *found == known->second.lastGood) return false;
-  if (found && !managed_.empty()) {
-    findings.repairs.push_back("another writer changed the CPUs of " + support::printable(group));
+  // systemd blanks the list of each empty slice now and then, which does no harm.
+  if (known != fences_.end() && !hierarchy_.isEmpty(group)) {
+    cpusets_.affinities().recover();
+    if (found && !cpusets_.emptied().empty()) {
+      findings.repairs.push_back("another writer changed the CPUs of " + support::printable(group));
+    }
   }
 
-  fences_.erase(group);
+  forget(group);
   try {
     CpusFile file(hierarchy_, group);
     const std::string own = file.expected();
     journal_.state().fences[group] = {hierarchy_.inode(group), own};
-    fences_.emplace(
-        group, Fence{std::move(file), own, support::parseCpuList(own).value_or(CpuList{}), own});
+    CpuList ownCpus = support::parseCpuList(own).value_or(CpuList{});
+    // That is what unfence() leaves.
+    if (hierarchy_.limitsNothing(group, ownCpus)) ownCpus.clear();
+    Fence& fence = fences_.emplace(group, Fence{std::move(file), own, ownCpus, own}).first->second;
+    // The next refresh() reports a failure.
+    cpusets_.followers().add(fence.file, Followers::Timing::kAfterGrant,
+                             [this, &fence] { apply(fence); });
   } catch (const std::exception& error) {
     if (hierarchy_.inode(group) != 0) findings.losses.emplace_back(error.what());
     return false;
@@ -117,27 +133,40 @@ bool Fences::track(const std::string& group, Findings& findings) {
   return true;
 }
 
-bool Fences::apply(Fence& fence) {
-  const auto set = [&](const std::string& cpus) {
-    if (!fence.file.set(cpus)) return false;
-    fence.lastGood = cpus;
-    return true;
-  };
-  if (!fence.ownText.empty()) {
-    if (common(fence.ownCpus, managed_).empty()) return set(fence.ownText);
-    return set(support::formatCpuList(confine(fence.ownCpus, unmanaged_)));
-  }
-  if (!managed_.empty()) return set(unmanagedText_);
-  // Many kernels refuse to empty the list again. All CPUs mean the same.
-  return fence.file.expected().empty() || set(possibleText_);
+void Fences::forget(const std::string& group) {
+  const auto fence = fences_.find(group);
+  if (fence == fences_.end()) return;
+  cpusets_.followers().remove(fence->second.file);
+  fences_.erase(fence);
 }
 
-void Fences::setUnmanaged(const CpuList& unmanaged, const CpuList& managed) {
-  unmanaged_ = unmanaged;
-  managed_ = managed;
-  unmanagedText_ = support::formatCpuList(unmanaged);
-  // The next refresh() reports a failure.
-  for (auto& [group, fence] : fences_) apply(fence);
+std::string Fences::cpusFor(const Fence& fence) const {
+  const CpuList& emptied = cpusets_.emptied();
+  if (fence.ownCpus.empty()) {
+    if (!emptied.empty()) return cpusets_.unmanagedText();
+    // Many kernels refuse to empty the list again.
+    return fence.file.expected().empty() ? "" : support::formatCpuList(unlimited_);
+  }
+  if (common(fence.ownCpus, emptied).empty()) return fence.ownText;
+  const CpuList left = without(fence.ownCpus, emptied);
+  return support::formatCpuList(left.empty() ? cpusets_.unmanaged() : left);
+}
+
+bool Fences::apply(Fence& fence) {
+  std::string cpus = cpusFor(fence);
+  if (!cpusets_.rewrite(fence.file, cpus)) return false;
+  fence.lastGood = std::move(cpus);
+  return true;
+}
+
+// The kernel makes a new partition invalid if a sibling lists one of its CPUs, as a fence does.
+void Fences::makeWayForPartitions() {
+  CpuList unlimited = hierarchy_.unlimitedCpus();
+  if (unlimited == unlimited_) return;
+  unlimited_ = std::move(unlimited);
+  cpusets_.followers().fallBehind();
+  cpusets_.followers().catchUp();
+  for (const std::string& group : hierarchy_.children("")) hierarchy_.retryPartition(group);
 }
 
 }  // namespace weft::arbiter

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "daemon/isolate/cpusets.h"
 #include "daemon/isolate/findings.h"
 #include "daemon/isolate/journal.h"
 #include "daemon/os/cpus_file.h"
@@ -14,10 +15,11 @@ namespace weft::arbiter {
 // a group is to narrow its cpuset.cpus. An Isolation owns this, and only the main thread calls it.
 //
 // The root, and each group on the way down to an application, is "open": it keeps all its CPUs.
-// Every other child of an open group is fenced, which confines its whole subtree.
+// Every other child of an open group is fenced, which confines its whole subtree. So no fewer
+// fences would do. They follow the unmanaged CPUs just after each change; see Followers.
 class Fences {
  public:
-  Fences(const Hierarchy& hierarchy, Journal& journal);
+  Fences(Cpusets& cpusets, Journal& journal);
 
   // Becomes readable when refresh() is due: a group has come or gone, or another writer has changed
   // one.
@@ -27,12 +29,10 @@ class Fences {
   // given a fenced group is taken as what its owner now wants for it.
   void refresh(const std::set<std::string>& exempt, Findings& findings);
 
-  void setUnmanaged(const CpuList& unmanaged, const CpuList& managed);
-
  private:
   struct Fence {
     CpusFile file;
-    // What its owner set, as the journal has it. Empty for all CPUs.
+    // What its owner set, as the journal has it, and the same as a list that is empty for all CPUs.
     std::string ownText;
     CpuList ownCpus;
     // What the file held after the last write that worked.
@@ -40,20 +40,22 @@ class Fences {
   };
 
   void watch(const std::set<std::string>& groups);
-  // Starts to fence the group, or adopts a value that its owner has written. True if the journal
-  // needs saving.
+  // Starts to fence the group, or adopts a value that its owner has written. True if it did, and
+  // then the journal needs saving.
   bool track(const std::string& group, Findings& findings);
+  void forget(const std::string& group);
+  std::string cpusFor(const Fence& fence) const;
   bool apply(Fence& fence);
+  void makeWayForPartitions();
 
   const Hierarchy& hierarchy_;
+  Cpusets& cpusets_;
   Journal& journal_;
   support::FileDescriptor inotify_;
   std::set<int> watches_;
   std::map<std::string, Fence> fences_;
-  CpuList unmanaged_;
-  CpuList managed_;
-  std::string unmanagedText_;
-  std::string possibleText_;
+  // Hierarchy::unlimitedCpus() as of the last refresh().
+  CpuList unlimited_;
 };
 
 }  // namespace weft::arbiter

@@ -14,6 +14,9 @@ namespace weft::arbiter {
 //   HOME/app-PID   the application
 //   HOME/others    the home's other processes
 //
+// The home itself can then hold no process. runc and crun cope with that: they put a process that
+// they exec in the cgroup of the container's first thread.
+//
 // An Isolation owns this, and only the main thread calls it.
 class Homes {
  public:
@@ -34,12 +37,14 @@ class Homes {
   std::string addApp(pid_t pid, const std::string& home);
   void removeApp(const std::string& group);
 
-  // Fences every cgroup that branches off the way from the root down to an application.
-  void refreshFences(Findings& findings);
+  // Fences every cgroup that branches off the way from the root down to an application, and keeps
+  // other processes off the cores that an application has for its ordinary threads.
+  void audit(Findings& findings);
 
  private:
-  void enableCpusetsAbove(const std::string& home);
   void split(const std::string& home);
+  void refreshFences(Findings& findings);
+  void moveVisitorsOut(const std::string& app);
 
   const Hierarchy& hierarchy_;
   Cpusets& cpusets_;

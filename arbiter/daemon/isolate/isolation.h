@@ -23,15 +23,18 @@ class Isolation {
  public:
   Isolation(const Isolation&) = delete;
   Isolation& operator=(const Isolation&) = delete;
-  virtual ~Isolation() = default;
+  virtual ~Isolation();
 
   Cpusets& cpusets() { return cpusets_; }
 
-  // Moves all governed work but the holders of cores to these CPUs.
-  virtual void setUnmanaged(const CpuList& unmanaged) { cpusets_.setUnmanaged(unmanaged); }
+  // Begins to move all governed work but the holders of cores to these CPUs. The caller must have
+  // followers() finish that.
+  void setUnmanaged(const CpuList& unmanaged) { cpusets_.setUnmanaged(unmanaged); }
+  Followers& followers() { return cpusets_.followers(); }
 
-  // Makes app-PID, moves the process to its `rest`, and returns the name of app-PID.
-  virtual std::string addApp(pid_t pid) = 0;
+  // Makes app-PID, moves the process to its `rest`, and returns the name of app-PID. It refuses a
+  // process that would lose a limit, or that may not use every CPU that it could be granted.
+  std::string addApp(pid_t pid);
   // Sends an application's tasks back. The cpusets of its threads must have been removed.
   virtual void removeApp(const std::string& group) { groups_.removeApp(group); }
 
@@ -51,12 +54,20 @@ class Isolation {
  protected:
   // The journal must have been restored.
   Isolation(const Hierarchy& hierarchy, Journal& journal)
-      : hierarchy_(hierarchy), journal_(journal), cpusets_(hierarchy), groups_(cpusets_, journal) {}
+      : hierarchy_(hierarchy),
+        journal_(journal),
+        cpusets_(hierarchy, journal),
+        groups_(cpusets_, journal) {}
 
   const Hierarchy& hierarchy_;
   Journal& journal_;
   Cpusets cpusets_;
   OwnGroups groups_;
+
+ private:
+  // The part of addApp() that depends on the arrangement.
+  virtual std::string placeApp(pid_t pid) = 0;
+  void requireAffinityFor(pid_t pid, const CpuList& cpus) const;
 };
 
 }  // namespace weft::arbiter

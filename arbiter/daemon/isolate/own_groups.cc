@@ -21,13 +21,19 @@ void OwnGroups::record(const OwnGroup& own) {
   journal_.save();
 }
 
-void OwnGroups::addApp(const std::string& group, pid_t pid, const std::string& origin) {
+void OwnGroups::addApp(const std::string& group, pid_t pid, const std::string& origin,
+                       bool threaded) {
   record({group, origin});
   apps_.insert(group);
   const std::string rest = group + "/rest";
-  cpusets_.makeContainer(group, rest);
+  cpusets_.makeContainer(group, rest, threaded);
   cpusets_.make(rest, Cpuset::Role::kUnmanaged, /*threaded=*/true);
-  if (!cpusets_.hierarchy().moveProcess(pid, rest)) {
+  moveIn(pid, rest);
+}
+
+void OwnGroups::moveIn(pid_t pid, const std::string& group) {
+  const auto kept = cpusets_.affinities().keepOf(pid);
+  if (!cpusets_.hierarchy().moveProcess(pid, group)) {
     support::throwErrno("cannot move the process to " + support::printable(group));
   }
 }
@@ -45,9 +51,20 @@ std::string OwnGroups::originOf(const std::string& group) const {
 }
 
 void OwnGroups::remove(const std::string& group) {
-  cpusets_.forgetWithin(group);
+  {
+    const auto kept = cpusets_.affinities().keepIn(group);
+    cpusets_.forgetWithin(group);
+  }
   if (find(group) != nullptr) leftovers_.insert(group);
   removeLeftovers();
+}
+
+void OwnGroups::removeIfUnused(const std::string& group) {
+  const auto returnsToIt = [&](const std::string& app) { return find(app)->origin == group; };
+  if (find(group) != nullptr && std::ranges::none_of(apps_, returnsToIt) &&
+      cpusets_.hierarchy().threads(group).empty()) {
+    remove(group);
+  }
 }
 
 void OwnGroups::removeLeftovers() {
@@ -60,16 +77,12 @@ void OwnGroups::removeLeftovers() {
         })) {
       continue;
     }
-    if (!dissolve(cpusets_.hierarchy(), own)) continue;
+    if (!dissolve(cpusets_.hierarchy(), cpusets_.affinities(), own)) continue;
     leftovers_.erase(group);
     std::erase_if(journal_.state().groups, [&](auto& other) { return other.group == group; });
     removedAny = true;
   }
-  if (!removedAny) return;
-  std::erase_if(journal_.state().affinities, [](const SavedAffinity& saved) {
-    return identifyTask(saved.thread.id) != saved.thread;
-  });
-  journal_.trySave();
+  if (removedAny) journal_.trySave();
 }
 
 }  // namespace weft::arbiter

@@ -22,10 +22,15 @@ class OwnGroups {
   const OwnGroup* find(const std::string& group) const;
 
   // Makes `group` with a child "rest", and moves the process to that child. Its tasks will return
-  // to `origin`. After a failure the caller must still call removeApp().
-  void addApp(const std::string& group, pid_t pid, const std::string& origin);
+  // to `origin`. After a failure the caller must still call removeApp(). A `threaded` group
+  // can stand in a cgroup that has processes of its own (v2).
+  void addApp(const std::string& group, pid_t pid, const std::string& origin,
+              bool threaded = false);
   void removeApp(const std::string& group);
   const std::set<std::string>& apps() const { return apps_; }
+
+  // Moves a process to one of the daemon's groups, with the affinities that its threads have.
+  void moveIn(pid_t pid, const std::string& group);
 
   // Where a process that is now in `group` came from. The child of an application starts out in its
   // parent's cpusets, so it counts as coming from where its parent did.
@@ -34,6 +39,8 @@ class OwnGroups {
   // Sends the group's tasks back and removes it. A group whose tasks are still exiting cannot be
   // removed at once, and becomes a leftover.
   void remove(const std::string& group);
+  // The same, if the group is the daemon's, has no task, and is no application's origin.
+  void removeIfUnused(const std::string& group);
   void removeLeftovers();
   bool hasLeftovers() const { return !leftovers_.empty(); }
   bool isLeftover(const std::string& group) const { return leftovers_.contains(group); }

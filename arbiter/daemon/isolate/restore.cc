@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "daemon/decide/clock.h"
-#include "daemon/isolate/affinities.h"
+#include "daemon/isolate/enable_cpusets.h"
 #include "daemon/isolate/interrupts.h"
 #include "daemon/os/log.h"
 #include "daemon/os/thread_priority.h"
@@ -14,15 +14,6 @@
 
 namespace weft::arbiter {
 namespace {
-
-// `group` and all below it, parents first.
-std::vector<std::string> subtree(const Hierarchy& hierarchy, const std::string& group) {
-  std::vector<std::string> groups{group};
-  for (std::size_t next = 0; next < groups.size(); ++next) {
-    for (auto& child : hierarchy.children(groups[next])) groups.push_back(std::move(child));
-  }
-  return groups;
-}
 
 // Lowers the threads that were left raised because the guard was killed along with the daemon.
 // Their earlier policies are lost, so they become ordinary, with the nice value of their process.
@@ -51,46 +42,37 @@ bool needsRemembering(const SavedClient& client) {
 
 // Where the tasks of a group may go when it is removed, best first. Those in a home never leave it.
 std::vector<std::string> refugesOf(const Hierarchy& hierarchy, const OwnGroup& own) {
-  if (own.splitsOrigin) return {own.origin};
-  const std::string others = parentOf(own.group) + "/others";
+  const std::string parent = parentOf(own.group);
+  if (own.splitsOrigin || hierarchy.isThreaded(own.group)) return {own.origin, parent};
+  const std::string others = parent + "/others";
   if (own.origin != others) return {own.origin, others, ""};
-  // The home's owner can remove this while it is empty.
-  if (hierarchy.inode(others) == 0) ::mkdir(hierarchy.path(others).c_str(), 0755);
+  // The home's owner can remove this while it is empty. If no task is left to go there, the owner
+  // is removing the whole home, and a new child would make that fail.
+  if (hierarchy.inode(others) == 0 && hierarchy.inode(own.group) != 0 &&
+      !hierarchy.isEmpty(own.group)) {
+    ::mkdir(hierarchy.path(others).c_str(), 0755);
+  }
   return {others};
-}
-
-// Whether some child of `parent` has come to use the cpuset controller.
-bool areCpusetsUsedIn(const Hierarchy& hierarchy, const std::string& parent) {
-  const CpuList all = hierarchy.effectiveCpus(parent);
-  return std::ranges::any_of(hierarchy.children(parent), [&](const std::string& group) {
-    const auto nodes = support::readFile(hierarchy.path(group, "cpuset.mems")).value_or("");
-    return hierarchy.effectiveCpus(group) != all || !support::trim(nodes).empty() ||
-           hierarchy.childrenHaveCpusets(group);
-  });
 }
 
 // Turns the cpuset controller off again, unless somebody else has come to use it. Otherwise systemd
 // would turn it off later, and no daemon would be there to restore the affinities that this erases.
-void disableCpusets(const Hierarchy& hierarchy, Journal& journal) {
-  SavedState& state = journal.state();
+void disableCpusets(const Hierarchy& hierarchy, SavedState& state, Affinities& affinities) {
   // Children come after their parents in the set.
   for (auto group = state.opened.rbegin(); group != state.opened.rend(); ++group) {
-    if (!areCpusetsUsedIn(hierarchy, *group)) hierarchy.giveChildrenCpusets(*group, false);
+    disableUnusedCpusets(*group, hierarchy, affinities);
   }
   state.opened.clear();
-  if (state.enabledCpusets && !areCpusetsUsedIn(hierarchy, "")) {
-    rememberAllAffinities(hierarchy, hierarchy.effectiveCpus(""), state);
-    journal.trySave();
-    hierarchy.giveChildrenCpusets("", false);
-  }
+  if (state.enabledCpusets) disableUnusedCpusets("", hierarchy, affinities);
   state.enabledCpusets = false;
 }
 
 }  // namespace
 
-bool dissolve(const Hierarchy& hierarchy, const OwnGroup& own) {
+bool dissolve(const Hierarchy& hierarchy, Affinities& affinities, const OwnGroup& own) {
+  const auto kept = affinities.keepIn(own.group);
   if (own.splitsOrigin) hierarchy.giveChildrenCpusets(own.origin, false);
-  const auto groups = subtree(hierarchy, own.group);
+  const auto groups = hierarchy.subtree(own.group);
   const auto refuges = refugesOf(hierarchy, own);
   for (const std::string& group : groups) {
     for (const std::string& refuge : refuges) {
@@ -101,27 +83,38 @@ bool dissolve(const Hierarchy& hierarchy, const OwnGroup& own) {
   return hierarchy.inode(own.group) == 0;
 }
 
-void unfence(const Hierarchy& hierarchy, const std::string& group, const SavedFence& fence) {
+void unfence(const Hierarchy& hierarchy, Affinities& affinities, const std::string& group,
+             const SavedFence& fence, const CpuList& unlimited) {
   if (hierarchy.inode(group) != fence.inode) return;
+  affinities.keepOffIsolated(group);
+  const auto kept = affinities.keepIn(group);
   const std::string file = hierarchy.path(group, "cpuset.cpus");
-  if (support::writeFile(file, fence.cpus + '\n')) return;
-  // Many kernels refuse to empty the list of a group that has tasks. All CPUs mean the same.
-  for (const char* all : {"/sys/devices/system/cpu/possible", "/sys/devices/system/cpu/online"}) {
-    if (support::writeFile(file, support::readFile(all).value_or(""))) return;
-  }
+  // A list of every CPU would make a partition invalid that has been made since.
+  const bool hadEveryCpu =
+      hierarchy.limitsNothing(group, support::parseCpuList(fence.cpus).value_or(CpuList{}));
+  if (!hadEveryCpu && support::writeFile(file, fence.cpus + '\n')) return;
+  // Many kernels refuse to empty the list of a group that has tasks. This means the same.
+  if (support::writeFile(file, support::formatCpuList(unlimited) + '\n')) return;
+  support::writeFile(file, support::formatCpuList(hierarchy.sharedCpus()) + '\n');
 }
 
 bool restore(const Hierarchy& hierarchy, Journal& journal) {
   SavedState& state = journal.state();
   // This comes first, because such a thread could starve whatever CPU it is sent to.
   for (const OwnGroup& own : state.groups) lowerThreadsOf(hierarchy, own.group);
-  for (const auto& [group, fence] : state.fences) unfence(hierarchy, group, fence);
+  // A daemon may have been killed between changing a cpuset and pinning its threads again.
+  Affinities affinities(hierarchy, journal);
+  affinities.recover();
+  const CpuList unlimited = hierarchy.unlimitedCpus();
+  for (const auto& [group, fence] : state.fences) {
+    unfence(hierarchy, affinities, group, fence, unlimited);
+  }
   state.fences.clear();
   restoreInterrupts(state);
 
   const TimePoint deadline = Clock::now() + std::chrono::seconds(3);
   while (!state.groups.empty()) {
-    if (dissolve(hierarchy, state.groups.back())) {
+    if (dissolve(hierarchy, affinities, state.groups.back())) {
       state.groups.pop_back();
     } else if (Clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -130,14 +123,14 @@ bool restore(const Hierarchy& hierarchy, Journal& journal) {
                "; the next start will try again");
       // The groups that were made before it must still send their tasks back.
       for (auto own = state.groups.rbegin(); own != state.groups.rend(); ++own) {
-        dissolve(hierarchy, *own);
+        dissolve(hierarchy, affinities, *own);
       }
       break;
     }
   }
 
-  disableCpusets(hierarchy, journal);
-  restoreAffinities(state);
+  disableCpusets(hierarchy, state, affinities);
+  affinities.recover();
   state.affinities.clear();
   std::erase_if(state.clients, [](const SavedClient& client) { return !needsRemembering(client); });
   journal.trySave();

@@ -17,8 +17,12 @@ void RootGroup::audit(const std::optional<std::string>& destination, Findings& f
       stray = tid;
     }
   }
-  if (!stray || (destination && hierarchy.moveAll("", *destination))) return;
-  if (cpusets_.unmanaged() == cpusets_.usable()) return;
+  if (!stray) return;
+  if (destination) {
+    const auto kept = cpusets_.affinities().keepIn("");
+    if (hierarchy.moveAll("", *destination)) return;
+  }
+  if (cpusets_.emptied().empty()) return;
   findings.losses.push_back("task " + std::to_string(*stray) +
                             " is in the root cgroup, which has every CPU; move it to another");
 }

@@ -13,13 +13,13 @@ namespace weft::arbiter {
 // thread calls it.
 class RootGroup {
  public:
-  explicit RootGroup(const Cpusets& cpusets) : cpusets_(cpusets) {}
+  explicit RootGroup(Cpusets& cpusets) : cpusets_(cpusets) {}
 
   // Moves the root's processes to `destination`, if there is one, and reports those that stay.
   void audit(const std::optional<std::string>& destination, Findings& findings);
 
  private:
-  const Cpusets& cpusets_;
+  Cpusets& cpusets_;
   // As of the last audit. A large machine has thousands, which is too many to look up each time.
   std::unordered_set<pid_t> kernelThreads_;
 };

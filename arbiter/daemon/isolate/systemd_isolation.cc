@@ -16,18 +16,14 @@ namespace {
 
 SystemdIsolation::SystemdIsolation(const Hierarchy& hierarchy, Journal& journal)
     : Isolation(hierarchy, journal),
-      fences_(hierarchy, journal),
+      fences_(cpusets_, journal),
       homes_(cpusets_, groups_, fences_, journal, ""),
       root_(cpusets_) {
-  enableCpusets(hierarchy, journal, Reach::kMachine);
+  cpusets_.affinities().adoptAll();
+  enableCpusets(hierarchy, journal, cpusets_.affinities());
 }
 
-void SystemdIsolation::setUnmanaged(const CpuList& unmanaged) {
-  cpusets_.setUnmanaged(unmanaged);
-  fences_.setUnmanaged(unmanaged, without(cpusets_.usable(), unmanaged));
-}
-
-std::string SystemdIsolation::addApp(pid_t pid) {
+std::string SystemdIsolation::placeApp(pid_t pid) {
   const std::string home = homes_.homeOf(pid);
   if (home.empty()) refuseRootGroup();
   // Unless a service is delegated, systemd starts its ExecReload= and ExecStop= in the service's
@@ -50,7 +46,7 @@ void SystemdIsolation::addUnmanaged(pid_t pid) {
 
 void SystemdIsolation::audit(bool thorough, Findings& findings) {
   groups_.removeLeftovers();
-  homes_.refreshFences(findings);
+  homes_.audit(findings);
   cpusets_.audit(thorough, findings);
   // The daemon has no group of its own here that could take the root's processes.
   root_.audit(std::nullopt, findings);

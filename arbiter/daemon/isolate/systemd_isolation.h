@@ -13,14 +13,14 @@ class SystemdIsolation final : public Isolation {
  public:
   SystemdIsolation(const Hierarchy& hierarchy, Journal& journal);
 
-  std::string addApp(pid_t pid) override;
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
-  void setUnmanaged(const CpuList& unmanaged) override;
   int changes() const override { return fences_.changes(); }
   void removeApp(const std::string& group) override { homes_.removeApp(group); }
 
  private:
+  std::string placeApp(pid_t pid) override;
+
   Fences fences_;
   Homes homes_;
   RootGroup root_;

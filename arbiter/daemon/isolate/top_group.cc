@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "support/error.h"
+#include "daemon/isolate/enable_cpusets.h"
 #include "support/text.h"
 
 namespace weft::arbiter {
@@ -21,7 +21,8 @@ TopGroup::TopGroup(const std::string& name, Reach reach, Cpusets& cpusets, OwnGr
                              " exists and was not made by this arbiter; " +
                              (reach == Reach::kMachine ? "remove it" : "pick another scope"));
   }
-  enableCpusets(hierarchy_, journal_, reach);
+  if (reach == Reach::kMachine) cpusets_.affinities().adoptAll();
+  enableCpusets(hierarchy_, journal_, cpusets_.affinities());
   groups_.record({group_, ""});
   cpusets_.makeContainer(group_, unmanagedGroup_);
   groups_.record({unmanagedGroup_, ""});
@@ -42,6 +43,9 @@ void TopGroup::requireNothingLost(const std::string& origin) const {
   if (!without(cpusets_.usable(), hierarchy_.effectiveCpus(origin)).empty()) {
     throw std::runtime_error(place + ", which may not use every CPU; lift that limit");
   }
+  if (hierarchy_.bindsMemory(origin)) {
+    throw std::runtime_error(place + ", which may not use every memory node; lift that limit");
+  }
   if (hierarchy_.isMountedWithOthers()) {
     throw std::runtime_error(place + ", whose other limits it would lose; mount the cpuset " +
                              "controller by itself, or use cgroup v2");
@@ -61,13 +65,9 @@ std::string TopGroup::addApp(pid_t pid) {
   return app;
 }
 
-bool TopGroup::hasUnmanaged(pid_t pid) const {
-  return hierarchy_.groupOf(pid).value_or("").starts_with(unmanagedGroup_);
-}
-
 void TopGroup::addUnmanaged(pid_t pid) {
-  if (hasUnmanaged(pid)) return;
   const std::string present = hierarchy_.groupOf(pid).value_or("");
+  if (present.starts_with(unmanagedGroup_)) return;
   requireNothingLost(present);
   // There is one group for each origin, so that children that the daemon never hears of return to
   // the right place too.
@@ -79,24 +79,16 @@ void TopGroup::addUnmanaged(pid_t pid) {
   removeUnusedUnmanagedGroups(/*except=*/group);
   if (groups_.find(group) == nullptr || groups_.isLeftover(group)) {
     groups_.record({group, origin});
-    cpusets_.make(group, Cpuset::Role::kUnmanaged);
+    cpusets_.make(group, Cpuset::Role::kBatch);
   }
-  journal_.save();
-  if (!hierarchy_.moveProcess(pid, group)) {
-    support::throwErrno("cannot move the process to " + support::printable(group));
-  }
+  groups_.moveIn(pid, group);
 }
 
 // Each of these groups costs a write at every grant, so the empty ones should not pile up.
 void TopGroup::removeUnusedUnmanagedGroups(const std::string& except) {
   for (const OwnGroup& own : std::vector(journal_.state().groups)) {
-    const auto returnsToIt = [&](const auto& app) {
-      return groups_.find(app)->origin == own.group;
-    };
-    if (own.group.starts_with(unmanagedGroup_ + "-") && own.group != except &&
-        std::ranges::none_of(groups_.apps(), returnsToIt) &&
-        hierarchy_.threads(own.group).empty()) {
-      groups_.remove(own.group);
+    if (own.group.starts_with(unmanagedGroup_ + "-") && own.group != except) {
+      groups_.removeIfUnused(own.group);
     }
   }
 }

@@ -2,10 +2,12 @@
 
 #include <string>
 
-#include "daemon/isolate/enable_cpusets.h"
 #include "daemon/isolate/own_groups.h"
 
 namespace weft::arbiter {
+
+// How far the daemon's changes reach.
+enum class Reach { kScope, kMachine };
 
 // A top-level cgroup of the daemon's own, which processes are moved into:
 //
@@ -27,8 +29,6 @@ class TopGroup {
   // As in Isolation.
   std::string addApp(pid_t pid);
   void addUnmanaged(pid_t pid);
-  // True if the process is in one of the unmanaged groups already.
-  bool hasUnmanaged(pid_t pid) const;
 
  private:
   std::string placeToReturnTo(const std::string& origin) const;

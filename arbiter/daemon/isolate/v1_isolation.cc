@@ -9,7 +9,7 @@ V1Isolation::V1Isolation(const Hierarchy& hierarchy, Journal& journal)
       top_("weft", Reach::kMachine, cpusets_, groups_, journal),
       root_(cpusets_) {}
 
-std::string V1Isolation::addApp(pid_t pid) { return top_.addApp(pid); }
+std::string V1Isolation::placeApp(pid_t pid) { return top_.addApp(pid); }
 
 void V1Isolation::addUnmanaged(pid_t pid) { top_.addUnmanaged(pid); }
 
@@ -23,7 +23,7 @@ void V1Isolation::audit(bool thorough, Findings& findings) {
 void V1Isolation::reportOtherOwners(const std::string& parent, Findings& findings) const {
   for (const std::string& group : hierarchy_.children(parent)) {
     if (group == top_.group()) continue;
-    const CpuList overlap = without(hierarchy_.effectiveCpus(group), cpusets_.unmanaged());
+    const CpuList overlap = common(hierarchy_.effectiveCpus(group), cpusets_.emptied());
     if (overlap.empty()) continue;
     if (!hierarchy_.threads(group).empty()) {
       findings.losses.push_back("the tasks of the cpuset " + support::printable(group) +

@@ -15,11 +15,11 @@ class V1Isolation final : public Isolation {
  public:
   V1Isolation(const Hierarchy& hierarchy, Journal& journal);
 
-  std::string addApp(pid_t pid) override;
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
 
  private:
+  std::string placeApp(pid_t pid) override;
   void reportOtherOwners(const std::string& parent, Findings& findings) const;
 
   TopGroup top_;

@@ -5,16 +5,11 @@ namespace weft::arbiter {
 V2Isolation::V2Isolation(const Hierarchy& hierarchy, Journal& journal)
     : Isolation(hierarchy, journal),
       top_("weft", Reach::kMachine, cpusets_, groups_, journal),
-      fences_(hierarchy, journal),
+      fences_(cpusets_, journal),
       homes_(cpusets_, groups_, fences_, journal, top_.group()),
       root_(cpusets_) {}
 
-void V2Isolation::setUnmanaged(const CpuList& unmanaged) {
-  cpusets_.setUnmanaged(unmanaged);
-  fences_.setUnmanaged(unmanaged, without(cpusets_.usable(), unmanaged));
-}
-
-std::string V2Isolation::addApp(pid_t pid) {
+std::string V2Isolation::placeApp(pid_t pid) {
   const std::string home = homes_.homeOf(pid);
   return home.empty() || isWithin(home, top_.group()) ? top_.addApp(pid) : homes_.addApp(pid, home);
 }
@@ -31,7 +26,7 @@ void V2Isolation::addUnmanaged(pid_t pid) {
 
 void V2Isolation::audit(bool thorough, Findings& findings) {
   groups_.removeLeftovers();
-  homes_.refreshFences(findings);
+  homes_.audit(findings);
   cpusets_.audit(thorough, findings);
   root_.audit(top_.unmanagedGroup(), findings);
 }

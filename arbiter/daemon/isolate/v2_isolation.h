@@ -14,14 +14,14 @@ class V2Isolation final : public Isolation {
  public:
   V2Isolation(const Hierarchy& hierarchy, Journal& journal);
 
-  std::string addApp(pid_t pid) override;
   void removeApp(const std::string& group) override;
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
-  void setUnmanaged(const CpuList& unmanaged) override;
   int changes() const override { return fences_.changes(); }
 
  private:
+  std::string placeApp(pid_t pid) override;
+
   TopGroup top_;
   Fences fences_;
   Homes homes_;

@@ -27,6 +27,10 @@ using support::hasWord;
 using support::printable;
 using support::readFile;
 
+CpuList readCpus(const std::string& path) {
+  return support::parseCpuList(readFile(path).value_or("")).value_or(CpuList{});
+}
+
 // libcgroup's description of one cpuset. It serves v1 only: on v2 libcgroup enables controllers in
 // the parents as it goes, which the kernel refuses until those have been emptied.
 struct Description {
@@ -68,6 +72,22 @@ Hierarchy::Hierarchy() {
   version_ = fileSystem.f_type == CGROUP2_SUPER_MAGIC ? 2 : 1;
   const std::string own = readFile("/proc/self/cgroup").value_or("");
   isMountedWithOthers_ = version_ == 1 && own.find(":cpuset:") == std::string::npos;
+  if (version_ == 2) requireOwnNamespace();
+}
+
+// /proc names cgroups from the root of the reader's cgroup namespace. If the mount has another
+// root, as the host's has in a container, each of those names would mean the wrong group.
+void Hierarchy::requireOwnNamespace() const {
+  const pid_t self = ::getpid();
+  // Another arbiter may move this process between the two readings.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const auto own = Hierarchy::groupOf(self);
+    if (own && std::ranges::count(threads(*own), self) > 0) return;
+  }
+  throw std::runtime_error(
+      printable(mount_) +
+      " belongs to another cgroup namespace; start the arbiter in that one, as "
+      "with nsenter --target=1 --cgroup");
 }
 
 std::string Hierarchy::path(const std::string& group, const std::string& file) const {
@@ -85,15 +105,24 @@ std::vector<std::string> Hierarchy::children(const std::string& group) const {
   return groups;
 }
 
+std::vector<std::string> Hierarchy::subtree(const std::string& group) const {
+  std::vector<std::string> groups{group};
+  for (std::size_t next = 0; next < groups.size(); ++next) {
+    for (auto& child : children(groups[next])) groups.push_back(std::move(child));
+  }
+  return groups;
+}
+
 std::optional<std::string> Hierarchy::groupOf(pid_t pid) const {
   std::istringstream lines(readFile("/proc/" + std::to_string(pid) + "/cgroup").value_or(""));
   for (std::string number, controllers, group; std::getline(lines, number, ':') &&
                                                std::getline(lines, controllers, ':') &&
                                                std::getline(lines, group);) {
     if (version_ == 2 ? number != "0" : !hasWord(controllers, "cpuset", ",")) continue;
-    // A group outside our cgroup namespace or v1 mount cannot be reached; the root stands for it.
-    if (group == "/" || isWithin(group, "/..")) return "";
-    if (inode(group) != 0) return group;
+    if (group == "/") return "";
+    if (!isWithin(group, "/..") && inode(group) != 0) return group;
+    // A group outside our cgroup namespace or mount cannot be reached. On v1 the root stands for
+    // it. On v2, a process that was moved from there would lose its limits.
     return version_ == 1 ? std::optional<std::string>("") : std::nullopt;
   }
   return std::nullopt;
@@ -101,6 +130,14 @@ std::optional<std::string> Hierarchy::groupOf(pid_t pid) const {
 
 bool Hierarchy::isDelegated(const std::string& group) const {
   return ::getxattr(path(group).c_str(), "user.delegate", nullptr, 0) > 0;
+}
+
+bool Hierarchy::isEmpty(const std::string& group) const {
+  return readFile(path(group, "cgroup.events")).value_or("").starts_with("populated 0");
+}
+
+bool Hierarchy::isThreaded(const std::string& group) const {
+  return readFile(path(group, "cgroup.type")).value_or("").starts_with("threaded");
 }
 
 CpuList Hierarchy::effectiveCpus(const std::string& group) const {
@@ -111,6 +148,62 @@ CpuList Hierarchy::effectiveCpus(const std::string& group) const {
     return effectiveCpus(parentOf(group));
   }
   return support::parseCpuList(text.value_or("")).value_or(CpuList{});
+}
+
+bool Hierarchy::bindsMemory(const std::string& group) const {
+  return readFile(path(group, "cpuset.effective_mems")) !=
+         readFile(path("", "cpuset.effective_mems"));
+}
+
+CpuList Hierarchy::possibleCpus() const { return readCpus("/sys/devices/system/cpu/possible"); }
+
+CpuList Hierarchy::offlineCpus() const {
+  const CpuList online = support::onlineCpus();
+  return online.empty() ? online : without(possibleCpus(), online);
+}
+
+CpuList Hierarchy::isolatedCpus() const { return readCpus("/sys/devices/system/cpu/isolated"); }
+
+CpuList Hierarchy::claimedCpus() const {
+  CpuList claimed;
+  for (const std::string& group : children("")) {
+    const auto kind =
+        readFile(path(group, version_ == 1 ? "cpuset.cpu_exclusive" : "cpuset.cpus.partition"));
+    if (!kind || kind->starts_with(version_ == 1 ? "0" : "member")) continue;
+    // Linux 6.7 added this file, which takes precedence.
+    const CpuList exclusive = readCpus(path(group, "cpuset.cpus.exclusive"));
+    claimed =
+        together(claimed, exclusive.empty() ? readCpus(path(group, "cpuset.cpus")) : exclusive);
+  }
+  // A partition that would leave the root nothing can never be valid.
+  return claimed.empty() || without(effectiveCpus(""), claimed).empty() ? CpuList{} : claimed;
+}
+
+// On v2 the root's CPUs lack those of every valid partition already, at whatever depth it is.
+CpuList Hierarchy::sharedCpus() const { return without(effectiveCpus(""), claimedCpus()); }
+
+CpuList Hierarchy::usableCpus() const {
+  const CpuList shared = sharedCpus();
+  // A container may have been given isolated CPUs and no others.
+  return confine(without(shared, isolatedCpus()), shared);
+}
+
+CpuList Hierarchy::unlimitedCpus() const {
+  return without(together(effectiveCpus(""), offlineCpus()), claimedCpus());
+}
+
+// A group with exclusive CPUs hands them down to a partition, for which it may have to list them.
+bool Hierarchy::limitsNothing(const std::string& group, const CpuList& cpus) const {
+  return !cpus.empty() && cpus == possibleCpus() &&
+         readCpus(path(group, "cpuset.cpus.exclusive")).empty();
+}
+
+void Hierarchy::retryPartition(const std::string& group) const {
+  // Such as "root invalid (Cpu list in cpuset.cpus not exclusive)".
+  const std::string state = readFile(path(group, "cpuset.cpus.partition")).value_or("");
+  if (state.find("not exclusive") == std::string::npos) return;
+  write(group, "cpuset.cpus.partition", "member");
+  write(group, "cpuset.cpus.partition", state.substr(0, state.find(' ')));
 }
 
 bool Hierarchy::erasesAffinities() const {
@@ -146,12 +239,20 @@ void Hierarchy::create(const std::string& group, bool threaded) const {
   if (readFile(path("", "cpuset.sched_load_balance")) == "1\n") {
     set("cpuset.sched_load_balance", "0");
   }
-  for (const char* file : {"cpuset.mems", "cpuset.cpus"}) {
-    set(file, readFile(path(parentOf(group), file)).value_or(""));
-  }
+  const std::string parent = parentOf(group);
+  set("cpuset.mems", readFile(path(parent, "cpuset.mems")).value_or(""));
+  set("cpuset.cpus", support::formatCpuList(parent.empty() ? sharedCpus() : effectiveCpus(parent)));
   if (const int error = cgroup_create_cgroup(description.group, /*ignore_ownership=*/1)) {
     throw std::runtime_error(action + ": " + cgroup_strerror(error));
   }
+}
+
+// The daemon may not change a file's owner. Opening the file to all lets nobody else in, because a
+// move also takes the right to write to the common ancestor of the two groups.
+void Hierarchy::admitOwnerOf(const std::string& home, const std::string& group) const {
+  struct stat procs {};
+  if (::stat(path(home, "cgroup.procs").c_str(), &procs) != 0 || procs.st_uid == 0) return;
+  ::chmod(path(group, "cgroup.procs").c_str(), 0666);
 }
 
 bool Hierarchy::remove(const std::string& group) const {
@@ -201,10 +302,12 @@ bool Hierarchy::moveAll(const std::string& from, const std::string& to) const {
   // that is exiting must not keep us here.
   constexpr int kPasses = 4;
   const std::string file = version_ == 1 ? "tasks" : "cgroup.procs";
+  // A threaded group lists no processes, but the id of any thread moves its whole process.
+  const std::string list = isThreaded(from) ? threadsFile() : file;
   int refusal = 0;
   bool movedAny = true;
   for (int pass = 0; pass < kPasses && std::exchange(movedAny, false); ++pass) {
-    for (const pid_t id : readIds(from, file)) {
+    for (const pid_t id : readIds(from, list)) {
       if (from.empty() && !identifyTask(id)) continue;
       if (write(to, file, std::to_string(id))) {
         movedAny = true;

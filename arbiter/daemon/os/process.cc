@@ -89,6 +89,8 @@ pid_t processOf(pid_t tid) {
   return ids.empty() ? 0 : ids[0];
 }
 
+std::vector<pid_t> threadIdsOf(pid_t pid) { return numberedEntries(procPath(pid) + "/task"); }
+
 pid_t parentProcessOf(pid_t pid) {
   const auto ids = statusNumbers<pid_t>(procPath(pid), "PPid");
   return ids.empty() ? 0 : ids[0];

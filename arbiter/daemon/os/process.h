@@ -46,6 +46,9 @@ ThreadState readThreadState(const std::string& task);
 // The process that a thread belongs to; 0 if it is gone.
 pid_t processOf(pid_t tid);
 
+// The threads of a process; none if it is gone.
+std::vector<pid_t> threadIdsOf(pid_t pid);
+
 // The parent of a process; 0 if it is gone.
 pid_t parentProcessOf(pid_t pid);
 

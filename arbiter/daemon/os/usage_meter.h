@@ -25,8 +25,8 @@ class UsageMeter {
 
   bool threadExists() const { return readTimes().has_value(); }
 
-  // Ends the period and begins the next. It costs one system call, and leaves Usage::sleepless
-  // false. Nothing if the thread has ended.
+  // Ends the period and begins the next. It costs one system call, unless the machine has
+  // nohz_full= CPUs, and leaves Usage::sleepless false. Nothing if the thread has ended.
   std::optional<Usage> measure(TimePoint now);
 
   // Fills in `sleepless` for the period that measure() has just ended, and returns the CPU on which
@@ -40,6 +40,7 @@ class UsageMeter {
   };
 
   std::optional<Times> readTimes() const;
+  bool ranWithoutTicks();
 
   std::string task_;  // The thread's folder in /proc.
   support::FileDescriptor schedstat_;
@@ -49,6 +50,8 @@ class UsageMeter {
   // addDetails() was called at that time.
   std::optional<ThreadState> stateBefore_;
   std::optional<ThreadState> state_;
+  // The same at the end of the last period, for ranWithoutTicks().
+  ThreadState ticklessState_;
 };
 
 }  // namespace weft::arbiter

@@ -40,6 +40,7 @@ struct Experiment {
 
 Experiment primitivesExperiment();
 Experiment grantExperiment();
+Experiment podsExperiment();
 Experiment estimatorExperiment();
 Experiment decisionsExperiment();
 Experiment echoExperiment();
