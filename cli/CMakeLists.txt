@@ -37,6 +37,8 @@ set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_cli PRIVATE weft weft_arbiter_control weft_host_launch weft_commands weft_demo
                                        weft_interruption weft_program_location
                                        weft_reports PkgConfig::ncurses)
+# The flags of ncurses change what the C library's headers declare.
+set_target_properties(weft_cli PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 target_link_libraries(weft_cli PRIVATE weft_hostable PkgConfig::libsystemd)
 # None of this is worth the time that optimising it further takes.
 foreach(target weft_cli weft_demo weft_reports weft_services)

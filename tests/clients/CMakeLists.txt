@@ -10,6 +10,8 @@ if(WEFT_BUILD_TOOLS)
   if(WEFT_REAL_CLIENTS_FOUND)
     weft_add_test(real_clients_test SOURCES real_clients_test.cc LABEL system
                   LIBRARIES weft_clients_test_runtime weft_fixtures PkgConfig::WEFT_REAL_CLIENTS)
+    # The flags of hiredis change what the C library's headers declare.
+    set_target_properties(real_clients_test PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   else()
     message(STATUS "hiredis, libcurl or libpq is not installed, so their tests are left out")
   endif()
