@@ -38,6 +38,9 @@ constexpr Duration kSharedAuditPeriod = 4s;
 static_assert(2 * kLentAuditPeriod < kGuardPatience);
 // Lets a burst of changes by others, such as a daemon-reload, be dealt with at once.
 constexpr Duration kAuditDelay = 2ms;
+// Any owner of a cgroup can cause such changes. So the audit for one also waits until the daemon
+// has rested for this many times as long as the last audit took, but no longer than kAuditPeriod.
+constexpr int kRestPerAudit = 4;
 // Before Linux 6.10 the cpusets catch up with a hot-plug event a little after it.
 constexpr Duration kHotplugSettling = 500ms;
 // A thread that polls gives its core up sooner than this CPU could go idle and be woken again.
@@ -120,7 +123,7 @@ class Service {
       // The audit empties the queue.
       poller_.pause(isolation_->changes(), kCgroupChanges);
       changesPaused_ = true;
-      auditAt_ = std::min(auditAt_, now + kAuditDelay);
+      auditAt_ = std::min(auditAt_, std::max(now + kAuditDelay, restsUntil_));
     } else if (token == kGuard) {
       if (protector_.handleEvent()) auditAt_ = now;
     } else if (hotplug_.takeCpuEvent()) {
@@ -201,10 +204,15 @@ class Service {
 
   void audit(bool thorough) {
     auditAt_ = kNever;
+    const TimePoint began = Clock::now();
     server_.freeDescriptors();
     Findings findings;
     try {
+      isolation_->yieldToPartitions();
       if (usableCpus() != usable_) {
+        // The kernel may have erased affinities, and a write would take that for their owners'
+        // wish.
+        isolation_->cpusets().affinities().recover();
         readMachine();
         logInfo("the usable CPUs are now " + formatCpuList(usable_));
         thorough = true;
@@ -215,6 +223,8 @@ class Service {
     } catch (const std::exception& error) {
       findings.losses.emplace_back(error.what());
     }
+    const TimePoint ended = Clock::now();
+    restsUntil_ = ended + std::min<Duration>(kRestPerAudit * (ended - began), kAuditPeriod);
     if (std::exchange(changesPaused_, false)) poller_.resume(isolation_->changes(), kCgroupChanges);
 
     repairs_ += findings.repairs.size();
@@ -271,6 +281,7 @@ class Service {
   std::vector<std::string> losses_;
 
   TimePoint auditAt_ = kNever;
+  TimePoint restsUntil_;
   TimePoint unsettledUntil_;
   TimePoint watchdogAt_ = kNever;
   Duration watchdogPeriod_{};

@@ -1,7 +1,9 @@
 // Each arrangement of cpusets, on a fake cgroup tree.
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 
@@ -99,6 +101,24 @@ bool anyMentions(const std::vector<std::string>& lines, const std::string& part)
   return std::ranges::any_of(lines,
                              [&](auto& line) { return line.find(part) != std::string::npos; });
 }
+
+// No file can grow beyond a list of CPUs while this exists.
+struct FullDisk {
+  FullDisk() : handler(std::signal(SIGXFSZ, SIG_IGN)) {
+    ::getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit small = {16, before.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &small);
+  }
+  FullDisk(const FullDisk&) = delete;
+  FullDisk& operator=(const FullDisk&) = delete;
+  ~FullDisk() {
+    ::setrlimit(RLIMIT_FSIZE, &before);
+    std::signal(SIGXFSZ, handler);
+  }
+
+  sighandler_t handler;
+  rlimit before{};
+};
 
 class EveryIsolation : public testing::TestWithParam<Arrangement> {
  protected:
@@ -350,6 +370,69 @@ TEST_P(InItsHome, ACgroupOfTheOwnersIsNotTakenOver) {
   EXPECT_EQ(machine.tree.groupOf(machine.app), home);
 }
 
+TEST_P(InItsHome, AProcessIsRefusedInACgroupThatItsOwnerHasMadeWithinTheArbiters) {
+  machine.addApp();
+  machine.tree.addGroup(home + "/others/inner");
+  machine.tree.place(machine.other, home + "/others/inner");
+  EXPECT_TRUE(failsWith("is nested with", [&] { machine.isolation->addApp(machine.other); }));
+}
+
+TEST_P(InItsHome, AProcessIsRefusedIfItsOwnerHasMadeItsCgroupAroundAnother) {
+  const std::string inner = home + "/app-" + std::to_string(machine.app) + "/inner";
+  machine.tree.addGroup(inner);
+  machine.tree.place(machine.app, neighbour);
+  machine.tree.place(machine.other, inner);
+  const std::string group = machine.isolation->addApp(machine.other);
+  machine.tree.place(machine.app, home);
+  EXPECT_TRUE(failsWith("is nested with", [&] { machine.addApp(); }));
+  EXPECT_EQ(machine.tree.groupOf(machine.other), group + "/rest");
+}
+
+TEST_P(InItsHome, AProcessIsRefusedBesideThreadedCgroupsOrTooDeepDown) {
+  machine.tree.create(home + "/threads", /*threaded=*/true);
+  machine.tree.giveChildrenCpusets(home);
+  EXPECT_TRUE(failsWith("has threaded cgroups", [&] { machine.addApp(); }));
+  EXPECT_TRUE(machine.tree.childrenHaveCpusets(home));
+
+  std::string deep = neighbour;
+  for (int level = 0; level < 32; ++level) deep += "/x";
+  machine.tree.addGroup(deep);
+  machine.tree.place(machine.app, deep);
+  EXPECT_TRUE(failsWith("32 levels deep", [&] { machine.addApp(); }));
+}
+
+TEST_P(InItsHome, ALimitThatComesLaterIsReported) {
+  machine.addApp();
+  machine.tree.setCpus(home, "3");
+  EXPECT_TRUE(anyMentions(machine.audit().losses, home + " may not use every CPU"));
+}
+
+TEST_P(InItsHome, ANeighboursNewListOutlastsAGrantThatComesBeforeTheAudit) {
+  machine.addApp();
+  machine.tree.setCpus(neighbour, "1-2");
+  machine.setUnmanaged({0, 1, 3});
+  machine.audit();
+  EXPECT_EQ(machine.tree.effectiveCpus(neighbour), CpuList{1});
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_EQ(machine.tree.effectiveCpus(neighbour), (CpuList{1, 2}));
+}
+
+TEST_P(InItsHome, ANeighbourIsNarrowedOnlyOnceTheJournalCanBeSaved) {
+  machine.addApp();
+  const std::string late = parentOf(home) + "/late";
+  machine.tree.addGroup(late);
+  {
+    const FullDisk full;
+    EXPECT_THROW(machine.audit(), std::runtime_error);
+  }
+  machine.setUnmanaged({0});
+  EXPECT_EQ(machine.tree.effectiveCpus(late), kAll);
+  machine.audit();
+  EXPECT_EQ(machine.tree.effectiveCpus(late), CpuList{0});
+  ASSERT_TRUE(machine.crashAndRestore());
+  EXPECT_EQ(machine.tree.effectiveCpus(late), kAll);
+}
+
 TEST_P(EveryIsolation, RefusesAProcessThatMayNotUseEveryCpu) {
   machine.tree.setCpus(machine.appOrigin, "0-2");
   machine.tree.giveChildrenCpusets(parentOf(machine.appOrigin));
@@ -573,6 +656,42 @@ TEST(Partitions, AreLeftTheirCpusEvenIfTheyComeLater) {
   ASSERT_TRUE(machine.crashAndRestore());
   EXPECT_EQ(machine.tree.cpusOf(machine.other), (CpuList{0, 1, 2}));
   EXPECT_EQ(machine.tree.effectiveCpus("/rt"), CpuList{3});
+}
+
+TEST(Partitions, CanTakeAnEmptiedCpu) {
+  Machine machine(kSystemd);
+  machine.start();
+  machine.tree.addGroup("/rt", "2-3");
+  machine.audit();
+  EXPECT_EQ(machine.tree.effectiveCpus("/rt"), kUnmanaged);
+  machine.tree.store("/rt", "cpuset.cpus.partition", "root\n");
+  machine.isolation->yieldToPartitions();
+  EXPECT_EQ(machine.tree.usableCpus(), kUnmanaged);
+  machine.audit();
+  EXPECT_EQ(machine.tree.effectiveCpus("/rt"), (CpuList{2, 3}));
+}
+
+TEST(Partitions, TakeTheirCpusFromAnApplicationsSliceAndGiveThemBack) {
+  Machine machine(kSystemd);
+  machine.tree.setCpus("/weft.slice", "0-3");
+  machine.start();
+  machine.addApp();
+  machine.tree.addGroup("/rt", "3");
+  machine.tree.store("/rt", "cpuset.cpus.partition", "root\n");
+  machine.audit();
+  EXPECT_EQ(machine.tree.effectiveCpus("/weft.slice"), (CpuList{0, 1, 2}));
+  std::filesystem::remove_all(machine.tree.path("/rt"));
+  machine.audit();
+  EXPECT_EQ(machine.tree.effectiveCpus("/weft.slice"), kAll);
+}
+
+TEST(Partitions, DoNotLeaveAnotherCgroupWithAListThatTheKernelIgnores) {
+  Machine machine(kSystemd);
+  machine.tree.addGroup("/rt", "3");
+  machine.tree.store("/rt", "cpuset.cpus.partition", "root\n");
+  machine.tree.setCpus("/system.slice", "2-3");
+  machine.start();
+  EXPECT_EQ(machine.tree.cpusOf(machine.other), kUnmanaged);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ void Cpusets::setMachine(const CpuList& usable, const CpuList& reserved) {
 void Cpusets::setUnmanaged(const CpuList& unmanaged) {
   unmanaged_ = unmanaged;
   emptied_ = without(usable_, unmanaged);
-  unmanagedText_ = support::formatCpuList(together(unmanaged, isolated_));
+  unmanagedText_ = support::formatCpuList(unmanagedOrIsolated());
   followers_.fallBehind();
 }
 
@@ -64,7 +64,7 @@ void Cpusets::follow(Cpuset& follower) {
     rewrite(follower.file, unmanagedText_);
   } else {
     rewrite(follower.file,
-            support::formatCpuList(together(together(unmanaged_, isolated_), follower.extraCpus)));
+            support::formatCpuList(together(unmanagedOrIsolated(), follower.extraCpus)));
   }
 }
 

@@ -45,6 +45,7 @@ class Cpusets {
   // The usable CPUs that are not unmanaged.
   const CpuList& emptied() const { return emptied_; }
   // What other work may use: the unmanaged CPUs and the isolated ones.
+  CpuList unmanagedOrIsolated() const { return together(unmanaged_, isolated_); }
   const std::string& unmanagedText() const { return unmanagedText_; }
   Followers& followers() { return followers_; }
   Affinities& affinities() { return affinities_; }

@@ -28,6 +28,12 @@ void enableCpusets(const Hierarchy& hierarchy, Journal& journal, Affinities& aff
 
 void enableCpusetsAbove(const std::string& group, const Hierarchy& hierarchy, Journal& journal,
                         Affinities& affinities) {
+  // Each level costs a save of the journal, and the owner of a cgroup can nest thousands.
+  constexpr int kDeepest = 32;
+  if (std::ranges::count(group, '/') > kDeepest) {
+    throw std::runtime_error("the process's cgroup is more than " + std::to_string(kDeepest) +
+                             " levels deep; run it in one that is nearer to the root");
+  }
   auto& opened = journal.state().opened;
   for (std::size_t end = 0; (end = group.find('/', end + 1)) != std::string::npos;) {
     const std::string above = group.substr(0, end);

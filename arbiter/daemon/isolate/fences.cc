@@ -3,8 +3,11 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "daemon/isolate/restore.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace weft::arbiter {
@@ -70,34 +73,41 @@ void Fences::refresh(const std::set<std::string>& exempt, Findings& findings) {
   for (const std::string& group : exempt) open.insert(group + "/rest");
   watch(open);
 
-  std::set<std::string> changed;
-  for (const std::string& group : wanted) {
-    if (track(group, findings)) changed.insert(group);
+  bool mayHaveErasedAffinities = false;
+  for (const std::string& group : wanted) mayHaveErasedAffinities |= track(group, findings);
+  if (mayHaveErasedAffinities) cpusets_.affinities().recover();
+  if (!std::ranges::all_of(fences_, [](const auto& entry) { return entry.second.isSaved; })) {
+    journal_.save();
   }
-  if (!changed.empty()) journal_.save();
   // The followers see to the others.
   for (auto& [group, fence] : fences_) {
-    if (fence.file.written() && !changed.contains(group)) continue;
+    if (std::exchange(fence.isSaved, true) && fence.file.written()) continue;
     if (!apply(fence) && !cpusets_.emptied().empty() && hierarchy_.inode(group) != 0) {
       findings.losses.push_back("cannot confine " + support::printable(group));
     }
   }
   makeWayForPartitions();
+  // This comes last, so that a group that becomes open has its children fenced by then.
+  liftAllBut(wanted);
+}
 
-  // Fences are lifted last, so that a group that becomes open has its children fenced by then.
-  auto& saved = journal_.state().fences;
-  const auto dropped = std::erase_if(saved, [&](const auto& entry) {
-    if (wanted.contains(entry.first)) return false;
-    const auto fence = fences_.find(entry.first);
-    const bool isChanged =
-        fence == fences_.end() || fence->second.file.expected() != entry.second.cpus;
+void Fences::liftAllBut(const std::set<std::string>& wanted) {
+  const auto dropped = std::erase_if(journal_.state().fences, [&](const auto& entry) {
+    const auto& [group, saved] = entry;
+    if (wanted.contains(group)) return false;
+    const auto fence = fences_.find(group);
+    const bool isChanged = fence == fences_.end() || (fence->second.file.expected() != saved.cpus &&
+                                                      !fence->second.hasForeignList());
     // This frees a descriptor, which unfence() needs.
-    forget(entry.first);
-    if (isChanged)
-      unfence(hierarchy_, cpusets_.affinities(), entry.first, entry.second, unlimited_);
+    forget(group);
+    if (isChanged && unfence(hierarchy_, cpusets_.affinities(), group, saved, unlimited_)) {
+      lifted_.insert(group);
+    }
     return true;
   });
-  if (dropped > 0) journal_.trySave();
+  if (dropped == 0) return;
+  std::erase_if(lifted_, [&](const std::string& group) { return hierarchy_.inode(group) == 0; });
+  journal_.trySave();
 }
 
 bool Fences::track(const std::string& group, Findings& findings) {
@@ -107,30 +117,32 @@ bool Fences::track(const std::string& group, Findings& findings) {
   // A write by the daemon that failed has not replaced what the owner set.
   if (found && !known->second.file.written() && *found == known->second.lastGood) return false;
   // systemd blanks the list of each empty slice now and then, which does no harm.
-  if (known != fences_.end() && !hierarchy_.isEmpty(group)) {
-    cpusets_.affinities().recover();
-    if (found && !cpusets_.emptied().empty()) {
-      findings.repairs.push_back("another writer changed the CPUs of " + support::printable(group));
-    }
+  const bool disturbedTasks = known != fences_.end() && !hierarchy_.isEmpty(group);
+  if (disturbedTasks && found && !cpusets_.emptied().empty()) {
+    findings.repairs.push_back("another writer changed the CPUs of " + support::printable(group));
   }
 
   forget(group);
   try {
     CpusFile file(hierarchy_, group);
-    const std::string own = file.expected();
+    const std::string present = file.expected();
+    const bool isLifted = lifted_.erase(group) > 0 && present == support::formatCpuList(unlimited_);
+    const std::string own = isLifted ? "" : present;
     journal_.state().fences[group] = {hierarchy_.inode(group), own};
     CpuList ownCpus = support::parseCpuList(own).value_or(CpuList{});
-    // That is what unfence() leaves.
+    // That is what an earlier daemon's unfence() leaves.
     if (hierarchy_.limitsNothing(group, ownCpus)) ownCpus.clear();
-    Fence& fence = fences_.emplace(group, Fence{std::move(file), own, ownCpus, own}).first->second;
+    Fence& fence =
+        fences_.emplace(group, Fence{std::move(file), own, ownCpus, present}).first->second;
+    fence.isPartition = isPartition(fence);
     // The next refresh() reports a failure.
-    cpusets_.followers().add(fence.file, Followers::Timing::kAfterGrant,
-                             [this, &fence] { apply(fence); });
+    cpusets_.followers().add(fence.file, Followers::Timing::kAfterGrant, [this, &fence] {
+      if (fence.isSaved) apply(fence);
+    });
   } catch (const std::exception& error) {
     if (hierarchy_.inode(group) != 0) findings.losses.emplace_back(error.what());
-    return false;
   }
-  return true;
+  return disturbedTasks;
 }
 
 void Fences::forget(const std::string& group) {
@@ -147,23 +159,49 @@ std::string Fences::cpusFor(const Fence& fence) const {
     // Many kernels refuse to empty the list again.
     return fence.file.expected().empty() ? "" : support::formatCpuList(unlimited_);
   }
-  if (common(fence.ownCpus, emptied).empty()) return fence.ownText;
+  if (emptied.empty() || fence.isPartition) return fence.ownText;
   const CpuList left = without(fence.ownCpus, emptied);
-  return support::formatCpuList(left.empty() ? cpusets_.unmanaged() : left);
+  if (!common(left, cpusets_.unmanagedOrIsolated()).empty()) return support::formatCpuList(left);
+  // The kernel ignores a list whose CPUs are all offline or in the partitions of other groups.
+  if (left == fence.ownCpus && hierarchy_.claimsItsCpus(fence.file.group())) return fence.ownText;
+  return support::formatCpuList(cpusets_.unmanaged());
 }
 
 bool Fences::apply(Fence& fence) {
   std::string cpus = cpusFor(fence);
+  if (fence.file.written() && cpus == fence.file.expected()) return true;
+  // Its owner has just written to it, so a refresh() is due, which adopts that list.
+  if (fence.hasForeignList()) return true;
   if (!cpusets_.rewrite(fence.file, cpus)) return false;
   fence.lastGood = std::move(cpus);
   return true;
 }
 
+bool Fences::isPartition(const Fence& fence) const {
+  const std::string& group = fence.file.group();
+  // A partition that would leave the root nothing can never be valid.
+  return parentOf(group).empty() && !without(cpusets_.usable(), fence.ownCpus).empty() &&
+         hierarchy_.claimsItsCpus(group);
+}
+
+void Fences::yieldToPartitions() {
+  for (auto& [group, fence] : fences_) {
+    const bool was = std::exchange(fence.isPartition, isPartition(fence));
+    if (fence.isSaved && fence.isPartition != was) apply(fence);
+  }
+}
+
 // The kernel makes a new partition invalid if a sibling lists one of its CPUs, as a fence does.
 void Fences::makeWayForPartitions() {
-  CpuList unlimited = hierarchy_.unlimitedCpus();
+  const CpuList unlimited = hierarchy_.unlimitedCpus();
   if (unlimited == unlimited_) return;
-  unlimited_ = std::move(unlimited);
+  const std::string before = support::formatCpuList(std::exchange(unlimited_, unlimited));
+  for (const std::string& group : lifted_) {
+    const std::string file = hierarchy_.path(group, "cpuset.cpus");
+    if (support::readFile(file) != before + '\n') continue;
+    const auto kept = cpusets_.affinities().keepIn(group);
+    support::writeFile(file, support::formatCpuList(unlimited) + '\n');
+  }
   cpusets_.followers().fallBehind();
   cpusets_.followers().catchUp();
   for (const std::string& group : hierarchy_.children("")) hierarchy_.retryPartition(group);

@@ -29,6 +29,10 @@ class Fences {
   // given a fenced group is taken as what its owner now wants for it.
   void refresh(const std::set<std::string>& exempt, Findings& findings);
 
+  // Gives a top-level group that has become a partition the list back that its owner set. Otherwise
+  // the fence would count as the partition's CPUs.
+  void yieldToPartitions();
+
  private:
   struct Fence {
     CpusFile file;
@@ -37,15 +41,22 @@ class Fences {
     CpuList ownCpus;
     // What the file held after the last write that worked.
     std::string lastGood;
+    // Nothing may be written before the journal on disk has the owner's list.
+    bool isSaved = false;
+    bool isPartition = false;
+
+    bool hasForeignList() const { return file.actual().value_or(lastGood) != lastGood; }
   };
 
   void watch(const std::set<std::string>& groups);
-  // Starts to fence the group, or adopts a value that its owner has written. True if it did, and
-  // then the journal needs saving.
+  // Starts to fence the group, or adopts a value that its owner has written. True if that write may
+  // have erased the affinities of threads.
   bool track(const std::string& group, Findings& findings);
   void forget(const std::string& group);
   std::string cpusFor(const Fence& fence) const;
   bool apply(Fence& fence);
+  bool isPartition(const Fence& fence) const;
+  void liftAllBut(const std::set<std::string>& wanted);
   void makeWayForPartitions();
 
   const Hierarchy& hierarchy_;
@@ -54,6 +65,8 @@ class Fences {
   support::FileDescriptor inotify_;
   std::set<int> watches_;
   std::map<std::string, Fence> fences_;
+  // The groups that had no list before their fence, and have `unlimited_` since it was lifted.
+  std::set<std::string> lifted_;
   // Hierarchy::unlimitedCpus() as of the last refresh().
   CpuList unlimited_;
 };

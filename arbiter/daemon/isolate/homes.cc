@@ -30,6 +30,12 @@ void Homes::split(const std::string& home) {
   if (groups_.find(others) == nullptr && hierarchy_.inode(others) != 0) {
     throw std::runtime_error(printable(others) + " was not made by the arbiter; rename it");
   }
+  // Undoing the attempt would take their cpusets away.
+  const auto isThreaded = [&](const std::string& child) { return hierarchy_.isThreaded(child); };
+  if (std::ranges::any_of(hierarchy_.children(home), isThreaded)) {
+    throw std::runtime_error(printable(home) +
+                             " has threaded cgroups; run the process in a cgroup without those");
+  }
 
   enableCpusetsAbove(home, hierarchy_, journal_, cpusets_.affinities());
   groups_.record({others, home, /*splitsOrigin=*/true});
@@ -51,19 +57,24 @@ void Homes::split(const std::string& home) {
   }
 }
 
+std::optional<std::string> Homes::describeLimit(const std::string& app) const {
+  const CpuList cpus = hierarchy_.effectiveCpus(app);
+  if (without(cpusets_.usable(), cpus).empty() || hierarchy_.inode(app) == 0) return std::nullopt;
+  return printable(parentOf(app)) +
+         " may not use every CPU; remove AllowedCPUs= or --cpuset-cpus from it and from the "
+         "cgroups above it";
+}
+
 std::string Homes::addApp(pid_t pid, const std::string& home) {
-  split(home);
   std::string group = home + "/app-" + std::to_string(pid);
+  groups_.requireApart(group);
+  split(home);
   try {
     groups_.addApp(group, pid, home + "/others");
     hierarchy_.admitOwnerOf(home, group + "/rest");
     Findings ignored;  // The next audit finds the same.
     refreshFences(ignored);
-    if (!without(cpusets_.usable(), hierarchy_.effectiveCpus(group)).empty()) {
-      throw std::runtime_error(printable(home) +
-                               " may not use every CPU; remove AllowedCPUs= or --cpuset-cpus from "
-                               "it and from the cgroups above it");
-    }
+    if (const auto limit = describeLimit(group)) throw std::runtime_error(*limit);
   } catch (...) {
     removeApp(group);
     throw;
@@ -94,20 +105,27 @@ void Homes::moveVisitorsOut(const std::string& app) {
   if (cpusets_.find(rest).extraCpus.empty()) return;
   const pid_t pid = support::parseNumber<pid_t>(app.substr(app.rfind('-') + 1)).value_or(0);
   const std::string others = parentOf(app) + "/others";
-  const auto own = threadIdsOf(pid);
+  auto own = threadIdsOf(pid);
+  std::ranges::sort(own);
+  // Grants wait meanwhile, so any further ones are left to the next audit.
+  int movesLeft = 8;
   for (const pid_t tid : hierarchy_.threads(rest)) {
-    if (std::ranges::count(own, tid) > 0) continue;
+    if (std::ranges::binary_search(own, tid)) continue;
     const pid_t visitor = processOf(tid);
     if (visitor == 0 || visitor == pid) continue;
     const auto kept = cpusets_.affinities().keepOf(visitor);
     hierarchy_.moveProcess(visitor, others);
+    if (--movesLeft == 0) return;
   }
 }
 
 void Homes::audit(Findings& findings) {
   refreshFences(findings);
   for (const std::string& app : groups_.apps()) {
-    if (ownTop_.empty() || !isWithin(app, ownTop_)) moveVisitorsOut(app);
+    if (!ownTop_.empty() && isWithin(app, ownTop_)) continue;
+    moveVisitorsOut(app);
+    // The kernel gives the whole of such a limit to a cpuset that has no CPU in common with it.
+    if (auto limit = describeLimit(app)) findings.losses.push_back(std::move(*limit));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "daemon/isolate/fences.h"
@@ -43,6 +44,8 @@ class Homes {
 
  private:
   void split(const std::string& home);
+  // Nothing if the cgroups above the application's leave it every usable CPU.
+  std::optional<std::string> describeLimit(const std::string& app) const;
   void refreshFences(Findings& findings);
   void moveVisitorsOut(const std::string& app);
 

@@ -44,6 +44,8 @@ class Isolation {
   // Confines a process that is not an application to the unmanaged CPUs.
   virtual void addUnmanaged(pid_t pid) = 0;
 
+  // Call this before reading the usable CPUs. See Fences::yieldToPartitions().
+  virtual void yieldToPartitions() {}
   // Puts right what other writers have changed, and reports what it cannot. See Cpusets::audit().
   virtual void audit(bool thorough, Findings& findings) = 0;
   // A descriptor that becomes readable when audit() is due, or -1 if there is nothing to watch.

@@ -1,5 +1,7 @@
 #include "daemon/isolate/own_groups.h"
 
+#include <stdexcept>
+
 #include "daemon/isolate/restore.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -19,6 +21,15 @@ void OwnGroups::record(const OwnGroup& own) {
   std::erase_if(groups, [&](const OwnGroup& other) { return other.group == own.group; });
   groups.push_back(own);
   journal_.save();
+}
+
+void OwnGroups::requireApart(const std::string& group) const {
+  for (const OwnGroup& own : journal_.state().groups) {
+    if (own.group != group && (isWithin(group, own.group) || isWithin(own.group, group))) {
+      throw std::runtime_error("the process's cgroup is nested with the arbiter's " +
+                               support::printable(own.group) + "; run it in another cgroup");
+    }
+  }
 }
 
 void OwnGroups::addApp(const std::string& group, pid_t pid, const std::string& origin,

@@ -21,6 +21,10 @@ class OwnGroups {
   // Null if the journal does not list the group.
   const OwnGroup* find(const std::string& group) const;
 
+  // Refuses a new group in a cgroup of somebody else's if it would be within or around one of the
+  // daemon's, which that cgroup's owner can arrange. Removing one would then remove both.
+  void requireApart(const std::string& group) const;
+
   // Makes `group` with a child "rest", and moves the process to that child. Its tasks will return
   // to `origin`. After a failure the caller must still call removeApp(). A `threaded` group
   // can stand in a cgroup that has processes of its own (v2).

@@ -83,19 +83,19 @@ bool dissolve(const Hierarchy& hierarchy, Affinities& affinities, const OwnGroup
   return hierarchy.inode(own.group) == 0;
 }
 
-void unfence(const Hierarchy& hierarchy, Affinities& affinities, const std::string& group,
+bool unfence(const Hierarchy& hierarchy, Affinities& affinities, const std::string& group,
              const SavedFence& fence, const CpuList& unlimited) {
-  if (hierarchy.inode(group) != fence.inode) return;
+  if (hierarchy.inode(group) != fence.inode) return false;
   affinities.keepOffIsolated(group);
   const auto kept = affinities.keepIn(group);
   const std::string file = hierarchy.path(group, "cpuset.cpus");
   // A list of every CPU would make a partition invalid that has been made since.
   const bool hadEveryCpu =
       hierarchy.limitsNothing(group, support::parseCpuList(fence.cpus).value_or(CpuList{}));
-  if (!hadEveryCpu && support::writeFile(file, fence.cpus + '\n')) return;
+  if (!hadEveryCpu && support::writeFile(file, fence.cpus + '\n')) return false;
   // Many kernels refuse to empty the list of a group that has tasks. This means the same.
-  if (support::writeFile(file, support::formatCpuList(unlimited) + '\n')) return;
-  support::writeFile(file, support::formatCpuList(hierarchy.sharedCpus()) + '\n');
+  return support::writeFile(file, support::formatCpuList(unlimited) + '\n') ||
+         support::writeFile(file, support::formatCpuList(hierarchy.sharedCpus()) + '\n');
 }
 
 bool restore(const Hierarchy& hierarchy, Journal& journal) {

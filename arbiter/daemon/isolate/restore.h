@@ -12,8 +12,8 @@ namespace weft::arbiter {
 bool dissolve(const Hierarchy& hierarchy, Affinities& affinities, const OwnGroup& own);
 
 // Gives a fenced group its CPUs back, unless it has been replaced by another of the same name.
-// `unlimited` is Hierarchy::unlimitedCpus().
-void unfence(const Hierarchy& hierarchy, Affinities& affinities, const std::string& group,
+// `unlimited` is Hierarchy::unlimitedCpus(). True if the group is left with that list.
+bool unfence(const Hierarchy& hierarchy, Affinities& affinities, const std::string& group,
              const SavedFence& fence, const CpuList& unlimited);
 
 // Undoes all that the journal lists. It may be cut short at any point and run again. False, with

@@ -15,6 +15,7 @@ class SystemdIsolation final : public Isolation {
 
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
+  void yieldToPartitions() override { fences_.yieldToPartitions(); }
   int changes() const override { return fences_.changes(); }
   void removeApp(const std::string& group) override { homes_.removeApp(group); }
 

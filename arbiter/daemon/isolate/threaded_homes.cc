@@ -47,6 +47,7 @@ void ThreadedHomes::enter(const std::string& home) {
 std::string ThreadedHomes::addApp(pid_t pid, const std::string& origin) {
   const std::string home = homeOf(origin);
   std::string group = home + "/app-" + std::to_string(pid);
+  groups_.requireApart(group);
   try {
     enter(home);
     groups_.addApp(group, pid, origin, /*threaded=*/true);
@@ -61,6 +62,7 @@ std::string ThreadedHomes::addApp(pid_t pid, const std::string& origin) {
 void ThreadedHomes::addUnmanaged(pid_t pid, const std::string& origin) {
   const std::string home = homeOf(origin);
   const std::string group = home + unmanagedName_;
+  groups_.requireApart(group);
   // The home may have been replaced by another of the same name.
   if (hierarchy_.inode(group) == 0) groups_.remove(group);
   try {

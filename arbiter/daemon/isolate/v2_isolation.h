@@ -17,6 +17,7 @@ class V2Isolation final : public Isolation {
   void removeApp(const std::string& group) override;
   void addUnmanaged(pid_t pid) override;
   void audit(bool thorough, Findings& findings) override;
+  void yieldToPartitions() override { fences_.yieldToPartitions(); }
   int changes() const override { return fences_.changes(); }
 
  private:

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <sstream>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 
 #include "daemon/os/process.h"
@@ -164,12 +165,16 @@ CpuList Hierarchy::offlineCpus() const {
 
 CpuList Hierarchy::isolatedCpus() const { return readCpus("/sys/devices/system/cpu/isolated"); }
 
+bool Hierarchy::claimsItsCpus(const std::string& group) const {
+  const auto kind =
+      readFile(path(group, version_ == 1 ? "cpuset.cpu_exclusive" : "cpuset.cpus.partition"));
+  return kind && !kind->starts_with(version_ == 1 ? "0" : "member");
+}
+
 CpuList Hierarchy::claimedCpus() const {
   CpuList claimed;
   for (const std::string& group : children("")) {
-    const auto kind =
-        readFile(path(group, version_ == 1 ? "cpuset.cpu_exclusive" : "cpuset.cpus.partition"));
-    if (!kind || kind->starts_with(version_ == 1 ? "0" : "member")) continue;
+    if (!claimsItsCpus(group)) continue;
     // Linux 6.7 added this file, which takes precedence.
     const CpuList exclusive = readCpus(path(group, "cpuset.cpus.exclusive"));
     claimed =
@@ -247,12 +252,11 @@ void Hierarchy::create(const std::string& group, bool threaded) const {
   }
 }
 
-// The daemon may not change a file's owner. Opening the file to all lets nobody else in, because a
-// move also takes the right to write to the common ancestor of the two groups.
+// Without CAP_CHOWN, only root can move a process there.
 void Hierarchy::admitOwnerOf(const std::string& home, const std::string& group) const {
   struct stat procs {};
   if (::stat(path(home, "cgroup.procs").c_str(), &procs) != 0 || procs.st_uid == 0) return;
-  ::chmod(path(group, "cgroup.procs").c_str(), 0666);
+  std::ignore = ::chown(path(group, "cgroup.procs").c_str(), procs.st_uid, procs.st_gid);
 }
 
 bool Hierarchy::remove(const std::string& group) const {

@@ -19,8 +19,7 @@ bool isWithin(const std::string& group, const std::string& ancestor);
 // Why a process is refused for which Hierarchy::groupOf() finds nothing.
 inline constexpr const char* kGroupUnknown =
     "the process has ended, or its cgroup is outside the arbiter's cgroup namespace or has too "
-    "long "
-    "a path; run the arbiter on the host";
+    "long a path; run the arbiter on the host";
 
 // The cgroup hierarchy that has the cpuset controller, on v1 or v2. It hides the differences
 // between the two versions' files. runService() owns it, and only the main thread calls it.
@@ -63,8 +62,10 @@ class Hierarchy {
   virtual CpuList possibleCpus() const;
   virtual CpuList offlineCpus() const;
   virtual CpuList isolatedCpus() const;
-  // The root's CPUs, less those that a top-level group of another owner wants for itself alone: as
-  // a partition on v2, valid or not, or with cpuset.cpu_exclusive on v1.
+  // Whether the group wants its CPUs for itself alone: as a partition on v2, valid or not, or with
+  // cpuset.cpu_exclusive on v1.
+  bool claimsItsCpus(const std::string& group) const;
+  // The root's CPUs, less those that a top-level group claims.
   CpuList sharedCpus() const;
   // The shared CPUs that are not isolated. The daemon grants no other.
   CpuList usableCpus() const;
