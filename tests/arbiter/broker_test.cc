@@ -100,7 +100,7 @@ class World {
     settle();
   }
 
-  App& addApp(int threads, const CoreRequest& request, Rights rights = {}, uid_t user = 0) {
+  App& addApp(int threads, const CoreRequest& request, Rights rights = {}, Account user = 0) {
     App& app = apps.emplace_back();
     app.user = user;
     app.rights = rights;
@@ -281,6 +281,31 @@ TEST(BrokerAccounts, KeepUsersApartAsEarlierApplicationsLeave) {
   EXPECT_EQ(apps[3]->cpus().size(), 2u);
   for (const int app : {2, 4}) EXPECT_EQ(apps[app]->cpus().size(), 1u) << app;
   EXPECT_EQ(world.violation, "");
+}
+
+TEST(BrokerAccounts, CountACoreUntilItHasBeenGivenUp) {
+  World world(loadTopology("core:4 pu:2"));
+  const Rights two{.maxCores = 2};
+  auto& first = world.addApp(2, cores(2), two, kFirstAllocationAccount);
+  auto& second = world.addApp(2, {}, two, kFirstAllocationAccount);
+  CoreRequest elsewhere = cores(2);
+  elsewhere.noSharedCores = true;
+  world.ask(first, {});
+  world.ask(second, elsewhere);
+  EXPECT_EQ(first.cpus().size() + second.cpus().size(), 2u);
+  ASSERT_TRUE(world.cooperate());
+  EXPECT_EQ(second.cpus().size(), 2u);
+  EXPECT_EQ(world.violation, "");
+}
+
+TEST(BrokerAccounts, GiveAnAllocationOneTurnForAllItsProcesses) {
+  World world(loadTopology("core:7 pu:1"));
+  for (int process = 0; process < 6; ++process) {
+    world.addApp(1, cores(1), {}, kFirstAllocationAccount);
+  }
+  auto& other = world.addApp(6, cores(6), {}, kFirstAllocationAccount + 1);
+  ASSERT_TRUE(world.cooperate());
+  EXPECT_EQ(other.cpus().size(), 3u);
 }
 
 TEST_F(BrokerTest, UndoesAPreparedGrantThatIsNoLongerWanted) {

@@ -28,6 +28,9 @@ struct Demand {
   static constexpr int kAlone = -1;
   int group = kAlone;
   int groupLimit = std::numeric_limits<int>::max();
+  // All demands of the account share one turn, whatever their groups. `account` must then be the
+  // index of the first of them.
+  bool accountHasOneTurn = false;
 };
 
 // What the allocator has decided for one CPU.

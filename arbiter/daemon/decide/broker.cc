@@ -296,6 +296,7 @@ void Broker::reallocate() {
     demand.accountLimit = app->rights.maxCores;
     demand.group = app->firstOfGroup_;
     demand.groupLimit = app->groupLimit_;
+    demand.accountHasOneTurn = app->user >= kFirstAllocationAccount;
     demand.kept.clear();
   }
   for (const int cpu : usable_) {
@@ -406,13 +407,25 @@ void Broker::prepareNextHolders() {
   }
 }
 
+// The plan keeps to the limit, but the account may still hold cores that it has been asked for.
+bool Broker::mayHoldAnother(const App& app) {
+  if (app.rights.maxCores >= grantable_) return true;
+  if (heldByAccount_.empty()) {
+    heldByAccount_.resize(apps_.size());
+    for (const App* other : apps_) heldByAccount_[other->account_] += other->holding_;
+  }
+  return heldByAccount_[app.account_] < app.rights.maxCores;
+}
+
 void Broker::handOut(TimePoint now) {
+  heldByAccount_.clear();
   for (const int cpu : usable_) {
     Core& core = cores_[cpu];
     const Assignment& planned = plan_[cpu];
     if (core.holder != nullptr || planned.app == Assignment::kNobody || planned.idle) continue;
     App& app = *apps_[planned.app];
     if ((core.nextHolder == nullptr && app.waiting_.empty()) || !mayRunOn(app, core)) continue;
+    if (!mayHoldAnother(app)) continue;
     Thread& thread =
         core.nextHolder != nullptr ? *std::exchange(core.nextHolder, nullptr) : takeWaiting(app);
     const bool lent = lends(app);
@@ -424,6 +437,7 @@ void Broker::handOut(TimePoint now) {
       toComplete_.push_back(&thread);
       thread.cpu_ = cpu;
       ++app.holding_;
+      if (!heldByAccount_.empty()) ++heldByAccount_[app.account_];
       ++grants_;
       ++app.tally.grants;
       core.lent = lent;

@@ -180,6 +180,7 @@ class Broker {
   void prepareNextHolders();
   void wakeNextHolderEarly(int cpu);
   bool mayRunOn(const App& app, const Core& core) const;
+  bool mayHoldAnother(const App& app);
 
   std::function<void(const CpuList&)> setUnmanaged_;
   Timeouts timeouts_;
@@ -192,6 +193,8 @@ class Broker {
   std::vector<App*> apps_;  // In order of arrival, which is the order of demands_ and plan_.
   std::vector<Demand> demands_;
   Allocation plan_;
+  // Indexed by App::account_. Each handOut() counts anew, and only if a limit calls for that.
+  std::vector<int> heldByAccount_;
   // Something has changed since plan_ was made.
   bool stale_ = false;
   TimePoint handOverBegan_;

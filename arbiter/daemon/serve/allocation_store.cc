@@ -180,6 +180,10 @@ void AllocationStore::copyFiles(const std::string& source, const std::string& na
     if (!content) support::throwErrno("cannot read " + printable(original));
     const mode_t mode = (facts.st_mode & S_IXUSR) != 0 ? 0755 : 0644;
     if (isCopy(folder, file, *content, mode)) continue;
+    // Otherwise a container could have the library written in vain, over and over.
+    if (::unlinkat(folder.get(), file.c_str(), AT_REMOVEDIR) != 0 && errno == ENOTEMPTY) {
+      fail("replace", std::filesystem::path(name) / file, "remove it");
+    }
     writeDraft(*content, mode);
     moveDraft(folder, name, file);
   }

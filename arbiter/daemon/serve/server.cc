@@ -106,7 +106,14 @@ void Server::handle(std::uint64_t token, TimePoint now) {
   if (token >= Roster::kFirstToken) return roster_.handle(token, now);
   if (allocations_ && token >= Allocations::kFirstToken) {
     if (token == Allocations::kFirstToken) return allocations_->takeEvents(now);
-    if (const auto* allocation = allocations_->find(token)) accept(token, allocation->terms, now);
+    const auto* allocation = allocations_->find(token);
+    if (allocation == nullptr) return;
+    const Charge charge(shares_, allocation->terms->account);
+    accept(token, allocation->terms, now);
+    // Refusing connections takes time too.
+    if (shares_.readyAt(charge.user) > now && !pausedUntil_.contains(token)) {
+      pause(token, now + kShortestPause);
+    }
     return;
   }
   const auto entry = connections_.find(token & ~std::uint64_t{1});
@@ -271,18 +278,23 @@ void Server::greet(Connection& connection, Process process) {
   const auto entry = std::ranges::find_if(connections_, [&](const auto& other) {
     return other.second->app && other.second->app->process().pid() == process.pid();
   });
+  Connection* surplus = nullptr;
   if (entry != connections_.end()) {
     Connection& earlier = *entry->second;
     if (earlier.app->process().alive() && !waitForHangUp(earlier.socket.get(), 0)) {
       throw std::runtime_error("the process is already registered; share its one client");
     }
     close(earlier);
-  } else if (Connection* surplus = findSurplusApplication(connections_, connection)) {
-    reject(*surplus, "its allocation has more than its share of the applications; stop one");
+  } else {
+    surplus = findSurplusApplication(connections_, connection);
   }
 
   poller_.add(process.pidfd(), connection.token + 1);
   enrol(connection, std::move(process));
+  // This comes last, so that a newcomer that is refused displaces nobody.
+  if (surplus != nullptr) {
+    reject(*surplus, "its allocation has more than its share of the applications; stop one");
+  }
 }
 
 void Server::enrol(Connection& connection, Process process) {

@@ -34,19 +34,19 @@ class Counting {
     }
   }
 
-  // Makes a ring of each group's members that want CPUs at this priority.
+  // Makes a ring of each party's members that want CPUs at this priority.
   void lineUp(int priority) {
     sheet_.turns.clear();
     for (App& app : sheet_.apps) {
       if (app.unmet[priority] == 0) continue;
-      if (sheet_.turns.empty()) sheet_.turnOfGroup.assign(sheet_.apps.size(), kNone);
-      int& turn = sheet_.turnOfGroup[app.group];
+      if (sheet_.turns.empty()) sheet_.turnOfParty.assign(sheet_.apps.size(), kNone);
+      int& turn = sheet_.turnOfParty[app.party];
       if (turn == kNone) {
         turn = sizeOf(sheet_.turns);
-        sheet_.turns.push_back(app.nextInGroup = &app);
+        sheet_.turns.push_back(app.nextInParty = &app);
       } else {
         App*& last = sheet_.turns[turn];
-        app.nextInGroup = std::exchange(last->nextInGroup, &app);
+        app.nextInParty = std::exchange(last->nextInParty, &app);
         last = &app;
       }
     }
@@ -57,14 +57,14 @@ class Counting {
   // empty.
   App* takeTurn(App* last, int priority) {
     for (;;) {
-      App& app = *last->nextInGroup;
+      App& app = *last->nextInParty;
       const bool served = makeRoomForOneMore(app);
       if (served) {
         if (++app.count == app.wanted) shedSpareCores(app);
         if (--app.unmet[priority] > 0) return &app;
       }
       if (&app == last) return nullptr;
-      last->nextInGroup = app.nextInGroup;
+      last->nextInParty = app.nextInParty;
       if (served) return last;
     }
   }

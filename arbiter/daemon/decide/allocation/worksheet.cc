@@ -76,6 +76,7 @@ void Worksheet::reset(std::span<const Demand> demands, const Allocation& previou
     WEFT_CHECK(demand.group >= Demand::kAlone && demand.group < sizeOf(demands), "no such group");
     app.group = demand.group == Demand::kAlone ? indexOf(app) : demand.group;
     app.groupLimit = demand.groupLimit;
+    app.party = demand.accountHasOneTurn ? app.account : app.group;
   }
 
   for (Node& node : nodes) {

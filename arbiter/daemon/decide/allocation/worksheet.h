@@ -65,7 +65,8 @@ struct App {
   bool solitary = false, bound = false;
   int account = 0, accountLimit = 0;
   int group = 0, groupLimit = 0;
-  App* nextInGroup = nullptr;  // A ring of those in its group that still take turns.
+  int party = 0;               // Those with the same number share one turn.
+  App* nextInParty = nullptr;  // A ring of those in its party that still take turns.
   int firstHeld = kNone;
   int heldCursor = kNone;  // Solitary: the first held unit whose core has not been counted again.
   int node = kNone;        // Where it is bound, or else would like to be.
@@ -120,10 +121,10 @@ struct Worksheet {
   // to each.
   int free = 0;
   std::vector<int> accounts, groups, oldQuota, candidates;
-  // For each group that still takes turns, the member of its ring before the one whose turn it is.
+  // For each party that still takes turns, the member of its ring before the one whose turn it is.
   std::vector<App*> turns;
-  // For each group, its index in `turns` while that is being filled.
-  std::vector<int> turnOfGroup;
+  // For each party, its index in `turns` while that is being filled.
+  std::vector<int> turnOfParty;
   // Of placing alone.
   std::vector<Share> shares;
   // Of trading alone. How many CPUs each application has on each node.
