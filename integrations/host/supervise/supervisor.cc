@@ -138,7 +138,11 @@ void Supervisor::decide(Clock::time_point now) {
   } else if (state == State::kAnswering) {
     const arbiter::ServerOrders& orders = contact_.orders();
     group_ = orders.group;
-    if (!group_.settings.isOn) return refuse(kSwitchedOff);
+    if (!group_.settings.isOn) {
+      // Whoever switches the server on again wants a fresh try.
+      pause_ = {};
+      return refuse(kSwitchedOff);
+    }
     if (orders.allowedCores == 0) return refuse(whyNoCoresAreAllowed());
     wanted_ = planFor(orders.minCores, orders.allowedCores);
     // The arbiter may have dropped the runtime's connection, and kept the link.
