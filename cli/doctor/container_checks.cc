@@ -69,25 +69,34 @@ std::map<std::string, Container> findContainers(const Machine& machine) {
   return containers;
 }
 
+// The fields "id parent device root path options ..." of the allocation's mount, or none.
+std::vector<std::string> mountOfAllocation(const Machine& machine, pid_t pid) {
+  for (const auto& line : split(machine.read(folderOf(pid) + "/mountinfo").value_or(""), "\n")) {
+    auto fields = split(line);
+    if (fields.size() > 5 && fields[4] == kMountPoint) return fields;
+  }
+  return {};
+}
+
 // A process that has not loaded the library is unknown to the arbiter, so its pod is looked up in
 // the file of the allocation that it has mounted.
 arbiter::PodLabels podOf(const Machine& machine, pid_t pid) {
-  // "id parent device root path ..."
-  for (const auto& line : split(machine.read(folderOf(pid) + "/mountinfo").value_or(""), "\n")) {
-    const auto fields = split(line);
-    if (fields.size() < 5 || fields[4] != kMountPoint) continue;
-    const std::string name = fields[3].substr(fields[3].rfind('/') + 1);
-    const auto file = machine.read("/var/lib/weft/allocations/" + name + ".toml").value_or("");
-    return {printable(valueOf(file, "namespace")), printable(valueOf(file, "pod")),
-            printable(valueOf(file, "container"))};
-  }
-  return {};
+  const auto mount = mountOfAllocation(machine, pid);
+  if (mount.empty()) return {};
+  const std::string name = mount[3].substr(mount[3].rfind('/') + 1);
+  const auto file = machine.read("/var/lib/weft/allocations/" + name + ".toml").value_or("");
+  return {printable(valueOf(file, "namespace")), printable(valueOf(file, "pod")),
+          printable(valueOf(file, "container"))};
 }
 
 // "cause; remedy", or empty if the process has the library or has ended.
 std::string whyNotLoaded(const Machine& machine, pid_t pid) {
   const std::string maps = machine.read(folderOf(pid) + "/maps").value_or("");
   if (maps.empty() || contains(maps, kHostLibrary)) return "";
+  if (const auto mount = mountOfAllocation(machine, pid);
+      !mount.empty() && contains(mount[5], "noexec")) {
+    return "the library's folder is mounted noexec; mount the node's /var/lib/weft without that";
+  }
   if (contains(maps, "/ld-musl-")) {
     return "its image has musl, as Alpine's do; use an image with glibc, such as one built on "
            "Debian";

@@ -335,6 +335,10 @@ TEST_F(DoctorInPod, TellsWhyAnImageDoesNotLoadTheLibrary) {
   EXPECT_TRUE(finds(start + "it was started without LD_PRELOAD", "file capabilities"));
   put("/proc/20/environ", std::string("A=b") + '\0' + "LD_PRELOAD=libjemalloc.so" + '\0');
   EXPECT_TRUE(finds(start + "it has an LD_PRELOAD of its own", "put /run/weft/libweft-preload.so"));
+  put("/proc/20/mountinfo",
+      "700 600 0:50 / / rw - overlay overlay rw\n"
+      "701 700 8:1 /lib/weft/allocations/pod-1 /run/weft ro,noexec - ext4 /dev/sda1 rw");
+  EXPECT_TRUE(finds(start + "the library's folder is mounted noexec", "/var/lib/weft"));
   addProcess(20, 2, "");
   std::filesystem::create_symlink(WEFT_BIN_DIR "/static_program", machine.root + "/proc/20/exe");
   EXPECT_TRUE(finds(start + "it is statically linked", "dynamically linked"));

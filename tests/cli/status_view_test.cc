@@ -156,10 +156,12 @@ TEST(StatusView, AGroupHasNoCoresOnlyIfNoneOfItHoldsOne) {
 TEST(StatusView, JsonListsEachProcessWithItsStateSettingsAndCounters) {
   const std::string json = formatStatusAsJson(groupedMachine());
   EXPECT_TRUE(contains(
-      json, R"("state":"hosted","state_reason":null,"group":2,"unit":null,"settings":null,)"));
+      json, R"("state":"hosted","state_reason":null,"group":2,"unit":null,)"
+            R"("allocation":null,"namespace":null,"pod":null,"container":null,"settings":null,)"));
   EXPECT_TRUE(contains(
       json,
       R"("state":"unhosted","state_reason":"it is off","group":7,"unit":"redis.service",)"
+      R"("allocation":null,"namespace":null,"pod":null,"container":null,)"
       R"("settings":{"on":false,"min_cores":0,"max_cores":null,"priority":4,"mode":"auto"},)"));
   EXPECT_TRUE(contains(json, R"("delays":[3,0,)"));
   EXPECT_TRUE(contains(json, R"("departures":{"wait":0,"lock":5,)"));
