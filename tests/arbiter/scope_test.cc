@@ -22,6 +22,8 @@ TEST_F(Grants, EmptyTheCoreOfBatchWorkUntilItIsReleased) {
     EXPECT_EQ(batch.watchBatchJob(), all);
     app.ask(1);
     ASSERT_TRUE(app.getsOnly(core));
+    // The arbiter answers only once the batch work has left the core.
+    ASSERT_EQ(status().unmanagedCpus, reserved);
     EXPECT_EQ(batch.watchBatchJob(), reserved);
     EXPECT_EQ(getAffinity(app->pid), reserved);
     EXPECT_EQ(status().apps.at(0).cpus, core);
@@ -188,6 +190,7 @@ TEST_F(Faults, AnotherWritersChangesAreUndoneAndReported) {
   Child app(*this);
   app.ask(1);
   ASSERT_TRUE(app.getsOnly(core));
+  ASSERT_EQ(status().unmanagedCpus, reserved);
   const std::string root = scopeFolder.substr(0, scopeFolder.rfind('/'));
   writeText(root + cpusetOf(batch->pid) + "/cpuset.cpus", support::formatCpuList(all));
   EXPECT_TRUE(eventually([&] { return status().repairs == 1; }));

@@ -54,6 +54,13 @@ add_guest_test(6.1 hybrid "weft-bench skew --quick >/tmp/skew" "grep 'measured i
                "arbiter_system_test --gtest_filter=*LeavesEvery*"
                "machine_test --gtest_filter=*AStop*")
 
+# One CPU is isolated, and another has no timer ticks.
+add_test(NAME Guest.Neighbours COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest ${PROJECT_BINARY_DIR}
+                                       6.1 v2 neighbours_test)
+set_tests_properties(Guest.Neighbours PROPERTIES FIXTURES_REQUIRED guest_image LABELS guest
+                     ENVIRONMENT "WEFT_GUEST_KERNEL_OPTIONS=isolcpus=7 nohz_full=6"
+                     SKIP_RETURN_CODE 77 TIMEOUT 900)
+
 add_test(NAME Guest.Packages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --packages
                                      ${PROJECT_BINARY_DIR} 6.1 v2 use-packages)
 add_test(NAME Guest.Services COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-guest --packages

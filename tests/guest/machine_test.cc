@@ -223,7 +223,8 @@ TEST_F(Machine, ASandboxedServiceBorrowsACoreAndCannotStarveTheMachine) {
   borrower->rests = true;
   borrower.ask(kOneLentCore);
   EXPECT_TRUE(eventually(isLent));
-  EXPECT_EQ(the->systemJob.watchBatchJob(), kAll);
+  // If the emulator stalls the holder, it seems busy and its core is emptied for a while.
+  EXPECT_TRUE(comesTrue([] { return the->systemJob.watchBatchJob() == kAll; }));
 
   const std::string throttle = "/proc/sys/kernel/sched_rt_runtime_us";
   const std::string usual = support::readFile(throttle).value_or("");
@@ -496,7 +497,7 @@ TEST_F(Machine, TheUnitServesAllocationsAndNoSecondArbiterStarts) {
   box.ask(3);
   EXPECT_TRUE(comesTrue([&] { return box.cores().size() == 2; }));
   EXPECT_TRUE(mentions(shell("weft status --json"), R"("pod":"box-0")"));
-  shell("rm -r " + folder + ".toml " + folder);
+  shell("rm -rf " + folder + ".toml " + folder);
   EXPECT_TRUE(comesTrue([&] { return box.cores().empty(); }));
   shell("systemctl stop box");
 
@@ -692,7 +693,9 @@ TEST_F(Machine, AStopLeavesEveryProcessTheCpusThatItHad) {
   }
   expectBatchJobsOn(kAll);
   EXPECT_EQ(interruptAffinities(), the->interruptsBefore);
-  EXPECT_EQ(shell("find /sys/fs/cgroup -name 'app-[0-9]*' -o -name others -o -name weft"), "");
+  EXPECT_EQ(shell("find /sys/fs/cgroup -ignore_readdir_race -name 'app-[0-9]*' -o -name others -o "
+                  "-name weft"),
+            "");
   EXPECT_EQ(shell("find /run/weft -mindepth 1"), "");
 
   shell("systemctl start weft-arbiter");

@@ -86,6 +86,14 @@ TEST_F(MemcachedService, CoresFollowASkewedLoadAndShareIt) {
   std::map<std::string, double> last;
   CpuList held;
   bool keptOff = false;
+  // A faster core takes more, and QEMU gives its CPUs turns of very unequal length. So this only
+  // tells a spread from none, which would be 3, 0 and 0. SkewedLoad.* checks the balance.
+  const auto isSpread = [&] {
+    return total >= kEnoughBytes && std::ranges::all_of(work, [&](const auto& core) {
+             const double share = core.second / total * kMostCores;
+             return share > 0.2 && share < 2;
+           });
+  };
   const auto deadline = std::chrono::steady_clock::now() + 200s;
   load.runWhile([&] {
     const bool heldAll = std::exchange(held, cores()).size() == kMostCores;
@@ -96,19 +104,15 @@ TEST_F(MemcachedService, CoresFollowASkewedLoadAndShareIt) {
       total += last[name] - bytes;
     }
     if (!keptOff) keptOff = onlyCoreThreadsMayUse(held) && cores() == held;
-    return (total < kEnoughBytes || !keptOff) && std::chrono::steady_clock::now() < deadline;
+    return (!isSpread() || !keptOff) && std::chrono::steady_clock::now() < deadline;
   });
 
   ASSERT_GE(total, kEnoughBytes) << "it holds " << support::formatCpuList(held);
   EXPECT_EQ(std::ssize(work), kMostCores);
   for (const auto& [name, bytes] : work) {
-    const double share = bytes / total * kMostCores;
-    std::printf("A core did %.2f times its share\n", share);
-    // A faster core takes more, and QEMU gives its CPUs turns of very unequal length. So this only
-    // tells a spread from none, which would be 3, 0 and 0. SkewedLoad.* checks the balance.
-    EXPECT_LT(share, 2) << name;
-    EXPECT_GT(share, 0.2) << name;
+    std::printf("%s did %.2f times its share\n", name.c_str(), bytes / total * kMostCores);
   }
+  EXPECT_TRUE(isSpread());
   EXPECT_TRUE(keptOff);
   EXPECT_TRUE(eventually([] { return cores().empty(); }, 60s));
 }

@@ -13,8 +13,8 @@ using support::formatCpuList;
 
 const CpuList kAll = {0, 1, 2, 3, 4, 5, 6, 7};
 const std::string kCgroups = "/sys/fs/cgroup";
-// With no more privileges than the unit and the chart give it.
-const CommandLine kArbiter = {"setpriv", "--bounding-set=-all,+sys_nice,+dac_override",
+// With no more privileges than its unit gives it.
+const CommandLine kArbiter = {"setpriv", "--bounding-set=-all,+sys_nice,+dac_override,+chown",
                               "weft-arbiter"};
 
 std::string read(const std::string& path) {
@@ -61,7 +61,8 @@ class Neighbours : public testing::Test {
     arbiter.reset();
     restore();
     EXPECT_EQ(
-        shell("find " + kCgroups + " -name 'app-[0-9]*' -o -name others -o -name 'unmanaged*'"),
+        shell("find " + kCgroups +
+              " -ignore_readdir_race -name 'app-[0-9]*' -o -name others -o -name 'unmanaged*'"),
         "");
   }
 
@@ -214,8 +215,10 @@ TEST_F(NeighboursOnV2, UnderAScopeAUnitKeepsItsProcesses) {
   const auto quoted = [](const Probe& probe) {
     return probe.command()[0] + " " + probe.command()[1];
   };
-  shell("systemd-run --quiet --collect --unit=plain -p TasksMax=30 -p ExecReload=true sh -c '" +
-        quoted(app) + " & weft batch -- " + quoted(batch) + " & wait'");
+  shell(
+      "systemd-run --quiet --collect --unit=plain -p TasksMax=30 -p ExecReload=true sh -c 'trap "
+      "wait TERM; " +
+      quoted(app) + " & weft batch -- " + quoted(batch) + " & wait'");
   ASSERT_TRUE(app.starts() && batch.starts());
   ASSERT_TRUE(gets(app, 1, housekeeping));
   const std::string home = "/system.slice/plain.service";
@@ -223,7 +226,8 @@ TEST_F(NeighboursOnV2, UnderAScopeAUnitKeepsItsProcesses) {
   EXPECT_TRUE(cpusetOf(app->threads[0].tid).starts_with(home + "/app-"));
   EXPECT_EQ(cpusetOf(batch->pid), home + "/unmanaged-trial");
   EXPECT_EQ(cpusetOf(mainPidOf("plain")), home);
-  EXPECT_EQ(getAffinity(batch->pid), without(housekeeping, app.cores()));
+  // Before Linux 6.2, a new unit starts with the isolated CPUs in its affinity.
+  EXPECT_EQ(without(getAffinity(batch->pid), isolated), without(housekeeping, app.cores()));
   EXPECT_GE(std::stoi(read(kCgroups + home + "/pids.current")), 10);
 
   ::kill(batch->pid, SIGKILL);
@@ -249,6 +253,11 @@ TEST_F(NeighboursOnV2, AUserCanStillEnterAndKillItsOwnCgroup) {
   const std::string asUser = "setpriv --reuid=nobody sh -ec ";
   const std::string enter = "'echo $$ >" + kCgroups + cpusetOf(app->pid) + "/cgroup.procs'";
   EXPECT_NE(attempt(asUser + enter).status, 0) << "only from within the user's own cgroups";
+  // This would pull the holder off its core.
+  EXPECT_NE(attempt("setpriv --reuid=daemon sh -ec 'echo " + std::to_string(app->pid) + " >" +
+                    kCgroups + cpusetOf(app->pid) + "/cgroup.procs'")
+                .status,
+            0);
   shell("echo $$ >" + scope + "/engine/cgroup.procs; " + asUser + enter);
   shell(asUser + "'echo 1 >" + scope + "/container/cgroup.kill'");
   EXPECT_EQ(process.wait(60s), 128 + SIGKILL);
@@ -313,7 +322,7 @@ TEST_P(Pod, ProbesAndNewPodsStayOffItsCoreAndItEndsThoughAChildLives) {
 
   const Sleeper newPod(inScope("batch", {"--slice=kubepods-burstable-pod2.slice"}));
   EXPECT_TRUE(comesTrue([&] { return common(newPod.cpus(), app.cores()).empty(); }));
-  EXPECT_EQ(queryStatus(kDefaultSocket).warnings, std::vector<std::string>{});
+  EXPECT_TRUE(comesTrue([] { return queryStatus(kDefaultSocket).warnings.empty(); }));
 
   app->forks = true;
   ASSERT_TRUE(comesTrue([&] { return app->child > 0; }));

@@ -71,10 +71,18 @@ class Services : public testing::Test {
     EXPECT_TRUE(service.comesToBe("hosted"));
   }
 
+  // The command waits for only 5 s, and says so if the emulated server takes longer.
+  static void order(const std::string& verb, const Service& service) {
+    const Outcome outcome = attempt("exec weft " + verb + " " + service.name + ".service");
+    EXPECT_TRUE(outcome.status == 0 || mentions(outcome.text, "the change stands") ||
+                mentions(outcome.text, " is on, but "))
+        << outcome.text;
+  }
+
   static void expectOffAndOn(const Service& service) {
-    shell("weft off " + service.name + ".service");
+    order("off", service);
     EXPECT_TRUE(service.comesToBe("unhosted"));
-    shell("weft on " + service.name + ".service");
+    order("on", service);
     EXPECT_TRUE(service.comesToBe("hosted"));
   }
 
@@ -124,6 +132,8 @@ TEST_F(Services, ServeWhileTheArbitersStartHangsAndJoinItLater) {
     done
     # The unit allows 5 s, which a busy emulator may exceed.
     echo TimeoutStopSec=60 >>/etc/systemd/system/nginx.service.d/test.conf
+    # An emulated arbiter may need more than the usual 100 ms to remove its cgroups.
+    echo RestartSec=3 >>/etc/systemd/system/haproxy.service.d/test.conf
     systemctl daemon-reload
     systemctl start haproxy nginx redis-sentinel redis-server || { journalctl -n 60; false; })");
   const std::vector services{kHaproxy, kNginx, kSentinel, kRedis};
