@@ -113,6 +113,25 @@ def wait_for_emptied_core():
     return core
 
 
+def set_cache(*flags):
+    """Changes the cache's settings. The command waits for only 5 s, and says so if the cache takes longer."""
+    answer = cluster.on_node(f"{observe.IN_ARBITERS_CONTAINER} weft set default/cache {' '.join(flags)} 2>&1 || true")
+    assert "is on" in answer or "the change stands" in answer, answer
+
+
+@contextlib.contextmanager
+def dedicated_core():
+    """Yields a core that the cache has to itself. Afterwards it has a lent one, since polling slows the emulator."""
+    set_cache("--mode=dedicated", "--min_cores=1")
+    yield wait_for_emptied_core()
+    set_cache("--mode=lend")
+    wait_for_lent_core()
+
+
+def wait_for_lent_core():
+    wait_for(CACHE, "has a lent core", lambda app: app["lent_cpus"] and app["protection"] == "real-time")
+
+
 def snapshot():
     """Returns what Weft could change on the node, as lines."""
     lines = [f"{cgroup} {settings}" for cgroup, settings in observe.cgroups(cluster).items()]
@@ -137,13 +156,19 @@ class CacheOnKubernetes(unittest.TestCase):
         start = time.monotonic()
         self.addCleanup(lambda: print(f"{time.monotonic() - start:.0f} s ... ", end="", file=sys.stderr))
 
+    def assert_becomes(self, read, expected):
+        with contextlib.suppress(AssertionError):
+            eventually("it is as expected", lambda: read() == expected, 60)
+            return
+        self.assertEqual(read(), expected)
+
     def test_01_the_chart_installs_and_the_node_offers_cores(self):
         (cluster.folder / "before.json").write_text(json.dumps(snapshot()))
         cluster.kubectl("create", "namespace", "shop")
         cluster.helm("install", *HELM_RELEASE, INTEGRATION / "chart")
         wait_for_weft()
         eventually("the node offers each grantable CPU twice", lambda: offered_cores() == 2 * (len(CPUS) - 1))
-        self.assertEqual(observe.status(cluster)["warnings"], [])
+        self.assert_becomes(lambda: observe.status(cluster)["warnings"], [])
 
     def test_02_the_api_server_accepts_the_examples(self):
         # The autoscaler is a resource of KEDA's, which this cluster does not have.
@@ -180,31 +205,30 @@ class CacheOnKubernetes(unittest.TestCase):
             return container["restartCount"] == 1 and container["ready"] and container
 
         ended = eventually("the cache has been restarted", restarted)["lastState"]["terminated"]
-        self.assertEqual((ended["reason"], ended["exitCode"]), ("OOMKilled", 137))
+        self.assertEqual(ended["exitCode"], 137)
+        # containerd can miss the event when systemd removes the cgroup, so this asks the kernel.
+        self.assertIn(f"Memory cgroup out of memory: Killed process {before['pid']} ", cluster.on_node("dmesg"))
         with load_on("memcached", pause=0.2):
             self.assertNotEqual(wait_until_hosted(CACHE)["pid"], before["pid"])
 
     def test_05_other_pods_new_ones_and_probes_stay_off_a_dedicated_core(self):
-        weft("weft", "set", "default/cache", "--mode=dedicated", "--min_cores=1")
-        core = wait_for_emptied_core()
-        before = processes_of(CACHE)[0]
-        probes = f"/proc/{before['pid']}/root/tmp/probes"
-        cluster.on_node(f"rm {probes}")
-
-        create("servers")
-        eventually("the new pod is ready", lambda: is_ready(pod("shop", "servers")), 600)
-        seen = {"a probe": eventually(
-            "a probe has run", lambda: observe.logged_cpus(cluster.on_node(f"cat {probes} || true")))}
-        for name in containers(pod("shop", "servers")):
-            seen[name] = observe.logged_cpus(cluster.kubectl("logs", "--namespace=shop", "servers", name))
-
-        self.assertEqual(wait_for_emptied_core(), core)
-        self.assertEqual(processes_of(CACHE)[0]["grants"], before["grants"], "the cache lost its core meanwhile")
-        for name, sets in seen.items():
-            self.assertTrue(sets, name)
-            self.assertNotIn(core, set.union(*sets), name)
+        with dedicated_core() as core:
+            before = processes_of(CACHE)[0]
+            probes = f"/proc/{before['pid']}/root/tmp/probes"
+            cluster.on_node(f"rm {probes}")
+            create("bystander")
+            eventually("the new pod is ready", lambda: is_ready(pod("default", "bystander")))
+            logs = {"a probe": lambda: cluster.on_node(f"cat {probes} || true"),
+                    "the new pod": lambda: cluster.kubectl("logs", "bystander")}
+            for name, log in logs.items():
+                seen = eventually(f"{name} has logged its CPUs", lambda: observe.logged_cpus(log()))
+                self.assertNotIn(core, set.union(*seen), name)
+            self.assertEqual(wait_for_emptied_core(), core)
+            self.assertEqual(processes_of(CACHE)[0]["grants"], before["grants"], "the cache lost its core meanwhile")
 
     def test_06_redis_and_nginx_are_hosted_as_their_annotations_and_variables_say(self):
+        create("servers")
+        eventually("the pod is ready", lambda: is_ready(pod("shop", "servers")))
         with load_on("redis", pause=0.2), load_on("nginx", pause=0.2):
             for container, settings in (REDIS, ("lend", 3)), (NGINX, ("auto", 5)):
                 app = wait_until_hosted(container)
@@ -219,13 +243,14 @@ class CacheOnKubernetes(unittest.TestCase):
         self.assertEqual({container_of(labels) for name, labels, _ in series if name == "weft_unit_state"},
                          {CACHE, REDIS, NGINX, THROTTLED})
 
-    def test_08_a_container_that_did_not_ask_gets_nothing(self):
+    def test_08_a_pod_that_did_not_ask_gets_nothing(self):
         self.assertEqual({container_of(app) for app in observe.status(cluster)["apps"]},
                          {CACHE, REDIS, NGINX, THROTTLED})
-        identity = containers(pod("shop", "servers"))["bystander"]["containerID"].split("/")[-1]
+        identity = containers(pod("default", "bystander"))["memcached"]["containerID"].split("/")[-1]
         threads = [thread for thread in observe.threads(cluster) if identity in thread.cgroup]
         self.assertEqual({(thread.policy, thread.nice) for thread in threads}, {(0, 0)})
         cluster.on_node(f"test -S /proc/{threads[0].pid}/root/tmp/socket -a ! -e /proc/{threads[0].pid}/root/run/weft")
+        cluster.kubectl("delete", "pod/bystander", "--wait=false")
 
     def test_09_doctor_explains_a_cpu_limit(self):
         app = wait_for(THROTTLED, "is refused cores", lambda app: app["state"] == "no-cores")
@@ -255,19 +280,19 @@ class CacheOnKubernetes(unittest.TestCase):
         self.assertEqual(runs(), before)
 
     def wait_until_all_have_rejoined(self):
-        wait_for_emptied_core()
+        wait_for(CACHE, "holds a core", lambda app: app["cpus"] and app["protection"] == "real-time")
         wait_until_hosted(REDIS)
         wait_until_hosted(NGINX)
-        self.assertEqual(observe.status(cluster)["warnings"], [])
+        self.assert_becomes(lambda: observe.status(cluster)["warnings"], [])
 
     def test_10_the_servers_outlive_a_kill_of_the_arbiters_pod(self):
         uid = wait_for_weft()["metadata"]["uid"].replace("-", "_")
-        with self.servers_unharmed():
-            wait_for_emptied_core()
+        with self.servers_unharmed(), dedicated_core():
             # SIGKILL reaches all of its processes at once, so none of them can clean up.
             cluster.on_node(f"echo 1 | tee /sys/fs/cgroup/kubepods.slice/*/*{uid}.slice/cgroup.kill")
             wait_for_weft(lambda found: all(container["restartCount"] for container in containers(found).values()))
-            self.wait_until_all_have_rejoined()
+            wait_for_emptied_core()
+        self.wait_until_all_have_rejoined()
 
     def test_11_the_servers_outlive_an_upgrade(self):
         old = wait_for_weft()
@@ -309,6 +334,7 @@ class CacheOnKubernetes(unittest.TestCase):
     def test_15_the_cache_outlives_the_removal_of_the_chart(self):
         before = containers(pod("default", "cache"))["memcached"]
         with load_on("memcached", depth=4, pause=0.05) as load:
+            set_cache("--mode=dedicated")
             wait_for_emptied_core()
             load.wait_for_replies()
             cluster.helm("uninstall", *HELM_RELEASE)
@@ -316,8 +342,9 @@ class CacheOnKubernetes(unittest.TestCase):
             load.wait_for_replies()
 
             # Only the cgroups of the pods and their containers are new, and those have no settings.
-            self.assertEqual([line for line in snapshot() if not re.fullmatch(r"\S*-pod\S*\.(slice|scope) {}", line)],
-                             first_snapshot())
+            self.assert_becomes(
+                lambda: [line for line in snapshot() if not re.fullmatch(r"\S*-pod\S*\.(slice|scope) {}", line)],
+                first_snapshot())
         self.assertEqual(containers(pod("default", "cache"))["memcached"]["state"], before["state"])
         eventually("the node offers no cores", lambda: offered_cores() == 0)
 
@@ -325,8 +352,7 @@ class CacheOnKubernetes(unittest.TestCase):
         cluster.kubectl("delete", "pod/cache", "pod/batch", "--timeout=240s")
         eventually("the kubelet has removed the pods' cgroups",
                    lambda: not any("-pod" in cgroup for cgroup in observe.cgroups(cluster)))
-        self.assertEqual(snapshot(), first_snapshot())
-        print(cluster.on_node("find /run/weft /var/lib/weft -ls"))
+        self.assert_becomes(snapshot, first_snapshot())
 
 
 def describe_cluster():

@@ -5,6 +5,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from node import CPUS
+
 # `kubectl exec` would take seconds under emulation, which is too slow for polling.
 IN_ARBITERS_CONTAINER = 'nsenter --mount --target "$(pgrep -xo weft-arbiter)"'
 PF_KTHREAD = 0x200000
@@ -57,11 +59,15 @@ def threads(cluster):
 
 
 def cgroups(cluster):
-    """Returns each cgroup with its type and cpuset, as far as those differ from a new cgroup's."""
+    """Returns each cgroup with its type and cpuset, as far as those differ from a new cgroup's.
+
+    A list of every CPU means the same as none, and the kernel refuses to empty the list of a cgroup with tasks.
+    """
+    defaults = ("", "domain", "member", f"{min(CPUS)}-{max(CPUS)}")
     names = "cgroup.type,cpuset.cpus,cpuset.mems,cpuset.cpus.partition"
     folders = read_files(cluster, f"-r --include={{{names}}} '' /sys/fs/cgroup")
     return {folder.removeprefix("/sys/fs/cgroup"):
-            {name: value for name, value in sorted(files.items()) if value not in ("", "domain", "member")}
+            {name: value for name, value in sorted(files.items()) if value not in defaults}
             for folder, files in folders.items()}
 
 

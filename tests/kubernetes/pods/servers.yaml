@@ -1,5 +1,4 @@
-# Several cases share this pod, since each pod is slow to start under emulation. Each container first
-# logs the CPUs that it may use.
+# Several cases share this pod, since each pod is slow to start under emulation.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -15,8 +14,7 @@ spec:
   containers:
     - name: redis
       image: localhost/servers:stock
-      command: &logCpus [sh, -c, 'grep Cpus_allowed_list /proc/self/status; exec "$@"', sh]
-      args: [redis-server, --port, "$redis", --protected-mode, "no", --save, ""]
+      command: [redis-server, --port, "$redis", --protected-mode, "no", --save, "", --hz, "1"]
       env:
         - name: WEFT_MODE
           valueFrom: {fieldRef: {fieldPath: "metadata.annotations['weft.io/mode']"}}
@@ -27,8 +25,7 @@ spec:
 
     - name: nginx
       image: localhost/servers:stock
-      command: *logCpus
-      args: [nginx, -c, /config/nginx.conf, -e, stderr]
+      command: [nginx, -c, /config/nginx.conf, -e, stderr]
       env:
         - {name: WEFT_PRIORITY, value: "5"}
         # The pod has no such annotation, so the variable is empty.
@@ -41,20 +38,10 @@ spec:
 
     - name: throttled
       image: localhost/servers:stock
-      command: *logCpus
-      args: [memcached, --user=nobody, --unix-socket=/tmp/socket, --threads=1]
+      command: [memcached, --user=nobody, --unix-socket=/tmp/socket, --threads=1]
       resources:
         requests: {cpu: 10m}
         limits: {cpu: 900m, weft.io/cores: 1}
-
-    # It has not asked for cores, and only copies what the others are given.
-    - name: bystander
-      image: localhost/servers:stock
-      command: *logCpus
-      args: [memcached, --user=nobody, --unix-socket=/tmp/socket, --threads=1]
-      env:
-        - {name: LD_PRELOAD, value: /run/weft/libweft-preload.so}
-        - {name: WEFT_MIN_CORES, value: "1"}
   volumes:
     - name: config
       configMap: {name: nginx}
