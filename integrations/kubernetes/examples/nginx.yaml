@@ -1,4 +1,4 @@
-# A stock nginx. All of its worker processes share the two cores. autoscaler.yaml scales it.
+# A stock nginx. Its worker processes share the two cores. autoscaler.yaml scales it.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,6 +20,12 @@ spec:
       containers:
         - name: nginx
           image: nginx:stable
+          # The image's configuration starts a worker for each CPU of the node.
+          command: [sh, -c]
+          args:
+            - >-
+              sed 's/^worker_processes.*/worker_processes 2;/' /etc/nginx/nginx.conf >/etc/nginx/two.conf &&
+              exec nginx -c /etc/nginx/two.conf -g 'daemon off;'
           ports:
             - containerPort: 80
           env:
