@@ -48,13 +48,18 @@ void* displacedInterceptor(const char* name) {
   return found;
 }
 
+void* nextDefinition(const char* name) {
+  void* const next = ::dlsym(RTLD_NEXT, name);
+  const char* const version = versionOf(name);
+  if (version == nullptr) return next;
+  // A lookup with a version passes over the wrapper of another preloaded library.
+  void* const current = ::dlvsym(RTLD_NEXT, name, version);
+  return next == current || moduleOf(next) == moduleOf(current) ? current : next;
+}
+
 void* lookUp(Original& original) {
   void* found = displacedInterceptor(original.name);
-  if (found == nullptr) {
-    const char* const version = versionOf(original.name);
-    found = version != nullptr ? ::dlvsym(RTLD_NEXT, original.name, version)
-                               : ::dlsym(RTLD_NEXT, original.name);
-  }
+  if (found == nullptr) found = nextDefinition(original.name);
   original.address.store(found, std::memory_order_relaxed);
   return found;
 }
