@@ -33,6 +33,9 @@ constexpr Duration kAuditPeriod = 100ms;
 // The same while cores are only lent. None has to be kept empty then, and the audit's time comes
 // out of the batch work. These wake-ups also show the guard that the daemon is running.
 constexpr Duration kLentAuditPeriod = 400ms;
+// Where audits are slow, the first period grows towards the second, so that they take only one part
+// in this many of the daemon's time.
+constexpr int kPartsOfTime = 10;
 // With no core granted, an audit only has to notice a guard that hangs or a new RLIMIT_RTTIME.
 constexpr Duration kSharedAuditPeriod = 4s;
 static_assert(2 * kLentAuditPeriod < kGuardPatience);
@@ -147,7 +150,8 @@ class Service {
     // The last core may have been returned since the audit, and its interrupts have to follow.
     if (broker_.emptiesAnyCore() || !avoidedByInterrupts_.empty() || isolation_->hasLeftovers() ||
         now < unsettledUntil_) {
-      auditAt_ = std::min(auditAt_, Clock::now() + kAuditPeriod);
+      auditAt_ = std::min(auditAt_, Clock::now() + std::clamp(kPartsOfTime * auditTook_,
+                                                              kAuditPeriod, kLentAuditPeriod));
     } else if (broker_.managesAnyCore()) {
       auditAt_ = std::min(auditAt_, Clock::now() + kLentAuditPeriod);
     } else if (protector_.hasSharedThreads()) {
@@ -224,7 +228,8 @@ class Service {
       findings.losses.emplace_back(error.what());
     }
     const TimePoint ended = Clock::now();
-    restsUntil_ = ended + std::min<Duration>(kRestPerAudit * (ended - began), kAuditPeriod);
+    auditTook_ = ended - began;
+    restsUntil_ = ended + std::min(kRestPerAudit * auditTook_, kAuditPeriod);
     if (std::exchange(changesPaused_, false)) poller_.resume(isolation_->changes(), kCgroupChanges);
 
     repairs_ += findings.repairs.size();
@@ -281,6 +286,7 @@ class Service {
   std::vector<std::string> losses_;
 
   TimePoint auditAt_ = kNever;
+  Duration auditTook_{};
   TimePoint restsUntil_;
   TimePoint unsettledUntil_;
   TimePoint watchdogAt_ = kNever;

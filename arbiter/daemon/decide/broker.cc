@@ -265,7 +265,7 @@ void Broker::prefetchRecords() const {
     }
   }
   for (const Core& core : cores_) {
-    if (core.holder != nullptr) __builtin_prefetch(&core.holder->app_);
+    if (core.holder != nullptr) __builtin_prefetch(static_cast<const void*>(&core.holder->app_));
   }
   for (const App* app : apps_) {
     if (!app->request.coresByNode.empty()) __builtin_prefetch(app->request.coresByNode.data());

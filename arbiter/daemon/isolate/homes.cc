@@ -58,8 +58,12 @@ void Homes::split(const std::string& home) {
 }
 
 std::optional<std::string> Homes::describeLimit(const std::string& app) const {
-  const CpuList cpus = hierarchy_.effectiveCpus(app);
-  if (without(cpusets_.usable(), cpus).empty() || hierarchy_.inode(app) == 0) return std::nullopt;
+  const CpuList lacking = without(cpusets_.usable(), hierarchy_.effectiveCpus(app));
+  // A CPU may just have gone offline, or the application's cgroup may have been removed.
+  if (lacking.empty() || common(lacking, hierarchy_.effectiveCpus("")).empty() ||
+      hierarchy_.inode(app) == 0) {
+    return std::nullopt;
+  }
   return printable(parentOf(app)) +
          " may not use every CPU; remove AllowedCPUs= or --cpuset-cpus from it and from the "
          "cgroups above it";
