@@ -15,6 +15,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
+int socketsOf(pid_t pid) {
+  int count = 0;
+  const std::string folder = "/proc/" + std::to_string(pid) + "/fd";
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    std::error_code closed;
+    count += entry.is_socket(closed) ? 1 : 0;
+  }
+  return count;
+}
+
 TEST(EchoExample, HoldsTenThousandConnectionsOnAHandfulOfKernelThreads) {
   constexpr int kClients = 10'000;
   try {
@@ -32,13 +42,14 @@ TEST(EchoExample, HoldsTenThousandConnectionsOnAHandfulOfKernelThreads) {
                                                         folder);
       return std::distance(begin(entries), end(entries));
     };
+    const int socketsAtFirst = socketsOf(server.pid());
     {
       EchoClients clients(port, kClients);
       for (int round = 0; round < 2; ++round) EXPECT_GE(std::ssize(clients.run(0s)), kClients);
       EXPECT_GT(entriesOf("/fd"), kClients);
       EXPECT_LT(entriesOf("/task"), 10);
     }
-    EXPECT_TRUE(test::eventually([&] { return entriesOf("/fd") < 20; }));
+    EXPECT_TRUE(test::eventually([&] { return socketsOf(server.pid()) == socketsAtFirst; }));
   }
 }
 
