@@ -182,6 +182,18 @@ TEST_F(Allocating, ReplacesWhatAContainerHasLeftInItsFolderAndFollowsNoLink) {
   EXPECT_EQ(fs::status(victim).permissions(), permissions);
 }
 
+TEST_F(Allocating, NamesAFolderThatAContainerHasPutInPlaceOfTheLibrary) {
+  allocate("a");
+  stop();
+  const std::string place = folderOf("a") + "/" + kLibrary;
+  fs::remove(place);
+  fs::create_directories(place + "/child");
+  start();
+  EXPECT_TRUE(logs(std::string(kLibrary) + " (Directory not empty); remove it"));
+  fs::remove_all(place);
+  EXPECT_TRUE(eventually([&] { return fs::is_regular_file(place); }));
+}
+
 TEST_F(Allocating, RootInOneSharesNothingWithRootInAnotherOrOnTheHost) {
   const std::string first = allocate("a", "max_cores = 1\npod = 'one'\nnamespace = 'shop'");
   Puppet own(first, {.id = 7}, 0, "own");
@@ -389,15 +401,25 @@ TEST_F(Allocating, NginxsWorkersAreOneApplicationThoughTheyDropTheirPrivileges) 
   })) << server.errors();
 }
 
-TEST_F(Allocating, HaproxyReturnsAfterARestartThoughItHasChangedItsRoot) {
+TEST_F(Allocating, HaproxyInAChrootSaysWhatItLacksAndJoinsOnceThatIsMounted) {
   WEFT_REQUIRE(testbed::isInstalled("haproxy"), "install haproxy");
   const testbed::WebServer server({.program = testbed::WebProgram::kHaproxy,
                                    .launcher = container() + CommandLine{"WEFT_MIN_CORES=1"},
                                    .asService = true});
-  EXPECT_TRUE(getsTheCore(server.workerPids().at(0))) << server.errors();
+  ASSERT_TRUE(eventually([&] { return mentions(server.errors(), "inside the new root too"); }));
+
+  const pid_t worker = server.workerPids().at(0);
+  const std::string id = std::to_string(worker);
+  const std::string place =
+      fs::read_symlink("/proc/" + id + "/root").string() + directory.file("run");
+  fs::create_directories(place);
+  support::ChildProcess mounting(
+      {"nsenter", "--mount", "--target", id, "mount", "--bind", "-o", "ro", folderOf("a"), place});
+  ASSERT_EQ(mounting.wait(20s), 0) << mounting.errors();
+  EXPECT_TRUE(getsTheCore(worker)) << server.errors();
   stop();
   start();
-  EXPECT_TRUE(getsTheCore(server.workerPids().at(0))) << server.errors();
+  EXPECT_TRUE(getsTheCore(worker)) << server.errors();
 }
 
 }  // namespace
