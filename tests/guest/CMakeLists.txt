@@ -43,12 +43,14 @@ endfunction()
 set(scope "arbiter_system_test --gtest_filter=Grants.Empty*:*ByForce*:*Inherited*")
 string(APPEND scope ":*Lingers*:*LeavesEvery*:*AnotherWriter*:*Restore*:*PidNamespace*")
 
-# The runtime does the same on each, except that its I/O depends on the kernel.
-set(machine "machine_test --gtest_filter=-*TheRuntime*")
+# Emulation is slow, so each case of machine_test runs only where it can have a different outcome.
+# These depend neither on the kernel's version nor on that of cgroups.
+set(anywhere "*ProcHides*:*AMonitor*:*TheUnitServes*")
 
-add_guest_test(6.1 v2 ${scope} ${machine})
-add_guest_test(6.12 v2 "weft demo --quick" machine_test)
-add_guest_test(6.1 v1 ${machine}:*TheIo*)
+add_guest_test(6.1 v2 ${scope} "machine_test --gtest_filter=-*TheRuntime*:*Sandboxed*:*NeverRest*")
+add_guest_test(6.12 v2 "weft demo --quick"
+               "machine_test --gtest_filter=-${anywhere}:*TheWorkers*:*AKillDuring*")
+add_guest_test(6.1 v1 "machine_test --gtest_filter=-*TheRuntime*:*TheIo*:${anywhere}")
 # The experiment on skew needs four CPUs.
 add_guest_test(6.1 hybrid "weft-bench skew --quick >/tmp/skew" "grep 'measured in' /tmp/skew"
                "arbiter_system_test --gtest_filter=*LeavesEvery*"

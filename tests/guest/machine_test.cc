@@ -724,7 +724,9 @@ TEST_F(Machine, ItGovernsWithoutSystemdToo) {
                   .starts_with(onCgroupV2() ? "/weft.slice/service.service/app-" : "/weft/app-"));
   EXPECT_EQ(cpusetOf(1), "/weft/unmanaged");
   EXPECT_EQ(daemon.stop(), 0);
-  if (onCgroupV2()) writeText("/sys/fs/cgroup/init.scope/cgroup.procs", "1");
+  // systemd removes its own cgroup too when that is empty.
+  if (onCgroupV2())
+    shell("cd /sys/fs/cgroup; mkdir -p init.scope; echo 1 >init.scope/cgroup.procs");
   EXPECT_EQ(cpusetOf((*the->service)->pid), home);
   EXPECT_EQ(getAffinity(1), kAll);
 }

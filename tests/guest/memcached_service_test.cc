@@ -109,8 +109,8 @@ TEST_F(MemcachedService, CoresFollowASkewedLoadAndShareIt) {
 
   ASSERT_GE(total, kEnoughBytes) << "it holds " << support::formatCpuList(held);
   EXPECT_EQ(std::ssize(work), kMostCores);
-  for (const auto& [name, bytes] : work) {
-    std::printf("%s did %.2f times its share\n", name.c_str(), bytes / total * kMostCores);
+  for (const auto& core : work) {
+    std::printf("A core did %.2f times its share\n", core.second / total * kMostCores);
   }
   EXPECT_TRUE(isSpread());
   EXPECT_TRUE(keptOff);

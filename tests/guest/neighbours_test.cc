@@ -137,10 +137,11 @@ TEST_F(Neighbours, PartitionsKeepTheirCpus) {
   EXPECT_EQ(arbiter->stop(), 0);
   EXPECT_EQ(getAffinity(1), usable);
   for (const char* group : {"/early", "/late"}) {
-    if (!std::filesystem::exists(root + group)) continue;
-    EXPECT_EQ(read(root + group + kind), valid) << group;
-    writeText(root + group + kind, isV2 ? "member" : "0");
-    std::filesystem::remove(root + group);
+    const std::string folder = root + group;
+    if (!std::filesystem::exists(folder)) continue;
+    EXPECT_EQ(read(folder + kind), valid) << group;
+    writeText(folder + kind, isV2 ? "member" : "0");
+    std::filesystem::remove(folder);
   }
   if (!isV2) return;
   // This drops every list.
@@ -278,8 +279,9 @@ class Pod : public Neighbours, public testing::WithParamInterface<const char*> {
           "; mkdir -p root/dev; for f in bin lib lib64; do ln -s usr/$f root; done");
     std::string mounts = R"({"destination": "/proc", "type": "proc", "source": "proc"})";
     for (const std::string folder : {"/usr", "/tmp", "/run/weft"}) {
-      mounts += R"(, {"destination": ")" + folder + R"(", "source": ")" + folder +
-                R"(", "type": "bind", "options": ["rbind"]})";
+      mounts.append(R"(, {"destination": ")").append(folder);
+      mounts.append(R"(", "source": ")").append(folder);
+      mounts.append(R"(", "type": "bind", "options": ["rbind"]})");
     }
     writeText(directory.file("config.json"),
               R"({"ociVersion": "1.0.2", "root": {"path": "root"}, "mounts": [)" + mounts + R"(],

@@ -15,8 +15,6 @@ from processes import free_ports, run
 HERE = Path(__file__).resolve().parent
 # The arbiter reserves the first, and can grant two.
 CPUS = {0, 1, 2}
-# These spare the emulator work. At fixed addresses it need not translate a program anew for each run.
-KERNEL_OPTIONS = "norandmaps init_on_alloc=0 audit=0"
 
 
 def start_node(build, folder, api_port, daemons):
@@ -39,11 +37,9 @@ def start_node(build, folder, api_port, daemons):
                f"guestfwd=tcp:{ADDRESS_IN_GUEST}:443-cmd:socat - TCP:127.0.0.1:{api_port}",
                *(f"hostfwd=tcp:127.0.0.1:{port}-:{port}" for port in ports.values())]
     daemons.start(
-        "guest", "env", f"WEFT_GUEST_TIMEOUT={daemons.lifetime}",
-        f"WEFT_GUEST_KERNEL_OPTIONS={KERNEL_OPTIONS}", HERE.parent / "guest/boot-guest",
+        "guest", "env", f"WEFT_GUEST_TIMEOUT={daemons.lifetime}", HERE.parent / "guest/boot-guest",
         build / "guest", os.environ.get("WEFT_NODE_KERNEL", "6.1"), "v2", folder / "files",
         f"/srv/node/start {ports['kubelet']}", "-m", "2G", "-smp", len(CPUS),
-        "-global", "max-x86_64-cpu.avx2=off",
         "-netdev", ",".join(network), "-device", "virtio-net-pci,netdev=net,romfile=",
         "-chardev", f"socket,id=agent,path={folder / 'agent.sock'},server=on,wait=off",
         "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent")
