@@ -1,6 +1,13 @@
 # With WEFT_PRECOMPILE, the standard library's headers are parsed once for all targets that are
-# compiled alike. It is for clean builds, as in CI: clang-tidy and ccache cannot use the result, and
-# it hides a missing #include, which only clang-tidy then finds.
+# compiled alike. It is for clean builds, as in CI: ccache cannot use the result, and it hides a
+# missing #include, which only a build without it then finds.
+
+# The tests build the libraries alone many times over. There the runtime's files are compiled a few
+# dozen at a time instead, so no two of them may define the same name, not even a private one.
+if(NOT WEFT_BUILD_TOOLS)
+  set_target_properties(weft_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 32
+                                                DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 
 set(weft_common_headers algorithm array atomic chrono deque filesystem functional map memory mutex
                         optional set span sstream stop_token string thread vector)
@@ -62,6 +69,8 @@ function(weft_precompile_for kind)
     set_property(TARGET ${owner} PROPERTY ${property} ${value})
   endforeach()
 
+  add_dependencies(weft_precompiled_headers ${owner})
+
   set(headers ${weft_common_headers})
   get_target_property(libraries ${model} LINK_LIBRARIES)
   if(weft_test_helpers IN_LIST libraries)
@@ -80,6 +89,7 @@ function(weft_precompile_for kind)
   endforeach()
 endfunction()
 
+add_custom_target(weft_precompiled_headers)
 weft_classify_folder(${PROJECT_SOURCE_DIR})
 get_property(kinds GLOBAL PROPERTY weft_kinds)
 list(REMOVE_DUPLICATES kinds)
@@ -87,7 +97,7 @@ foreach(kind ${kinds})
   get_property(sources GLOBAL PROPERTY weft_sources_${kind})
   list(LENGTH sources count)
   # With fewer, making the header costs more than it saves.
-  if(count GREATER 5)
+  if(count GREATER 9)
     weft_precompile_for(${kind})
   endif()
 endforeach()

@@ -161,13 +161,13 @@ Report run(const Effort& effort) {
               "From the request for a core",
               {{"case", "Until"}, {"few_us", fewPods + ", µs"}, {"many_us", manyPods + ", µs"}}};
   Report report;
+  const std::string figure = "grant with " + manyPods + " / with " + fewPods + ", ";
   for (std::size_t chosen = 0; chosen < kCases.size(); ++chosen) {
     const std::string name = kCases[chosen].name;
     table.rows.push_back({"running on the core, " + name, summarize(few.grants[chosen]),
                           summarize(many.grants[chosen])});
-    report.targets.push_back(
-        atMost("grant with " + manyPods + " / with " + fewPods + ", " + name,
-               summarize(ratios(many.grants[chosen], median(few.grants[chosen]))), 2));
+    report.targets.push_back(atMost(
+        figure + name, summarize(ratios(many.grants[chosen], median(few.grants[chosen]))), 2));
   }
   table.rows.push_back(
       {"no pod may use the core, after quiet", summarize(few.emptying), summarize(many.emptying)});

@@ -147,11 +147,13 @@ TEST(SkewedLoad, IsSharedEvenlyByEquallyFastCores) {
   const int cpu = support::getAffinity().back();
   const testbed::ScopedPlacement placed({.cpu = cpu});
   // It has as many workers as Weft would choose on a machine with three cores to grant.
-  const Memcached server({.launcher = {"env", "LD_PRELOAD=" WEFT_THREE_CPUS, WEFT_BIN_DIR "/weft",
-                                       "run", "--socket=none", "--min_cores=3", "--"},
-                          .arguments = {"-t", "37"},
-                          .user = "root",
-                          .reportsHostStatus = true});
+  const std::string preload = "LD_PRELOAD=" WEFT_THREE_CPUS;
+  const std::string weft = WEFT_BIN_DIR "/weft";
+  const Memcached server(
+      {.launcher = {"env", preload, weft, "run", "--socket=none", "--min_cores=3", "--"},
+       .arguments = {"-t", "37"},
+       .user = "root",
+       .reportsHostStatus = true});
   const testbed::Workload stored = {.connections = 4, .keys = 256, .valueBytes = 20};
   LoadGenerator(server.port(), stored).preload();
   ASSERT_TRUE(eventually([&] { return server.hostStatus().cores == kCores; }));

@@ -5,11 +5,15 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(weft_test_runtime PUBLIC WEFT_EMULATED)
 endif()
 
-weft_add_test(runtime_test
-  SOURCES asio_test.cc c_api_cases.c c_api_test.cc cancellation_test.cc capacity_test.cc
-          classes_test.cc conditions_test.cc io_completion_test.cc io_stress_test.cc io_test.cc
-          isolation_test.cc lifecycle_test.cc locks_test.cc spin_advisor_test.cc stalls_test.cc
-          statistics_test.cc stress_test.cc tasks_test.cc threads_test.cc trace_test.cc
+# In these, threads often change kernel threads within a call, which link-time optimisation can break.
+set(sources c_api_cases.c c_api_test.cc io_stress_test.cc io_test.cc isolation_test.cc locks_test.cc
+            stalls_test.cc stress_test.cc threads_test.cc)
+if(NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  list(APPEND sources asio_test.cc cancellation_test.cc capacity_test.cc classes_test.cc
+                      conditions_test.cc io_completion_test.cc lifecycle_test.cc spin_advisor_test.cc
+                      statistics_test.cc tasks_test.cc trace_test.cc)
+endif()
+weft_add_test(runtime_test SOURCES ${sources}
   LIBRARIES weft_test_runtime weft_hosting LIVENESS *Stress.*:Crowds.*)
 
 # With link-time optimisation, each further program would compile the whole runtime again.
