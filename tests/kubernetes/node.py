@@ -40,6 +40,7 @@ def start_node(build, folder, api_port, daemons):
         "guest", "env", f"WEFT_GUEST_TIMEOUT={daemons.lifetime}", HERE.parent / "guest/boot-guest",
         build / "guest", os.environ.get("WEFT_NODE_KERNEL", "6.1"), "v2", folder / "files",
         f"/srv/node/start {ports['kubelet']}", "-m", "2G", "-smp", len(CPUS),
+        "-global", "max-x86_64-cpu.avx2=off",
         "-netdev", ",".join(network), "-device", "virtio-net-pci,netdev=net,romfile=",
         "-chardev", f"socket,id=agent,path={folder / 'agent.sock'},server=on,wait=off",
         "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent")
