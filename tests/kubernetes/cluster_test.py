@@ -121,14 +121,17 @@ def set_cache(*flags):
 
 @contextlib.contextmanager
 def dedicated_core():
-    """Yields a core that the cache has to itself. Afterwards it has a lent one, since polling slows the emulator."""
+    """Yields a core that the cache has to itself. Afterwards it has a lent one.
+
+    A core that polls can make the emulator ten times slower, so the cache is stopped meanwhile.
+    """
     set_cache("--mode=dedicated", "--min_cores=1")
-    yield wait_for_emptied_core()
+    core = wait_for_emptied_core()
+    pid = processes_of(CACHE)[0]["pid"]
+    cluster.on_node(f"kill -STOP {pid}")
+    yield core
+    cluster.on_node(f"kill -CONT {pid}")
     set_cache("--mode=lend")
-    wait_for_lent_core()
-
-
-def wait_for_lent_core():
     wait_for(CACHE, "has a lent core", lambda app: app["lent_cpus"] and app["protection"] == "real-time")
 
 
@@ -287,12 +290,11 @@ class CacheOnKubernetes(unittest.TestCase):
 
     def test_10_the_servers_outlive_a_kill_of_the_arbiters_pod(self):
         uid = wait_for_weft()["metadata"]["uid"].replace("-", "_")
-        with self.servers_unharmed(), dedicated_core():
+        with self.servers_unharmed():
             # SIGKILL reaches all of its processes at once, so none of them can clean up.
             cluster.on_node(f"echo 1 | tee /sys/fs/cgroup/kubepods.slice/*/*{uid}.slice/cgroup.kill")
             wait_for_weft(lambda found: all(container["restartCount"] for container in containers(found).values()))
-            wait_for_emptied_core()
-        self.wait_until_all_have_rejoined()
+            self.wait_until_all_have_rejoined()
 
     def test_11_the_servers_outlive_an_upgrade(self):
         old = wait_for_weft()
