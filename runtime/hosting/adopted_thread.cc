@@ -114,9 +114,10 @@ void AdoptedThread::State::takeSignalsUntilReturn() {
     if (number == kRecallSignal && isReturning.exchange(false)) return;
     if (number <= 0 || number == kRecallSignal) continue;
 
-    rawSyscall(SYS_rt_tgsigqueueinfo, process, ownId, number, reinterpret_cast<long>(&info));
     const KernelAction action = actionOf(number);
-    if (action.handler == SIG_DFL || action.handler == SIG_IGN) {
+    if (isIgnored(number, action.handler)) continue;
+    rawSyscall(SYS_rt_tgsigqueueinfo, process, ownId, number, reinterpret_cast<long>(&info));
+    if (action.handler == SIG_DFL) {
       changeSignalMask(SIG_UNBLOCK, bitOf(number));
       changeSignalMask(SIG_BLOCK, bitOf(number));
       continue;

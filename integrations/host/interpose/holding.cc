@@ -7,6 +7,9 @@
 namespace weft::host {
 namespace {
 
+// A worker may be in a handler that takes long, or that waits for the caller.
+constexpr std::chrono::milliseconds kLongestWaitForMasks{100};
+
 // Not nanosleep(), at which the caller could be cancelled.
 void pauseBriefly() {
   constexpr timespec kPause{.tv_nsec = 50'000};
@@ -22,6 +25,14 @@ void withWorker(pthread_t thread, Action action) {
   Workers::all().forEach([&](Worker& worker) {
     if (worker.handle() == thread) action(worker);
   });
+}
+
+bool othersHaveOwnMasks() {
+  bool haveAll = true;
+  Workers::all().forEach([&](const Worker& worker) {
+    if (&worker != Worker::current() && !worker.hasOwnMask()) haveAll = false;
+  });
+  return haveAll;
 }
 
 }  // namespace
@@ -47,6 +58,13 @@ bool holdAllThreads() {
   Workers::all().closeGate();
   while (Workers::all().recallAll(Worker::Urgency::kAtOnce, Departure::kThread)) pauseBriefly();
   return true;
+}
+
+void settleSignals() {
+  if (!holdAllThreads()) return;
+  const Deadline deadline = kLongestWaitForMasks;
+  for (; !othersHaveOwnMasks() && !deadline.hasPassed(); pauseBriefly()) continue;
+  Workers::all().openGate();
 }
 
 }  // namespace weft::host

@@ -16,4 +16,8 @@ void releaseThread(pthread_t thread);
 // Workers::openGate() afterwards.
 bool holdAllThreads();
 
+// Brings all back for a moment, so that the kernel deals with the signals that it has queued only
+// because their threads were on cores.
+void settleSignals();
+
 }  // namespace weft::host

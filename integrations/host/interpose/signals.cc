@@ -93,6 +93,17 @@ void weft::host::noteSignalForThread(long number) {
   }
 }
 
+// The kernel discards an ignored signal as it is sent, unless its thread blocks it. The kernel
+// thread of a worker that is on a core blocks them all, so one may still be queued, and must not
+// meet the new handler. SIGPIPE and its like are left out: those that the server causes go to the
+// core, and libraries ignore SIGPIPE around every write.
+void weft::host::beforeNewHandler(int number, sighandler_t handler) {
+  if (hosting::isIgnored(number, handler) || isCoreSignal(number) || !hasOwnThreads()) return;
+  struct sigaction before {};
+  if (WEFT_NEXT(sigaction)(number, nullptr, &before) != 0) return;
+  if (hosting::isIgnored(number, before.sa_handler)) settleSignals();
+}
+
 void weft::host::noteSignalfd(long set) {
   SignalBits bits = 0;
   std::memcpy(&bits, reinterpret_cast<const void*>(set), sizeof bits);
@@ -148,11 +159,13 @@ extern "C" {
 
 int sigaction(int number, const struct sigaction* action, struct sigaction* previous) noexcept {
   if (keepsActionOf(number)) return changeAction(number, action, previous);
+  if (action != nullptr) beforeNewHandler(number, action->sa_handler);
   return WEFT_NEXT(sigaction)(number, action, previous);
 }
 
 sighandler_t signal(int number, sighandler_t handler) noexcept {
   if (keepsActionOf(number)) return setHandler(number, handler, SA_RESTART);
+  beforeNewHandler(number, handler);
   return WEFT_NEXT(signal)(number, handler);
 }
 sighandler_t bsd_signal(int number, sighandler_t handler) noexcept {
@@ -165,6 +178,7 @@ sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
   if (keepsActionOf(number)) {
     return setHandler(number, handler, SA_RESETHAND | SA_NODEFER);
   }
+  beforeNewHandler(number, handler);
   return WEFT_NEXT(__sysv_signal)(number, handler);
 }
 sighandler_t sysv_signal(int number, sighandler_t handler) noexcept {
@@ -179,6 +193,7 @@ int sigignore(int number) noexcept {
 
 sighandler_t sigset(int number, sighandler_t handler) noexcept {
   returnToKernelThread(Departure::kSignal);
+  if (handler != SIG_HOLD) beforeNewHandler(number, handler);
   if (!keepsActionOf(number)) return WEFT_NEXT(sigset)(number, handler);
   struct sigaction before {};
   changeAction(number, nullptr, &before);

@@ -134,8 +134,12 @@ void before(long number, const Arguments& arguments) {
       noteSignalfd(arguments[1]);
       break;
     case SYS_rt_sigaction:
-      if (arguments[1] == 0 || !isCoreSignal(static_cast<int>(arguments[0])) || !hasOwnThreads())
+      if (arguments[1] == 0 || !hasOwnThreads()) break;
+      if (const auto signal = static_cast<int>(arguments[0]); !isCoreSignal(signal)) {
+        // The kernel's structure begins with the handler.
+        beforeNewHandler(signal, *reinterpret_cast<const sighandler_t*>(arguments[1]));
         break;
+      }
       returnToKernelThread(Departure::kSignal);
       return endHostingAndWait(
           "it sets a signal's action without the C library; have it call sigaction");

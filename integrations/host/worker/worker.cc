@@ -93,11 +93,12 @@ bool Worker::watch(int epoll) {
 
 // The run may have been replaced since watch(), and cannot be from step W2 on.
 bool Worker::moveToCore() {
+  hasOwnMask_.store(false);
   adopted_->blockSignals();
   isAway_.store(true);
   if (!Workers::all().isGateOpen() || !mayBeAdopted() || !adopted_->watch(epoll_.load())) {
     isAway_.store(false);
-    adopted_->restoreSignals();
+    restoreSignals();
     return false;
   }
   PriorityBorrower::setOnCore(true);
@@ -134,7 +135,7 @@ std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, De
     prepareToLeave();
     const bool hadSignal = adopted_->returnToKernelThread() || adopted_->hasPendingSignal();
     noteReturn(cause);
-    adopted_->restoreSignals();
+    restoreSignals();
     if (!hadSignal) return std::nullopt;
     result = -EINTR;
   }
@@ -184,7 +185,7 @@ void Worker::returnToKernelThread(std::optional<Departure> cause) {
   prepareToLeave();
   adopted_->returnToKernelThread();
   noteReturn(cause);
-  adopted_->restoreSignals();
+  restoreSignals();
 }
 
 void Worker::sleep(std::chrono::nanoseconds length) {
@@ -205,12 +206,18 @@ void Worker::noteReturn(std::optional<Departure> cause) {
   isAway_.store(false);
 }
 
+void Worker::restoreSignals() {
+  adopted_->restoreSignals();
+  hasOwnMask_.store(true);
+}
+
 void Worker::answerRecall(ucontext_t& interrupted) {
   if (!adopted_->isRecalled() || !adopted_->pin()) return;
   const auto cause = causeOfRecall();
   prepareToLeave();
   adopted_->returnFromHandler(interrupted);
   noteReturn(cause);
+  hasOwnMask_.store(true);
   // The server's handlers run as this one returns, and so see the code that was interrupted.
 }
 
@@ -219,6 +226,7 @@ bool Worker::leaveCoreInHandler(ucontext_t& interrupted) {
   prepareToLeave();
   adopted_->returnFromHandler(interrupted);
   noteReturn(Departure::kSignal);
+  hasOwnMask_.store(true);
   return true;
 }
 

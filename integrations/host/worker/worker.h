@@ -99,6 +99,9 @@ class Worker {
   ThreadView& view() { return view_; }
   std::chrono::nanoseconds timeOnCores() const;
   std::chrono::nanoseconds cpuTimeOfTurn() const;
+  // False from before a move to a core until the signals that came meanwhile have been dealt with.
+  // If a handler for one of those leaves by longjmp(), it stays false until the next return.
+  bool hasOwnMask() const { return hasOwnMask_.load(); }
 
   // Closes and opens a gate for this thread alone, which works like that of Workers.
   void hold() { holds_.fetch_add(1); }
@@ -123,6 +126,7 @@ class Worker {
   std::optional<Departure> causeOfRecall() const;
   void prepareToLeave();
   void noteReturn(std::optional<Departure> cause);
+  void restoreSignals();
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local Worker* current_;
 
@@ -135,6 +139,7 @@ class Worker {
   unsigned reads_ = 0;
   // From step W1 of workers.h until the thread is back.
   std::atomic<bool> isAway_ = false;
+  std::atomic<bool> hasOwnMask_ = true;
   std::atomic<int> holds_;
   std::atomic<std::optional<Departure>> recallCause_;
   WorkerCounters counters_;

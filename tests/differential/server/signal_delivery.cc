@@ -262,6 +262,41 @@ void sendIgnored(Stage& stage) {
   std::signal(SIGUSR2, SIG_DFL);
 }
 
+// A signal that was ignored when it was sent must not meet the action that follows. The director
+// leaves no time between the two, so that the worker's kernel thread has rarely run.
+void stopIgnoring(Stage& stage, void (*setHandler)(int, sighandler_t)) {
+  static std::atomic<int> handled;
+  handled = 0;
+  const sighandler_t count = [](int) { ++handled; };
+  const auto sendBetween = [&](int number, sighandler_t before, sighandler_t after) {
+    std::signal(number, before);
+    stage.onEveryWorker([] {});
+    ::pthread_kill(stage.first.thread(), number);
+    setHandler(number, after);
+    stage.onEveryWorker([] {});
+    std::signal(number, SIG_DFL);
+  };
+  sendBetween(SIGUSR2, SIG_IGN, SIG_DFL);
+  sendBetween(SIGHUP, SIG_IGN, count);
+  sendBetween(SIGWINCH, SIG_DFL, count);
+  noteResult("handled", handled);
+}
+
+// One that the server itself blocks is kept, even if it is ignored when it is sent.
+void stopIgnoringBlocked(Stage& stage) {
+  stage.first.run([] { changeMask(SIG_BLOCK, SIGCHLD); });
+  ::pthread_kill(stage.first.thread(), SIGCHLD);
+  const Catcher catcher(SIGCHLD);
+  stage.first.run([] { changeMask(SIG_UNBLOCK, SIGCHLD); });
+  noteResult("handled", catcher.count());
+}
+
+void setBySigaction(int number, sighandler_t handler) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  ::sigaction(number, &action, nullptr);
+}
+
 }  // namespace
 
 void addSignalDelivery(Scenes& scenes) {
@@ -277,9 +312,16 @@ void addSignalDelivery(Scenes& scenes) {
     add("sleeping", toSleeping);
     add("locking", toLocking);
   }
+  const auto addSetter = [&](const std::string& name, void (*set)(int, sighandler_t)) {
+    scenes.push_back({"delivery/ignored/" + name, [=](Stage& stage) { stopIgnoring(stage, set); }});
+  };
+  addSetter("sigaction", setBySigaction);
+  addSetter("signal", [](int number, sighandler_t handler) { std::signal(number, handler); });
+  addSetter("sysv_signal", [](int number, sighandler_t handler) { sysv_signal(number, handler); });
   scenes.insert(scenes.end(), {{"delivery/every signal", sendEverySignal},
                                {"delivery/any worker", sendToAnyWorker},
-                               {"delivery/ignored", sendIgnored}});
+                               {"delivery/ignored/in a read", sendIgnored},
+                               {"delivery/ignored/and blocked", stopIgnoringBlocked}});
 }
 
 }  // namespace weft::differential

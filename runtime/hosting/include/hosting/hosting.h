@@ -82,6 +82,12 @@ void sendAll(std::span<Send> sends, CoreId core);
 using SignalBits = std::uint64_t;
 constexpr SignalBits bitOf(int number) { return SignalBits{1} << (number - 1); }
 
+// Whether the kernel discards the signal if it has this handler and is not blocked.
+inline bool isIgnored(int number, sighandler_t handler) {
+  if (handler != SIG_DFL) return handler == SIG_IGN;
+  return number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH;
+}
+
 // Interrupts the core on which an adopted thread is running. Linux never raises this signal.
 inline constexpr int kRecallSignal = SIGSTKFLT;
 
