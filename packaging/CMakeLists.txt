@@ -4,16 +4,19 @@ include(GNUInstallDirs)
 
 # Installs systemd/NAME.in with the programs' folder for @bin@, and the host library for @host@.
 # That waits until the installation, because `cmake --install --prefix` may name another prefix.
+# The unit is written straight to its place, so that installations can run side by side.
 function(weft_install_unit name destination component)
   install(CODE "
     set(bin \"${CMAKE_INSTALL_BINDIR}\")
     cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
     cmake_path(ABSOLUTE_PATH bin BASE_DIRECTORY \"\${prefix}/\" NORMALIZE)
     cmake_path(SET host NORMALIZE \"\${bin}/../lib/weft/libweft-host.so\")
-    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/${name}.in\"
-                   \"${CMAKE_CURRENT_BINARY_DIR}/${name}\" @ONLY)" COMPONENT ${component})
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${destination}
-          COMPONENT ${component})
+    set(unit \"${destination}/${name}\")
+    cmake_path(ABSOLUTE_PATH unit BASE_DIRECTORY \"\${prefix}/\" NORMALIZE)
+    message(STATUS \"Installing: \$ENV{DESTDIR}\${unit}\")
+    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/${name}.in\" \"\$ENV{DESTDIR}\${unit}\"
+                   @ONLY NO_SOURCE_PERMISSIONS)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${unit}\")" COMPONENT ${component})
 endfunction()
 
 # systemd looks in lib/, whatever the folder for libraries is called.
