@@ -14,6 +14,7 @@ target_compile_definitions(arbiter_policy_test PRIVATE
                            WEFT_SAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/packaging/arbiter.toml")
 
 weft_add_test(arbiter_isolation_test SOURCES fake_hierarchy.cc isolation_test.cc
+                                             others_cpus_test.cc
               LIBRARIES weft_arbiter_isolate weft_fixtures)
 
 add_executable(arbiter_probe probe.cc)
