@@ -2,11 +2,21 @@
 #pragma once
 
 #include <map>
+#include <thread>
 
 #include "rig.h"
 #include "weft/arbiter/client.h"
 
 namespace weft::arbiter {
+
+// The guest's CPUs.
+inline const CpuList kAll = {0, 1, 2, 3, 4, 5, 6, 7};
+
+// Under emulation, looking as often as eventually() does would slow down what is waited for.
+template <typename Condition>
+bool comesTrue(Condition condition) {
+  return eventually([&] { return condition() || (std::this_thread::sleep_for(50ms), false); }, 90s);
+}
 
 struct Outcome {
   int status;

@@ -23,17 +23,10 @@ namespace {
 using testing::AssertionFailure;
 using testing::AssertionResult;
 
-const CpuList kAll = {0, 1, 2, 3, 4, 5, 6, 7};
 const std::string kInWeftSlice = "-p Slice=weft.slice -p Delegate=cpuset";
 const std::string kLogin = "-p PAMName=login -p User=alice";
 const std::string kConfigFile = "/etc/weft/arbiter.toml";
 const std::string kRules = "[users.bob]\nbest_priority = 4\nmax_cores = 3\n";
-
-// Under emulation, looking as often as eventually() does would slow down what is waited for.
-template <typename Condition>
-bool comesTrue(Condition condition) {
-  return eventually([&] { return condition() || (std::this_thread::sleep_for(50ms), false); }, 90s);
-}
 
 Status status() { return statusAt(kDefaultSocket).value_or(Status{}); }
 

@@ -11,7 +11,6 @@ namespace {
 
 using support::formatCpuList;
 
-const CpuList kAll = {0, 1, 2, 3, 4, 5, 6, 7};
 const std::string kCgroups = "/sys/fs/cgroup";
 // With no more privileges than its unit gives it.
 const CommandLine kArbiter = {"setpriv", "--bounding-set=-all,+sys_nice,+dac_override,+chown",
@@ -23,11 +22,6 @@ std::string read(const std::string& path) {
 
 CpuList cpusIn(const std::string& path) {
   return support::parseCpuList(read(path)).value_or(CpuList{});
-}
-
-template <typename Condition>
-bool comesTrue(Condition condition) {
-  return eventually([&] { return condition() || (std::this_thread::sleep_for(20ms), false); }, 60s);
 }
 
 class Neighbours : public testing::Test {
