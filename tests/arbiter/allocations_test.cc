@@ -282,6 +282,8 @@ TEST_F(Allocating, RootThereIsBoundByLimitsAndMakesWayForOthers) {
   };
   for (int count = 0; count < 128; ++count) ASSERT_EQ(join(first) + join(second), "");
   EXPECT_TRUE(mentions(join(first), "128 an allocation"));
+  EXPECT_TRUE(mentions(join(allocate("none", "max_cores = 0")), "no cores"));
+  EXPECT_EQ(status().apps.size(), 256) << "a newcomer that was refused has displaced another";
   EXPECT_EQ(join(allocate("c")), "");
   expectService();
 }
