@@ -118,8 +118,7 @@ void AdoptedThread::State::takeSignalsUntilReturn() {
     if (isIgnored(number, action.handler)) continue;
     rawSyscall(SYS_rt_tgsigqueueinfo, process, ownId, number, reinterpret_cast<long>(&info));
     if (action.handler == SIG_DFL) {
-      changeSignalMask(SIG_UNBLOCK, bitOf(number));
-      changeSignalMask(SIG_BLOCK, bitOf(number));
+      letThrough(number);
       continue;
     }
     // Further signals wait in the kernel, for this thread or any other that takes them.
@@ -223,9 +222,7 @@ bool AdoptedThread::returnToKernelThread() {
 void AdoptedThread::restoreSignals() { changeSignalMask(SIG_SETMASK, state_->ownMask); }
 
 bool AdoptedThread::hasPendingSignal() const {
-  SignalBits pending = 0;
-  rawSyscall(SYS_rt_sigpending, reinterpret_cast<long>(&pending), sizeof pending, 0);
-  for (pending &= ~state_->ownMask; pending != 0; pending &= pending - 1) {
+  for (auto pending = pendingSignals() & ~state_->ownMask; pending != 0; pending &= pending - 1) {
     const sighandler_t handler = actionOf(std::countr_zero(pending) + 1).handler;
     if (handler != SIG_DFL && handler != SIG_IGN) return true;
   }
@@ -239,6 +236,11 @@ void AdoptedThread::returnFromHandler(ucontext_t& interrupted) {
   std::memcpy(&coresMask, &interrupted.uc_sigmask, sizeof coresMask);
   changeSignalMask(SIG_SETMASK, coresMask);
   returnToKernelThread();
+  // The caller cannot tell when its mask is back, so ignored signals must not wait for that.
+  for (auto pending = pendingSignals() & ~state_->ownMask; pending != 0; pending &= pending - 1) {
+    const int number = std::countr_zero(pending) + 1;
+    if (isIgnored(number, actionOf(number).handler)) letThrough(number);
+  }
   std::memcpy(&interrupted.uc_sigmask, &state_->ownMask, sizeof state_->ownMask);
   interrupted.uc_stack = state_->ownSignalStack;
 }

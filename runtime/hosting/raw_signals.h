@@ -19,6 +19,18 @@ inline SignalBits changeSignalMask(int how, SignalBits signals) {
   return before;
 }
 
+// Has the kernel act now on a signal that is blocked and pending.
+inline void letThrough(int number) {
+  changeSignalMask(SIG_UNBLOCK, bitOf(number));
+  changeSignalMask(SIG_BLOCK, bitOf(number));
+}
+
+inline SignalBits pendingSignals() {
+  SignalBits pending = 0;
+  detail::rawSyscall(SYS_rt_sigpending, reinterpret_cast<long>(&pending), sizeof pending, 0);
+  return pending;
+}
+
 // The C library's own signals, for cancellation and for changes of credentials, which it never
 // lets a thread block.
 inline constexpr int kCredentialsSignal = __SIGRTMIN + 1;

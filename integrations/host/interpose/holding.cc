@@ -8,7 +8,7 @@ namespace weft::host {
 namespace {
 
 // A worker may be in a handler that takes long, or that waits for the caller.
-constexpr std::chrono::milliseconds kLongestWaitForMasks{100};
+constexpr std::chrono::seconds kLongestWaitForMasks{1};
 
 // Not nanosleep(), at which the caller could be cancelled.
 void pauseBriefly() {

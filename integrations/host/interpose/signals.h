@@ -8,7 +8,8 @@ namespace weft::host {
 // Call before the server sends this signal to a single thread.
 void noteSignalForThread(long number);
 
-// Call before it gives the signal this handler, which may be SIG_DFL or SIG_IGN.
+// Call before it gives the signal this handler, which may be SIG_DFL or SIG_IGN. SIG_ERR stands for
+// one that is not known.
 void beforeNewHandler(int number, sighandler_t handler);
 
 // Call before it makes a signalfd for the set at this address.

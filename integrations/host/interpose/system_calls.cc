@@ -136,8 +136,8 @@ void before(long number, const Arguments& arguments) {
     case SYS_rt_sigaction:
       if (arguments[1] == 0 || !hasOwnThreads()) break;
       if (const auto signal = static_cast<int>(arguments[0]); !isCoreSignal(signal)) {
-        // The kernel's structure begins with the handler.
-        beforeNewHandler(signal, *reinterpret_cast<const sighandler_t*>(arguments[1]));
+        // The new action is not read, because a bad address must give EFAULT.
+        beforeNewHandler(signal, SIG_ERR);
         break;
       }
       returnToKernelThread(Departure::kSignal);

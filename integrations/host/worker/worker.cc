@@ -80,18 +80,19 @@ bool Worker::adopt() {
 // Where threads share an instance, only the first to claim it moves to a core.
 bool Worker::watch(int epoll) {
   if (epoll != epoll_.load(std::memory_order_relaxed)) {
-    adopted_->unwatch(/*isReused=*/epoll_.exchange(-1) < 0);
     Workers& workers = Workers::all();
     const SignalSafeLock lock(workers.mutex_);
+    adopted_->unwatch(/*isReused=*/epoll_.exchange(-1) < 0);
     for (const Worker* other = workers.first_; other != nullptr; other = other->next_) {
       if (other->epoll_ == epoll) return false;
     }
     epoll_.store(epoll);
   }
-  return adopted_->watch(epoll);
+  return !isOnCore() || adopted_->watch(epoll);
 }
 
-// The run may have been replaced since watch(), and cannot be from step W2 on.
+// The watch begins with signals blocked, because a handler that left it by longjmp() would keep the
+// run from ever ending. The run cannot be replaced from step W2 on.
 bool Worker::moveToCore() {
   hasOwnMask_.store(false);
   adopted_->blockSignals();
@@ -109,7 +110,11 @@ bool Worker::moveToCore() {
 
 std::optional<int> Worker::wait(int epoll, epoll_event* events, int capacity, Deadline deadline) {
   if (adopted_) adopted_->pin();
-  if (isOnCore() && !writes_.isEmpty()) writes_.endPass(core());
+  if (!isOnCore()) {
+    hasOwnMask_.store(true);
+  } else if (!writes_.isEmpty()) {
+    writes_.endPass(core());
+  }
   // A look without a wait needs no watch, and may be at another instance than the usual one.
   const bool waits = deadline.time() != Deadline::Clock::time_point();
   bool isReady = false;

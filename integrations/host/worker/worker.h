@@ -100,7 +100,7 @@ class Worker {
   std::chrono::nanoseconds timeOnCores() const;
   std::chrono::nanoseconds cpuTimeOfTurn() const;
   // False from before a move to a core until the signals that came meanwhile have been dealt with.
-  // If a handler for one of those leaves by longjmp(), it stays false until the next return.
+  // If a handler for one of those leaves by longjmp(), it stays false until the next wait().
   bool hasOwnMask() const { return hasOwnMask_.load(); }
 
   // Closes and opens a gate for this thread alone, which works like that of Workers.

@@ -44,7 +44,8 @@ void WriteHolder::beginPass(long events) {
 void WriteHolder::endPass(CoreId core) {
   if (isEmpty()) return;
   handedOff_ = outbox_->fillingSince();
-  if (handedOff_ == Clock::time_point::max()) return;
+  // Another thread is sending the bytes. If that is the monitor, send() waits for it.
+  if (handedOff_ == Clock::time_point::max() && hasSecondCore()) return;
   if (!isPassBusy_ || !hasSecondCore()) return outbox_->send(core);
   // Starting a thread may wait for the server's allocator, and so leave the core.
   if (!outbox_->handOff(kSenderClass)) outbox_->send(kNoCore);

@@ -116,6 +116,7 @@ void awaitChild(Stage& stage, const std::function<pid_t(pid_t, int*)>& wait) {
 }
 
 void catchEndOfChild(Stage& stage) {
+  stage.takeStaleSignals();
   const Catcher catcher(SIGCHLD, SA_RESTART);
   pid_t child = 0;
   stage.first.run([&] {

@@ -30,6 +30,11 @@ struct Stage {
     for (Worker* worker : all) worker->run(turn);
   }
 
+  // The end of an earlier scene's child may have left a SIGCHLD for a worker that has yet to run.
+  void takeStaleSignals() const {
+    onEveryWorker([] {});
+  }
+
   // The first worker makes a call that cannot return before the second has made its own.
   void blockAndRelease(const Worker::Turn& block, const Worker::Turn& release) const {
     first.start(block);

@@ -284,6 +284,7 @@ void stopIgnoring(Stage& stage, void (*setHandler)(int, sighandler_t)) {
 
 // One that the server itself blocks is kept, even if it is ignored when it is sent.
 void stopIgnoringBlocked(Stage& stage) {
+  stage.takeStaleSignals();
   stage.first.run([] { changeMask(SIG_BLOCK, SIGCHLD); });
   ::pthread_kill(stage.first.thread(), SIGCHLD);
   const Catcher catcher(SIGCHLD);
