@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <string>
 
@@ -51,7 +52,11 @@ int findFreePort() {
       ::getsockname(socket.get(), generic, &size) != 0) {
     support::throwErrno("cannot find a free port on 127.0.0.1");
   }
-  return ntohs(address.sin_port);
+  // A server may need two ports, and binds neither before it has both. The kernel cannot choose
+  // this one again while its socket is open.
+  static std::atomic<int> last = 0;
+  const int port = ntohs(address.sin_port);
+  return last.exchange(port) == port ? findFreePort() : port;
 }
 
 }  // namespace weft::testbed

@@ -87,11 +87,18 @@ class WebServers : public WithArbiter {
     return workers;
   }
 
+  // Having forked a worker, HAProxy's master executes itself once more, with its signals blocked.
+  // Before it unblocks them it discards those that are pending, with or without Weft.
+  void awaitMasterReadyFor(int signal) {
+    EXPECT_TRUE(eventually([&] { return !blocksSignal(server->masterPid(), signal); }));
+  }
+
   void expectToSurviveReloads(int signal) {
     auto workers = server->workerPids();
     expectToServeHosted(workers);
     for (int reload = 0; reload < 3 && !HasFailure(); ++reload) {
       SCOPED_TRACE(reload);
+      awaitMasterReadyFor(signal);
       ::kill(server->masterPid(), signal);
       workers = awaitSuccessors(workers);
       expectToServeHosted(workers);
@@ -202,9 +209,7 @@ TEST_F(WebServers, HaproxyStaysHostedThroughReloadsInItsChroot) {
   const auto worker = "/proc/" + std::to_string(server->workerPids().at(0));
   EXPECT_NE(std::filesystem::read_symlink(worker + "/root"), "/");
   EXPECT_FALSE(contains(support::readFile(worker + "/status").value(), "\nUid:\t0\t"));
-  // Having forked a worker, the master executes itself once more, with its signals blocked. Before
-  // it unblocks them it discards a pending SIGUSR1, with or without Weft.
-  ASSERT_TRUE(eventually([&] { return !blocksSignal(server->masterPid(), SIGUSR1); }));
+  awaitMasterReadyFor(SIGUSR1);
   expectToServeHosted(server->workerPids());
   EXPECT_EQ(testbed::threadsOf(server->masterPid()).size(), 1) << "the master needs no runtime";
   expectToStop(SIGUSR1);

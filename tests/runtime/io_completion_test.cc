@@ -239,7 +239,13 @@ TEST_P(Completion, WhatIsReadAheadOutlastsAStallACoreAndTheRun) {
     EXPECT_TRUE(pair.first.write(bytesOf(text)));
     EXPECT_FALSE(pair.second.waitReadable());
   };
-  sendAndAwait("one");
+  // A core that counts as stalled leaves the input in the socket.
+  await([&] {
+    sendAndAwait("one");
+    if (unread(pair.second) == 0) return true;
+    pair = readingAhead();
+    return false;
+  });
   whileStalled([&] {
     EXPECT_TRUE(pair.first.write(bytesOf("two")));
     EXPECT_EQ(readText(pair.second), "one");
