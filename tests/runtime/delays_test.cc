@@ -230,6 +230,15 @@ TEST(HeldUpExceptionDeathTest, IsReportedWithItsTextByRun) {
   expectReport([] { run(embedded(0), leaveAWaiterAndThrow); }, "threw: no database.*1 has not");
 }
 
+TEST(HeldUpExceptionDeathTest, IsReportedByATaskGroupWhoseTaskIgnoresTheStop) {
+  const auto program = [] {
+    TaskGroup tasks;
+    tasks.spawn([] { block(); });
+    throw std::domain_error("no database");
+  };
+  expectReport([&] { run(embedded(0), program); }, "leaving the scope of a weft::TaskGroup");
+}
+
 TEST(HeldUpExceptionDeathTest, IsReportedByARuntimeThatItUnwinds) {
   expectReport(
       [] {

@@ -34,11 +34,12 @@ class TaskGroup {
   TaskGroup& operator=(const TaskGroup&) = delete;
 
   // Calls join(), and so may throw. If the scope is being left by an exception, it stops the tasks
-  // first, and drops their exceptions.
+  // first, and drops their exceptions. The first group of a process to wait a second for its tasks
+  // then says so on standard error.
   ~TaskGroup() noexcept(false) {
     if (std::uncaught_exceptions() > exceptionsBefore_) {
       source_.request_stop();
-      running_.wait();
+      awaitTasksWhileUnwinding();
     } else {
       join();
     }
@@ -134,6 +135,8 @@ class TaskGroup {
     source_.request_stop();
   }
   WEFT_API void endTask() noexcept;
+
+  WEFT_API void awaitTasksWhileUnwinding() noexcept;
 
   // Whether the exception that is being handled says only that a call was cancelled.
   WEFT_API static bool isHandlingCancellation() noexcept;

@@ -1,5 +1,6 @@
 #include "weft/task_group.h"
 
+#include <cstdio>
 #include <system_error>
 
 #include "sched/waiting.h"
@@ -15,6 +16,18 @@ bool TaskGroup::isHandlingCancellation() noexcept {
   } catch (...) {
     return false;
   }
+}
+
+void TaskGroup::awaitTasksWhileUnwinding() noexcept {
+  static constinit std::atomic<bool> hasSaid = false;
+  if (running_.wait(std::chrono::seconds(1))) return;
+  if (!hasSaid.exchange(true)) {
+    std::fputs(
+        "weft: an exception is leaving the scope of a weft::TaskGroup, and goes on when its tasks "
+        "have ended; have each task pass its stop token to its waits\n",
+        stderr);
+  }
+  running_.wait();
 }
 
 void TaskGroup::endTask() noexcept {
