@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "support/child_process.h"
+#include "support/search_path.h"
 #include "support/text.h"
 
 namespace weft::cli {

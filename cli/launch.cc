@@ -114,6 +114,7 @@ void prepareLaunch(const std::string& path, bool requiresArbiter) {
   const host::FilterFindings filter = host::probeFilter({.wantsIoUring = settings.config.ioUring});
   // The filter may forbid the calls that reach the arbiter, so only standard error hears of it.
   if (!filter.obstacle.empty()) return host::sayUnhosted(filter.obstacle);
+  setVariable(host::kFiltersVariable, host::countFilters());
   if (!filter.mayTryIoUring) setVariable("WEFT_IO_URING", "0");
   if (!filter.mayHoldWrites) setVariable("WEFT_HOLD_WRITES", "never");
   if (!problem.empty()) {

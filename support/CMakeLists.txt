@@ -1,7 +1,8 @@
 # Small operating-system helpers that several parts need. Nothing here is public.
 
 add_library(weft_support STATIC cpu_list.cc cpu_quota.cc error.cc file_descriptor.cc files.cc
-                                inherited_file.cc refusals.cc text.cc time_slice.cc)
+                                inherited_file.cc refusals.cc search_path.cc text.cc
+                                time_slice.cc)
 target_include_directories(weft_support PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(weft_support PUBLIC Threads::Threads)
 

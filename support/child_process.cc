@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <sstream>
 #include <thread>
 
 #include "support/error.h"
@@ -133,16 +132,5 @@ int ChildProcess::stop(int number, std::chrono::milliseconds grace) {
 
 std::string ChildProcess::output() const { return readCaptureFile(output_); }
 std::string ChildProcess::errors() const { return readCaptureFile(errors_); }
-
-std::vector<std::string> searchPath(const std::string& name) {
-  if (name.find('/') != std::string::npos) return {name};
-  const char* variable = std::getenv("PATH");
-  std::istringstream folders(variable != nullptr ? variable : "/bin:/usr/bin");
-  std::vector<std::string> paths;
-  for (std::string folder; !name.empty() && std::getline(folders, folder, ':');) {
-    paths.push_back((folder.empty() ? "." : folder) + "/" + name);
-  }
-  return paths;
-}
 
 }  // namespace weft::support

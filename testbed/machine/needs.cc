@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/child_process.h"
+#include "support/search_path.h"
 
 namespace weft::testbed {
 

@@ -149,6 +149,16 @@ TEST(Run, ALauncherThatClearsTheEnvironmentKeepsTheSettings) {
       contains(runProgram(run + CommandLine{"-u", "LD_PRELOAD", "env"}).output, "PRELOAD"));
 }
 
+TEST(Run, ALauncherThatPreloadsALibraryOfItsOwnKeepsWefts) {
+  const CommandLine run = {kWeft, "run", "--socket=none"};
+  for (const CommandLine& launcher : {CommandLine{"env", "LD_PRELOAD=libm.so.6"},
+                                      {"env", "-i", "LD_PRELOAD=libm.so.6"},
+                                      {"sh", "-c", "export LD_PRELOAD=libm.so.6; $0 $1"}}) {
+    const auto shown = runProgram(run + launcher + CommandLine{"/usr/bin/printenv", "LD_PRELOAD"});
+    EXPECT_TRUE(shown.output.ends_with("/libweft-host.so:libm.so.6\n")) << shown.output;
+  }
+}
+
 TEST(CommandLine, RunAndBatchBecomeTheirCommand) {
   for (const std::string subcommand : {"run", "batch"}) {
     const auto shell = runProgram(
@@ -199,7 +209,9 @@ TEST(Run, RunsTheCommandWithoutALibraryThatItCannotPreload) {
 TEST(Run, WarnsOfAStaticProgramAndRunsItAllTheSame) {
   const std::string program = WEFT_BIN_DIR "/static_program";
   const CommandLine run = {kWeft, "run", "--socket=none"};
-  for (const CommandLine& command : {CommandLine{program}, {"sh", "-c", "exec $0", program}}) {
+  for (const CommandLine& command : {CommandLine{program},
+                                     {"sh", "-c", "exec $0", program},
+                                     {"env", "PATH=" WEFT_BIN_DIR, "static_program"}}) {
     EXPECT_TRUE(failedWith(runProgram(run + command), 5, "runtime: it is statically linked"));
   }
 }

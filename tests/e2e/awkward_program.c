@@ -5,16 +5,24 @@
  *   awkward_program refuse NUMBER... -- COMMAND...   the same, but the calls fail with EPERM
  *   awkward_program daemon                           sheds all that it inherited, and then waits in
  *                                                    epoll_wait for a minute
+ *   awkward_program crowd fork|spawn|thread          waits in epoll_wait, and then starts one task
+ *                                                    under a limit that has room for no other
+ *   awkward_program shed FUNCTION                    runs `env` in an empty environment, with that
+ *                                                    function of the exec family
  */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
+#include <spawn.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #ifdef USES_RSEQ
@@ -53,8 +61,39 @@ static int serve(void) {
 #endif
 }
 
+static void* doNothing(void* argument) { return argument; }
+
+static int crowd(const char* how) {
+  struct epoll_event event;
+  epoll_wait(epoll_create1(0), &event, 1, 10);
+  // The limit counts all of a user's tasks, so this needs a user of its own.
+  const struct rlimit two = {2, 2};
+  if (setuid(1000000 + getpid()) != 0 || setrlimit(RLIMIT_NPROC, &two) != 0) return 1;
+  pthread_t thread;
+  pid_t child;
+  char* words[] = {"true", NULL};
+  if (strcmp(how, "thread") == 0) return pthread_create(&thread, NULL, doNothing, NULL);
+  if (strcmp(how, "spawn") == 0) return posix_spawnp(&child, words[0], NULL, NULL, words, environ);
+  return fork() < 0 ? errno : 0;
+}
+
+static int shed(const char* function) {
+  const char* const path = "/usr/bin/env";
+  char* words[] = {"env", "OWN=1", NULL};
+  char* none[] = {NULL};
+  clearenv();
+  if (strcmp(function, "execl") == 0) execl(path, words[0], words[1], NULL);
+  if (strcmp(function, "execlp") == 0) execlp(words[0], words[0], words[1], NULL);
+  if (strcmp(function, "execle") == 0) execle(path, words[0], words[1], NULL, none);
+  if (strcmp(function, "fexecve") == 0) fexecve(open(path, O_RDONLY), words, none);
+  if (strcmp(function, "execveat") == 0) execveat(open("/usr/bin", O_PATH), "env", words, none, 0);
+  return 1;
+}
+
 int main(int argc, char** argv) {
   if (argc <= 2) return serve();
+  if (strcmp(argv[1], "crowd") == 0) return crowd(argv[2]);
+  if (strcmp(argv[1], "shed") == 0) return shed(argv[2]);
   const int kills = strcmp(argv[1], "forbid") == 0;
   return forbid(argv + 2, kills ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM);
 }

@@ -109,6 +109,34 @@ TEST_F(Launch, RedisRunsUnhostedUnderAFilterThatWouldKillTheRuntime) {
   EXPECT_TRUE(contains(server.errors(), "forbids the system call timerfd_create"));
 }
 
+TEST_F(Launch, AFilterThatALauncherAddsLaterIsHeededToo) {
+  const ChildProcess onEpoll(hosted(forbidding({SYS_io_uring_setup}) + redis("a.sock")));
+  EXPECT_TRUE(worksHosted(*arbiter, onEpoll.pid()));
+  EXPECT_TRUE(answers("a.sock"));
+
+  const ChildProcess unhosted(forbidding({SYS_acct}) +
+                              hosted(forbidding({SYS_timerfd_create}) + redis("b.sock")));
+  EXPECT_TRUE(answers("b.sock"));
+  EXPECT_TRUE(contains(unhosted.errors(), "forbids the system call timerfd_create"));
+}
+
+TEST_F(Launch, AServerGetsBackTheRoomForTasksThatWeftHadTaken) {
+  for (const char* how : {"fork", "spawn", "thread"}) {
+    const Finished run = runProgram(hosted({kAwkward, "crowd", how}));
+    EXPECT_EQ(run.status, 0) << how;
+    EXPECT_TRUE(contains(run.errors, "raise ulimit -u")) << how;
+  }
+}
+
+TEST_F(Launch, EveryWayToExecuteRestoresAClearedEnvironment) {
+  for (const char* function : {"execl", "execlp", "execle", "fexecve", "execveat"}) {
+    const std::string environment = runProgram(hosted({kAwkward, "shed", function})).output;
+    for (const char* entry : {"OWN=1\n", "WEFT_MIN_CORES=1\n", "/libweft-host.so\n"}) {
+      EXPECT_TRUE(contains(environment, entry)) << function;
+    }
+  }
+}
+
 TEST_F(Launch, AProgramThatImportsRseqRunsUnhostedAndIsListedWithTheReason) {
   const ChildProcess server(hosted({kAwkward + "_rseq", "daemon"}));
   EXPECT_TRUE(eventually([&] {

@@ -81,6 +81,8 @@ int noteChoice(const Target& target, std::size_t size, const cpu_set_t* set, int
 
 }  // namespace
 
+void widenAffinity(pid_t id, std::size_t size, cpu_set_t* set) { widen({.id = id}, size, set); }
+
 std::optional<cpu_set_t> affinityOfNewThread(const pthread_attr_t* attributes) {
   std::optional<cpu_set_t> result;
   if (!mayPretend()) return result;

@@ -39,6 +39,12 @@ void prepareFor(const pthread_mutex_t& mutex) {
 // earlier, while it is not ready for the allocation that a lookup can make.
 const auto unlockMutex = WEFT_NEXT(pthread_mutex_unlock);
 
+// None of C11's own results is EBUSY.
+int tryLockC11(mtx_t* mutex) {
+  const int result = WEFT_NEXT(mtx_trylock)(mutex);
+  return result == thrd_busy ? EBUSY : result;
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -65,6 +71,7 @@ int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   weft::host::PriorityBorrower::endLoan();
   return result;
 }
+int mtx_lock(mtx_t* mutex) { return lockAsWorker(mutex, tryLockC11, WEFT_NEXT(mtx_lock)); }
 int pthread_spin_lock(pthread_spinlock_t* lock) noexcept {
   return lockAsWorker(lock, pthread_spin_trylock, WEFT_NEXT(pthread_spin_lock));
 }

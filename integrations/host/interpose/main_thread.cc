@@ -58,7 +58,8 @@ int runMain(Main main, int argc, char** argv, char** environment) {
   commandPid = settings().commandPid;
   faultsOfEarlierChildren = faultsOfChildren();
   const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)}, allowedCores);
-  WriteHolder::choose(settings().holdWrites);
+  const bool mayHoldWrites = !settings().hasNewFilter || ownFilter().mayHoldWrites;
+  WriteHolder::choose(mayHoldWrites ? settings().holdWrites : HoldWrites::kNever);
   int status = 0;
   {
     // The main thread ends alone only if pthread_exit() unwinds its stack.

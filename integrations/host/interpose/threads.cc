@@ -101,13 +101,8 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
       new (std::nothrow) StartRoutine{function, argument, {affinityOfNewThread(attributes)}};
   if (start == nullptr) return EAGAIN;
   noteNewThread();
-  int result = create(thread, attributes, runWorker, start);
-  if (result == EAGAIN && hasOwnThreads()) {
-    endHostingAndWait(
-        "it needs the threads or the memory that Weft had taken; raise ulimit -u, TasksMax= or "
-        "ulimit -v");
-    result = create(thread, attributes, runWorker, start);
-  }
+  const auto attempt = [&] { return create(thread, attributes, runWorker, start); };
+  const int result = withRoomForTask(std::ref(attempt));
   if (result != 0) {
     noteEndOfThread();
     delete start;

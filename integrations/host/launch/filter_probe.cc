@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <new>
 
+#include "support/files.h"
 #include "support/raw_syscall.h"
 
 namespace weft::host {
@@ -119,6 +120,16 @@ bool tryCallsInChild(volatile Progress& progress, FilterQuestion question) {
 }  // namespace
 
 bool isFiltered() { return ::prctl(PR_GET_SECCOMP) > 0; }
+
+std::string countFilters() {
+  if (!isFiltered()) return "0";
+  constexpr std::string_view kField = "\nSeccomp_filters:\t";
+  const std::string status = support::readFile("/proc/self/status").value_or("");
+  const auto field = status.find(kField);
+  if (field == std::string::npos) return "some";
+  const auto start = field + kField.size();
+  return status.substr(start, status.find('\n', start) - start);
+}
 
 FilterFindings probeFilter(FilterQuestion question) {
   if (!isFiltered()) return {};

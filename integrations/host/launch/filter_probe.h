@@ -9,6 +9,9 @@ namespace weft::host {
 // Whether the calling thread is under a seccomp filter.
 bool isFiltered();
 
+// How many filters it is under, as text. It is "some" if /proc does not say.
+std::string countFilters();
+
 // What the filter leaves of hosting.
 struct FilterFindings {
   // The cause and the remedy, as one line, if the server cannot be hosted. Otherwise it is empty.

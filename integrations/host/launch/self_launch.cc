@@ -56,8 +56,9 @@ CpuList askForCpus() try {
 const FilterFindings& ownFilter() {
   static constinit std::atomic<const FilterFindings*> kept = nullptr;
   return once(kept, [] {
-    if (!settings().isInContainer()) return assumeFilter();
-    return probeFilter({.isContainers = true, .wantsIoUring = settings().config.ioUring});
+    if (!settings().isInContainer() && !settings().hasNewFilter) return assumeFilter();
+    return probeFilter(
+        {.isContainers = settings().isInContainer(), .wantsIoUring = settings().config.ioUring});
   });
 }
 

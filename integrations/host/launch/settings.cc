@@ -8,6 +8,7 @@
 #include <random>
 #include <stdexcept>
 
+#include "host/launch/filter_probe.h"
 #include "host/launch/own_cpus.h"
 #include "hosting/hosting.h"
 #include "support/text.h"
@@ -58,6 +59,7 @@ Settings Settings::fromEnvironment() {
       .policy = std::string(support::trim(valueOf("WEFT_POLICY"))),
       .keeper = Keeper::inherit(valueOf(kKeeperVariable)),
       .commandPid = support::parseNumber<pid_t>(valueOf(kCommandPidVariable)).value_or(0),
+      .hasNewFilter = isSet(kFiltersVariable) && valueOf(kFiltersVariable) != countFilters(),
       .warningGiven = valueOf(kWarningVariable),
       .statusFile = valueOf("WEFT_HOST_STATUS_FILE"),
       .containerFolder = host::containerFolder(),

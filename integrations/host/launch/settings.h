@@ -22,6 +22,8 @@ inline constexpr const char* kWarningVariable = "WEFT_RUN_WARNING";
 // Two lists with a colon between them: the unmanaged CPUs, and all of the arbiter's. It is absent
 // if the command was started with fewer CPUs than the unmanaged ones.
 inline constexpr const char* kCpusVariable = "WEFT_RUN_CPUS";
+// What countFilters() gave when the command tried the runtime's system calls.
+inline constexpr const char* kFiltersVariable = "WEFT_RUN_FILTERS";
 
 // The file that a container names in LD_PRELOAD.
 inline constexpr const char* kContainerPreload = "libweft-preload.so";
@@ -65,6 +67,8 @@ struct Settings {
   arbiter::ServerGroup group;
   Keeper keeper;
   pid_t commandPid = 0;
+  // A launcher has added a seccomp filter since `weft run`.
+  bool hasNewFilter = false;
   std::string warningGiven;
   std::string statusFile;
   // With a slash at its end. It is empty outside a container.

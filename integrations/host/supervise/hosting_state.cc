@@ -28,6 +28,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kLongestWaitForStart = 250ms;
 constexpr auto kLongestWaitForEnd = 3s;
+constexpr auto kLongestWaitForRoom = 500ms;
 
 // It only moves forward, except in a forked child. kSettled means that the first runtime has
 // started, or that it is known why not.
@@ -147,8 +148,14 @@ void prepareHosting() {
     return;
   }
   isServer = true;
-  if (settings().error.empty()) return;
-  endHosting(settings().error.c_str());
+  if (settings().hasNewFilter && !ownFilter().obstacle.empty()) {
+    mayTellArbiter = false;
+    endHosting(ownFilter().obstacle.c_str());
+  } else if (!settings().error.empty()) {
+    endHosting(settings().error.c_str());
+  } else {
+    return;
+  }
   // A daemon will have closed its standard error by the time that it waits.
   sayReasonToEnd();
 }
@@ -215,6 +222,18 @@ bool hasOwnThreads() {
   if (thread != 0 && support::rawSyscall(SYS_tgkill, ::getpid(), thread, 0) == 0) return true;
   supervisorsThread = 0;
   return false;
+}
+
+int withRoomForTask(const std::function<int()>& start) {
+  int error = start();
+  if (error != EAGAIN || !hasOwnThreads() || !Workers::all().isOwnProcess()) return error;
+  endHostingAndWait(
+      "it needs the threads or the memory that Weft had taken; raise ulimit -u, TasksMax= or "
+      "ulimit -v");
+  // The kernel still counts a thread for a moment after it has been joined.
+  const Deadline deadline = kLongestWaitForRoom;
+  while ((error = start()) == EAGAIN && !deadline.hasPassed()) std::this_thread::sleep_for(1ms);
+  return error;
 }
 
 }  // namespace weft::host

@@ -1,6 +1,8 @@
 // Whether hosting has begun in this process, or has ended for good. Any thread may call these.
 #pragma once
 
+#include <functional>
+
 namespace weft::host {
 
 // Call once before main(). It reads the settings, and says if they are wrong.
@@ -42,5 +44,10 @@ void noteEndOfThread();
 
 // Whether Weft has threads in this process.
 bool hasOwnThreads();
+
+// For a call that starts a thread or a process, and returns 0 or an error number. If it may have
+// failed because of Weft's threads, this ends hosting and repeats it. The caller must be on its own
+// kernel thread.
+int withRoomForTask(const std::function<int()>& start);
 
 }  // namespace weft::host

@@ -61,7 +61,4 @@ class ChildProcess {
   FileDescriptor errors_;
 };
 
-// Where a shell would look for the command `name`, in order.
-std::vector<std::string> searchPath(const std::string& name);
-
 }  // namespace weft::support

@@ -114,6 +114,11 @@ void countCpus(Stage& stage) {
     ::pthread_getaffinity_np(::pthread_self(), sizeof cpus, &cpus);
     noteResult("pthread_getaffinity_np", CPU_COUNT(&cpus));
   });
+  stage.first.run([&] {
+    CPU_ZERO(&cpus);
+    ::syscall(SYS_sched_getaffinity, 0, sizeof cpus, &cpus);
+    noteResult("SYS_sched_getaffinity", CPU_COUNT(&cpus));
+  });
   stage.first.run([] { noteResult("online", ::sysconf(_SC_NPROCESSORS_ONLN)); });
 }
 
