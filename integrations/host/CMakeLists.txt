@@ -51,9 +51,12 @@ endif()
 # calls pthread_exit(), unwinds the stack through them, and that must not end the process.
 set_source_files_properties(
   interpose/affinity.cc interpose/clocks.cc interpose/closing.cc interpose/locks.cc
-  interpose/privileges.cc interpose/signals.cc interpose/sockets.cc interpose/system_calls.cc
-  interpose/transfers.cc
+  interpose/privileges.cc interpose/processes.cc interpose/signals.cc interpose/sockets.cc
+  interpose/system_calls.cc interpose/transfers.cc
   PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fasynchronous-unwind-tables" SKIP_PRECOMPILE_HEADERS ON)
+# The C library declares that a program's path is never null, yet answers a null one with EFAULT.
+set_source_files_properties(interpose/exec.cc PROPERTIES
+  COMPILE_OPTIONS -fno-delete-null-pointer-checks SKIP_PRECOMPILE_HEADERS ON)
 
 # Preloaded into an unmodified server. It exports only the C library functions that it wraps.
 add_library(weft_host SHARED)

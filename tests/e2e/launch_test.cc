@@ -120,6 +120,12 @@ TEST_F(Launch, AFilterThatALauncherAddsLaterIsHeededToo) {
   EXPECT_TRUE(contains(unhosted.errors(), "forbids the system call timerfd_create"));
 }
 
+TEST_F(Launch, AProgramThatIsNoServerMakesNoCallsToTryAFilter) {
+  const Finished run =
+      runProgram(hosted(forbidding({SYS_prctl, SYS_clone}) + CommandLine{"sh", "-c", "exit 7"}));
+  EXPECT_EQ(run.status, 7) << run.errors;
+}
+
 TEST_F(Launch, AServerGetsBackTheRoomForTasksThatWeftHadTaken) {
   for (const char* how : {"fork", "spawn", "thread"}) {
     const Finished run = runProgram(hosted({kAwkward, "crowd", how}));

@@ -83,6 +83,13 @@ int noteChoice(const Target& target, std::size_t size, const cpu_set_t* set, int
 
 void widenAffinity(pid_t id, std::size_t size, cpu_set_t* set) { widen({.id = id}, size, set); }
 
+int afterSettingAffinity(pid_t id, std::size_t size, const cpu_set_t* set, long result) {
+  const int error = noteChoice({.id = id}, size, set, result == 0 ? 0 : errno);
+  if (error == 0) return 0;
+  errno = error;
+  return -1;
+}
+
 std::optional<cpu_set_t> affinityOfNewThread(const pthread_attr_t* attributes) {
   std::optional<cpu_set_t> result;
   if (!mayPretend()) return result;
@@ -124,11 +131,8 @@ int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t* set) noexce
 
 int sched_setaffinity(pid_t id, size_t size, const cpu_set_t* set) noexcept {
   returnToKernelThread(Departure::kThread);
-  const int before = errno;
-  const int kernels = WEFT_NEXT(sched_setaffinity)(id, size, set) == 0 ? 0 : errno;
-  const int error = noteChoice({.id = id}, size, set, kernels);
-  errno = error != 0 ? error : before;
-  return error != 0 ? -1 : 0;
+  const int result = WEFT_NEXT(sched_setaffinity)(id, size, set);
+  return weft::host::afterSettingAffinity(id, size, set, result);
 }
 
 int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set_t* set) noexcept {

@@ -83,16 +83,21 @@ void beforeExec(const char* file, bool searchesPath) {
 // After an upgrade the name is the same, and otherwise at least the file is.
 bool isOwnProgram(const char* file) {
   struct stat status {};
-  return restoration != nullptr &&
+  return restoration != nullptr && file != nullptr &&
          (restoration->programName == file ||
           (::stat(file, &status) == 0 && status.st_ino == restoration->program.st_ino &&
            status.st_dev == restoration->program.st_dev));
 }
 
-// Whether the entry is an LD_PRELOAD that names other libraries, but none of Weft's.
+// Whether the entry is an LD_PRELOAD that names other libraries, but none of Weft's. One with
+// AddressSanitizer's does not count, because that ends the process unless it comes first.
 bool displacesLibrary(std::string_view entry) {
+  const auto names = [&](std::string_view part) {
+    return entry.find(part) != std::string_view::npos;
+  };
   return entry.starts_with(kPreload) && entry.size() > kPreload.size() &&
-         entry.size() <= kLongestPreload && entry.find("libweft-") == std::string_view::npos;
+         entry.size() <= kLongestPreload && !names("libweft-") && !names("libasan") &&
+         !names("libclang_rt.asan");
 }
 
 // `exec` makes the call with the environment that it is given.
@@ -141,8 +146,9 @@ int execute(const char* file, bool searchesPath, char* const* environment, Exec 
 using PathBuffer = std::array<char, PATH_MAX>;
 
 // A path for the file that execveat() finds with these arguments. It is empty if it is too long.
-const char* pathAt(int folder, std::string_view name, PathBuffer& buffer) {
-  if (folder == AT_FDCWD || name.starts_with('/')) return name.data();
+const char* pathAt(int folder, const char* file, PathBuffer& buffer) {
+  if (folder == AT_FDCWD || file == nullptr || *file == '/') return file;
+  const std::string_view name = file;
   constexpr std::string_view kDescriptors = "/proc/self/fd/";
   constexpr int kMostDigits = 11;
   if (kDescriptors.size() + kMostDigits + 1 + name.size() >= buffer.size()) return "";

@@ -2,6 +2,7 @@
 
 #include "host/interpose/wrapping.h"
 #include "host/supervise/hosting_state.h"
+#include "host/worker/brief_pause.h"
 #include "host/worker/workers.h"
 
 namespace weft::host {
@@ -9,12 +10,6 @@ namespace {
 
 // A worker may be in a handler that takes long, or that waits for the caller.
 constexpr std::chrono::seconds kLongestWaitForMasks{1};
-
-// Not nanosleep(), at which the caller could be cancelled.
-void pauseBriefly() {
-  constexpr timespec kPause{.tv_nsec = 50'000};
-  support::rawSyscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, reinterpret_cast<long>(&kPause));
-}
 
 bool isUnneeded() {
   return (hasHostingEnded() && !hasOwnThreads()) || !Workers::all().isOwnProcess();

@@ -58,8 +58,7 @@ int runMain(Main main, int argc, char** argv, char** environment) {
   commandPid = settings().commandPid;
   faultsOfEarlierChildren = faultsOfChildren();
   const ServerProfile& server = chooseProfile({argv, static_cast<std::size_t>(argc)}, allowedCores);
-  const bool mayHoldWrites = !settings().hasNewFilter || ownFilter().mayHoldWrites;
-  WriteHolder::choose(mayHoldWrites ? settings().holdWrites : HoldWrites::kNever);
+  WriteHolder::choose(settings().holdWrites);
   int status = 0;
   {
     // The main thread ends alone only if pthread_exit() unwinds its stack.

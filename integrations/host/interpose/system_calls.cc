@@ -174,15 +174,15 @@ long syscall(long number, ...) noexcept {
   va_start(list, number);
   for (long& argument : arguments) argument = va_arg(list, long);
   va_end(list);
-  const auto thread = static_cast<pid_t>(arguments[0]);
-  auto* const cpus = reinterpret_cast<cpu_set_t*>(arguments[2]);
-  if (number == SYS_sched_setaffinity) {
-    return ::sched_setaffinity(thread, static_cast<unsigned>(arguments[1]), cpus);
-  }
   beforeSocketCall(number, arguments);
   before(number, arguments);
   const long result = WEFT_NEXT(syscall)(number, arguments[0], arguments[1], arguments[2],
                                          arguments[3], arguments[4], arguments[5]);
+  const auto thread = static_cast<pid_t>(arguments[0]);
+  auto* const cpus = reinterpret_cast<cpu_set_t*>(arguments[2]);
+  if (number == SYS_sched_setaffinity) {
+    return afterSettingAffinity(thread, static_cast<unsigned>(arguments[1]), cpus, result);
+  }
   if (number == SYS_sched_getaffinity && result > 0) widenAffinity(thread, result, cpus);
   return result;
 }

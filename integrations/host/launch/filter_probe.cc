@@ -122,11 +122,11 @@ bool tryCallsInChild(volatile Progress& progress, FilterQuestion question) {
 bool isFiltered() { return ::prctl(PR_GET_SECCOMP) > 0; }
 
 std::string countFilters() {
-  if (!isFiltered()) return "0";
+  // A filter may kill for prctl(), whereas any program can read a file.
   constexpr std::string_view kField = "\nSeccomp_filters:\t";
   const std::string status = support::readFile("/proc/self/status").value_or("");
   const auto field = status.find(kField);
-  if (field == std::string::npos) return "some";
+  if (field == std::string::npos) return isFiltered() ? "some" : "0";
   const auto start = field + kField.size();
   return status.substr(start, status.find('\n', start) - start);
 }

@@ -9,7 +9,7 @@ namespace weft::host {
 // Whether the calling thread is under a seccomp filter.
 bool isFiltered();
 
-// How many filters it is under, as text. It is "some" if /proc does not say.
+// How many filters it is under, as text. It is "0" or "some" if /proc does not say.
 std::string countFilters();
 
 // What the filter leaves of hosting.

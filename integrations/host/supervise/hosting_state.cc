@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
-#include <thread>
 
 #include "host/launch/self_launch.h"
 #include "host/launch/settings.h"
@@ -16,6 +15,7 @@
 #include "host/supervise/own_threads.h"
 #include "host/supervise/spare_threads.h"
 #include "host/supervise/supervisor.h"
+#include "host/worker/brief_pause.h"
 #include "host/worker/own_descriptors.h"
 #include "host/worker/signal_actions.h"
 #include "host/worker/status_file.h"
@@ -71,21 +71,26 @@ void sayReasonToEnd() {
   }
 }
 
+// Gives up what a seccomp filter that `weft run` has not tried would break.
+void heedFilter() {
+  const FilterFindings& filter = ownFilter();
+  if (!filter.mayHoldWrites) WriteHolder::choose(HoldWrites::kNever);
+  if (filter.obstacle.empty()) return;
+  mayTellArbiter = false;
+  endHosting(filter.obstacle.c_str());
+}
+
 // Makes the checks that `weft run` would have made. Returns false if this is a server already.
 bool admitServer() {
   if (isServer || !settings().isInContainer() || !Workers::all().isOwnProcess()) return false;
   if (hasHostingEnded()) {
     // The process may have installed a filter of its own.
     mayTellArbiter = false;
-  } else if (const FilterFindings& filter = ownFilter(); !filter.obstacle.empty()) {
-    mayTellArbiter = false;
-    endHosting(filter.obstacle.c_str());
-  } else if (!settings().error.empty()) {
-    endHosting(settings().error.c_str());
   } else {
-    if (!filter.mayHoldWrites) WriteHolder::choose(HoldWrites::kNever);
+    heedFilter();
+    if (!settings().error.empty()) endHosting(settings().error.c_str());
     // The server has yet to pin its threads, and to change its root.
-    ownCpus();
+    if (!hasHostingEnded()) ownCpus();
   }
   if (hasHostingEnded()) sayReasonToEnd();
   return !isServer.exchange(true);
@@ -112,6 +117,7 @@ void supervise() {
 
 // Returns whether the supervisor's thread runs.
 bool startSupervisor() try {
+  if (settings().hasNewFilter && !hasHostingEnded()) heedFilter();
   if (const char* obstacle = obstacleInLinkedCode()) endHosting(obstacle);
   if (hasHostingEnded()) return false;
   supervisor = new Supervisor;
@@ -148,14 +154,8 @@ void prepareHosting() {
     return;
   }
   isServer = true;
-  if (settings().hasNewFilter && !ownFilter().obstacle.empty()) {
-    mayTellArbiter = false;
-    endHosting(ownFilter().obstacle.c_str());
-  } else if (!settings().error.empty()) {
-    endHosting(settings().error.c_str());
-  } else {
-    return;
-  }
+  if (settings().error.empty()) return;
+  endHosting(settings().error.c_str());
   // A daemon will have closed its standard error by the time that it waits.
   sayReasonToEnd();
 }
@@ -205,7 +205,7 @@ void endHostingAndWait(const char* reason) {
   }
   const Deadline deadline = kLongestWaitForEnd;
   awaitPhase(kEnded, deadline);
-  while (hasOwnThreads() && !deadline.hasPassed()) std::this_thread::sleep_for(100us);
+  while (hasOwnThreads() && !deadline.hasPassed()) pauseBriefly();
 }
 
 bool hasHostingEnded() { return reasonToEnd.load() != nullptr; }
@@ -232,7 +232,7 @@ int withRoomForTask(const std::function<int()>& start) {
       "ulimit -v");
   // The kernel still counts a thread for a moment after it has been joined.
   const Deadline deadline = kLongestWaitForRoom;
-  while ((error = start()) == EAGAIN && !deadline.hasPassed()) std::this_thread::sleep_for(1ms);
+  while ((error = start()) == EAGAIN && !deadline.hasPassed()) pauseBriefly();
   return error;
 }
 

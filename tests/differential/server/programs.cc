@@ -115,6 +115,16 @@ void awaitChild(Stage& stage, const std::function<pid_t(pid_t, int*)>& wait) {
   noteResult("status", status);
 }
 
+void executeNullPath(Stage& stage) {
+  stage.first.run([] {
+    const char* const path = std::getenv("DIFFERENTIAL_UNSET");
+    const Description description;
+    noteResult("execl", ::execl(path, "server", nullptr));
+    noteResult("execveat",
+               ::execveat(STDIN_FILENO, path, description.arguments.data(), environ, 0));
+  });
+}
+
 void catchEndOfChild(Stage& stage) {
   stage.takeStaleSignals();
   const Catcher catcher(SIGCHLD, SA_RESTART);
@@ -137,6 +147,7 @@ void addPrograms(Scenes& scenes) {
   const auto add = [&](const std::string& name, const Start& start) {
     scenes.push_back({"program/" + name, [=](Stage& stage) { startChild(stage, start); }});
   };
+  scenes.push_back({"program/null path", executeNullPath});
   for (const Exec& exec : execFamily()) {
     const std::string name = exec.name;
     add("fork/" + name, [&](const Description& it) { return forkAndExecute(exec, it); });
