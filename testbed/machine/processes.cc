@@ -1,6 +1,9 @@
 #include "testbed/processes.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 
 #include "support/files.h"
@@ -48,6 +51,12 @@ std::map<pid_t, long> ioCountsOf(pid_t pid, const std::string& prefix, const std
 bool isRunning(pid_t pid) {
   const auto state = fieldOf(folderOf(pid) + "/status", "State");
   return !state.empty() && !state.starts_with('Z') && !state.starts_with('X');
+}
+
+void stopChild(pid_t child) {
+  ::kill(child, SIGSTOP);
+  siginfo_t state{};
+  ::waitid(P_PID, child, &state, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 std::vector<pid_t> childrenOf(pid_t parent, const std::string& name) {

@@ -15,6 +15,7 @@
 
 #include "io_uring_checks.h"
 #include "testbed/loopback.h"
+#include "testbed/processes.h"
 #include "warm_cache.h"
 
 namespace weft::test {
@@ -121,7 +122,7 @@ class HeldWritesInMemcached : public WithArbiter {
     std::deque<Client> clients;
     for (int count = 0; count < kConnections; ++count) clients.emplace_back(server.port());
     for (int round = 0; round < 10; ++round) {
-      server.process().signal(SIGSTOP);
+      testbed::stopChild(server.pid());
       for (const Client& client : clients) client.send("get none\r\nget none\r\n");
       server.process().signal(SIGCONT);
       for (const Client& client : clients) ASSERT_TRUE(client.receives("END\r\nEND\r\n"));

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <deque>
 #include <filesystem>
@@ -10,6 +9,7 @@
 #include "helpers/conditions.h"
 #include "testbed/loopback.h"
 #include "testbed/memcached.h"
+#include "testbed/processes.h"
 #include "testbed/redis.h"
 
 namespace weft::test {
@@ -74,12 +74,6 @@ class Gateway : public testing::Test {
     port_ = testbed::awaitPort(*gateway_, "the gateway");
   }
 
-  static void stall(support::ChildProcess& server) {
-    server.signal(SIGSTOP);
-    siginfo_t stopped{};
-    ::waitid(P_PID, server.pid(), &stopped, WSTOPPED | WNOWAIT);
-  }
-
   long openDescriptors() const {
     const std::filesystem::directory_iterator entries("/proc/" + std::to_string(gateway_->pid()) +
                                                       "/fd");
@@ -114,7 +108,7 @@ TEST_F(Gateway, HedgesPastAStalledCacheAndCancelsTheLosers) {
   Client client(port_);
   EXPECT_EQ(client.ask(), page(1));
   const long before = openDescriptors();
-  stall(caches_[1].process());
+  testbed::stopChild(caches_[1].process().pid());
   for (int views = 2; views <= 40; ++views) EXPECT_EQ(client.ask(), page(views));
   EXPECT_LT(openDescriptors(), before + 15);
   caches_[1].process().signal(SIGCONT);
@@ -128,7 +122,7 @@ TEST_F(Gateway, HedgesAtOncePastADeadCacheAndFailsAtOnceWithTwo) {
   caches_[0].process().stop(SIGKILL);
   for (int views = 2; views <= 4; ++views) EXPECT_EQ(client.ask(), page(views));
   // The reply can come only if the failure cancels the call of hiredis.
-  stall(redis_.process());
+  testbed::stopChild(redis_.process().pid());
   caches_[1].process().stop(SIGKILL);
   EXPECT_TRUE(client.ask().starts_with("SERVER_ERROR memcached: "));
 }
@@ -138,7 +132,7 @@ TEST_F(Gateway, GivesUpOnRedisAtTheDeadlineAndSurvivesItsDeath) {
   Client client(port_);
   const auto isServed = [&] { return client.ask().starts_with("VALUE"); };
   EXPECT_TRUE(eventually(isServed));
-  stall(redis_.process());
+  testbed::stopChild(redis_.process().pid());
   EXPECT_TRUE(client.ask().starts_with("SERVER_ERROR "));
   redis_.process().signal(SIGCONT);
   EXPECT_TRUE(eventually(isServed));
@@ -151,7 +145,7 @@ TEST_F(Gateway, DrainsOnSigterm) {
   start(kNeverMs, kNeverMs);
   Client idle(port_);
   EXPECT_EQ(idle.ask(), page(1));
-  stall(redis_.process());
+  testbed::stopChild(redis_.process().pid());
   Client busy(port_);
   busy.send("get k\r\n");
   ASSERT_TRUE(eventually([&] { return caches_[0].stat("get_hits") == 2; }));

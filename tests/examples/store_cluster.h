@@ -3,13 +3,13 @@
 
 #include <gtest/gtest.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <deque>
 #include <optional>
 
 #include "cli/run_program.h"
 #include "testbed/loopback.h"
+#include "testbed/processes.h"
 
 namespace weft::test {
 
@@ -65,11 +65,7 @@ class StoreCluster : public testing::Test {
       return replies.substr(0, replies.rfind("-ERR Protocol"));
     }
 
-    void stall() {
-      process.signal(SIGSTOP);
-      siginfo_t stopped{};
-      ::waitid(P_PID, process.pid(), &stopped, WSTOPPED | WNOWAIT);
-    }
+    void stall() const { testbed::stopChild(process.pid()); }
 
     support::ChildProcess process;
     std::string port;

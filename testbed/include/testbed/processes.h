@@ -1,4 +1,4 @@
-// What /proc says about the processes that a run has started.
+// The state of the processes that a run has started.
 #pragma once
 
 #include <sys/types.h>
@@ -11,6 +11,9 @@ namespace weft::testbed {
 
 // False also for a process that has ended and has not been reaped yet.
 bool isRunning(pid_t pid);
+
+// Sends SIGSTOP to a child of the caller's, and returns once all its threads have stopped.
+void stopChild(pid_t child);
 
 // The running children of `parent`. With a `name`, only those that ps would list under it.
 std::vector<pid_t> childrenOf(pid_t parent, const std::string& name = "");
