@@ -205,11 +205,11 @@ class CacheOnKubernetes(unittest.TestCase):
 
         def restarted():
             container = containers(pod("default", "cache"))["memcached"]
-            return container["restartCount"] == 1 and container["ready"] and container
+            return container["restartCount"] == 1 and container["ready"]
 
-        ended = eventually("the cache has been restarted", restarted)["lastState"]["terminated"]
-        self.assertEqual(ended["exitCode"], 137)
-        # containerd can miss the event when systemd removes the cgroup, so this asks the kernel.
+        eventually("the cache has been restarted", restarted)
+        # The pod's status may lack the earlier container's state, and containerd can miss the event
+        # when systemd removes the cgroup. So this asks the kernel for the cause.
         self.assertIn(f"Memory cgroup out of memory: Killed process {before['pid']} ", cluster.on_node("dmesg"))
         with load_on("memcached", pause=0.2):
             self.assertNotEqual(wait_until_hosted(CACHE)["pid"], before["pid"])
